@@ -1,0 +1,66 @@
+"""The built-in functions that a back end must supply. All others are written over these, in OpenCL C."""
+
+from enum import Enum, auto
+
+
+class Family(Enum):
+    WORK_ITEM = auto()
+    """As in OpenCL C."""
+
+    FLOAT = auto()
+    """Lane by lane on half, float or double, with C99's meaning. Every argument has the result's type,
+    but for `ldexp`'s exponent: `int` of as many lanes."""
+
+    INTEGER = auto()
+    """Lane by lane, on any integer type. Every argument has the result's type."""
+
+    MEMORY = auto()
+    """`vload(pointer)` and `vstore(vector, pointer)`: a vector's lanes, packed, at an element's alignment."""
+
+    ATOMIC = auto()
+    """`(pointer, value)`, or `(pointer, expected, value)`, on 32 or 64 bits. Each gives the old value.
+    Only `atomic_xchg` takes floats."""
+
+    FENCE = auto()
+    """`(flags)`: `LOCAL_FENCE`, `GLOBAL_FENCE` or both."""
+
+    COLLECTIVE = auto()
+    """`(value)` on a scalar, or `(value, id)` for a shuffle or broadcast, where `id` is the source's
+    linear id in its sub-group or work-group. A shuffle takes vectors too."""
+
+    ASYNC = auto()
+    """`async_copy(target, source, count, target_stride, source_stride, event)`, in elements, gives the
+    event. `wait_group_events(count, pointer)` ends the copies."""
+
+    PRINT = auto()
+    """`printf(format, ...)`: the format is a `String` node, as is each argument for a `%s`."""
+
+
+LOCAL_FENCE = 1
+GLOBAL_FENCE = 2
+
+_COLLECTIVES = " ".join(
+    f"{scope}_{form}_{operation}"
+    for scope in ("sub_group", "work_group")
+    for form in ("reduce", "scan_inclusive", "scan_exclusive")
+    for operation in ("add", "min", "max")
+)
+
+_NAMES = {
+    Family.WORK_ITEM: """get_work_dim get_global_size get_global_id get_local_size get_local_id get_num_groups
+        get_group_id get_global_offset get_sub_group_size get_max_sub_group_size get_num_sub_groups
+        get_sub_group_id get_sub_group_local_id""",
+    Family.FLOAT: """sqrt rsqrt cbrt hypot fma fabs floor ceil trunc rint fmin fmax fmod copysign nextafter
+        ldexp exp exp2 expm1 log log2 log10 log1p pow sin cos tan asin acos atan atan2 sinh cosh tanh asinh
+        acosh atanh erf erfc tgamma lgamma""",
+    Family.INTEGER: "min max clz popcount mul_hi",
+    Family.MEMORY: "vload vstore",
+    Family.ATOMIC: """atomic_add atomic_sub atomic_xchg atomic_cmpxchg atomic_min atomic_max atomic_and
+        atomic_or atomic_xor""",
+    Family.FENCE: "barrier sub_group_barrier mem_fence",
+    Family.COLLECTIVE: f"sub_group_shuffle work_group_broadcast {_COLLECTIVES}",
+    Family.ASYNC: "async_copy wait_group_events",
+    Family.PRINT: "printf",
+}
+
+PRIMITIVES = {name: family for family, names in _NAMES.items() for name in names.split()}

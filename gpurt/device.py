@@ -1,0 +1,41 @@
+"""What a device is and what it can do."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+DeviceKind = Literal["gpu", "cpu", "accelerator"]
+
+FEATURES = {
+    "fp16": "arithmetic on `half` (storing halves needs no feature)",
+    "fp64": "the type `double`",
+    "int64_atomics": "atomics on `long` and `ulong`",
+    "offset_views": "a view at any offset can be a kernel's argument",
+    "sub_group_shuffle": "`sub_group_shuffle` and `sub_group_shuffle_xor`",
+    "sub_groups": "the ids, barrier, reductions and scans of `cl_khr_subgroups`",
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class DeviceInfo:
+    """One device of one runtime. `gpurt.open(device.spec)` opens it. Memory sizes are in bytes."""
+
+    spec: str
+    name: str
+    kind: DeviceKind
+    platform: str
+    driver: str
+    compute_units: int
+    max_work_group_size: int
+    max_work_item_sizes: tuple[int, int, int]
+    local_memory: int
+    global_memory: int
+    max_allocation: int
+    sub_group_sizes: tuple[int, ...] = ()
+    features: frozenset[str] = frozenset()
+    simulated: bool = False
+    """A model of a device, run on the host: `auto` takes it last, whatever its kind."""
+
+    @property
+    def macros(self) -> dict[str, str]:
+        """The features as kernels see them."""
+        return {f"GPURT_HAS_{feature.upper()}": "1" for feature in sorted(self.features)}

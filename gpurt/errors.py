@@ -1,0 +1,99 @@
+"""Every error that gpurt raises. A message gives the value, the requirement and the cure."""
+
+from typing import Literal, Self
+
+FaultKind = Literal["race", "out-of-bounds", "uninitialized", "barrier-divergence", "misaligned", "hang"]
+
+
+class Error(Exception):
+    """The base of all gpurt errors."""
+
+
+class RuntimeUnavailable(Error):
+    """A runtime or device that was asked for is missing or does not work."""
+
+
+class ArgumentError(Error):
+    """An argument, or a file named by one, is not what the callee needs."""
+
+
+class LaunchError(Error):
+    """A grid is malformed, or passes a limit of this kernel on this device."""
+
+
+class OutOfMemory(Error):
+    """The device can't supply the memory. The runtime stays usable."""
+
+
+class DeviceError(Error):
+    """The driver failed, in a way that the host could not have foreseen."""
+
+
+class UnsupportedError(Error):
+    """The device or runtime lacks `feature`."""
+
+    def __init__(self, message: str, *, feature: str = "") -> None:
+        super().__init__(message)
+        self.feature = feature
+
+
+class BuildError(Error):
+    """A source does not compile. `log` is all that the compiler said."""
+
+    def __init__(
+        self,
+        message: str,
+        *,
+        file: str | None = None,
+        line: int | None = None,
+        column: int | None = None,
+        source_line: str | None = None,
+        log: str = "",
+    ) -> None:
+        super().__init__(message)
+        self.file = file
+        self.line = line
+        self.column = column
+        self.source_line = source_line
+        self.log = log
+
+    @classmethod
+    def at(cls, problem: str, file: str, line: int, column: int, source_line: str, *, log: str = "") -> Self:
+        """The error as a compiler prints it: place, problem, source line and caret."""
+        message = f"{file}:{line}:{column}: {problem}\n{excerpt(line, source_line, column)}"
+        return cls(message, file=file, line=line, column=column, source_line=source_line, log=log)
+
+
+class KernelFault(Error):
+    """A kernel did something that OpenCL C leaves undefined.
+
+    `source_lines` and `work_items` (global ids, x first) have an entry for each access involved.
+    `address` names the element as the kernel would write it, such as `tile[3][4]`.
+    """
+
+    def __init__(
+        self,
+        message: str,
+        *,
+        kind: FaultKind | None = None,
+        file: str | None = None,
+        line: int | None = None,
+        source_lines: tuple[str, ...] = (),
+        work_items: tuple[tuple[int, ...], ...] = (),
+        address: str | None = None,
+    ) -> None:
+        super().__init__(message)
+        self.kind = kind
+        self.file = file
+        self.line = line
+        self.source_lines = source_lines
+        self.work_items = work_items
+        self.address = address
+
+
+def excerpt(line: int, text: str, column: int | None = None) -> str:
+    """A numbered source line, with a caret under `column` (counted from 1)."""
+    shown = f"{line:5} | {text.expandtabs(4)}".rstrip()
+    if column is None:
+        return shown
+    return f"{shown}\n      | {' ' * len(text[: column - 1].expandtabs(4))}^"

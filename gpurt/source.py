@@ -1,0 +1,66 @@
+"""A program's source: its text and everything else that the compiler is told."""
+
+import codecs
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from gpurt.errors import ArgumentError
+
+MAX_SOURCE_BYTES = 16 << 20
+HEADERS = Path(__file__).with_name("include")
+
+
+@dataclass(frozen=True)
+class Source:
+    """What `Runtime.build` was given, checked and normalized.
+
+    `defines` are pairs of a macro and its replacement text, the device's `GPURT_HAS_*` among them.
+    `options` holds only `-cl-*` flags, `-w` and `-Werror`. `path` is None for source given as text.
+    """
+
+    text: str
+    path: Path | None = None
+    defines: tuple[tuple[str, str], ...] = ()
+    include_dirs: tuple[Path, ...] = ()
+    options: tuple[str, ...] = ()
+
+    @property
+    def name(self) -> str:
+        """What messages call the main file."""
+        return "<source>" if self.path is None else str(self.path)
+
+    def candidates(self, header: str, includer: Path | None) -> Iterator[Path]:
+        """Where `#include` looks for `header`, in order. Text includes from the working directory."""
+        for folder in (Path() if includer is None else includer.parent, *self.include_dirs, HEADERS):
+            yield folder / header
+
+
+def normalized(text: str) -> str:
+    """`text` with no byte-order mark, and with every line ended by one newline."""
+    text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    return text if text.endswith("\n") else text + "\n"
+
+
+def decoded(data: bytes) -> str:
+    """The text of a file as editors save it: UTF-8, UTF-16 with its mark, or else Latin-1."""
+    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        return normalized(data.decode("utf-16" if wide else "utf-8"))
+    except UnicodeDecodeError:
+        return normalized(data.removeprefix(codecs.BOM_UTF8).decode("latin-1"))
+
+
+def read_source(path: Path) -> str:
+    """The normalized text of a source file or header."""
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_SOURCE_BYTES + 1)
+    except OSError as error:
+        raise ArgumentError(f"{path}: {error.strerror}") from None
+    if len(data) > MAX_SOURCE_BYTES:
+        raise ArgumentError(f"{path}: a source file may hold at most {MAX_SOURCE_BYTES >> 20} MiB")
+    text = decoded(data)
+    if "\0" in text:
+        raise ArgumentError(f"{path}: this is not OpenCL C text: it holds a NUL byte")
+    return text
