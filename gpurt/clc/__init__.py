@@ -1,1 +1,30 @@
-"""The OpenCL C front end: source to a typed tree. Provisional."""
+"""The OpenCL C front end: source to a typed tree. Provisional.
+
+    preprocessor -> libclang -> statements, expressions, built_ins -> linking -> tree.Unit
+
+Both functions are safe to call from any thread. The first call loads the front end and libclang.
+"""
+
+from gpurt.clc.tree import Unit
+from gpurt.signature import Signature
+from gpurt.source import Source
+
+__all__ = ["parse", "signatures"]
+
+
+def parse(source: Source) -> Unit:
+    """The typed tree of a program's kernels and of all that they reach.
+
+    Raises `BuildError` for source that is wrong, and `UnsupportedError` for source that needs what the
+    device or the front end lacks. Both point into the user's file.
+    """
+    from gpurt.clc import program
+
+    return program.parse(source)
+
+
+def signatures(source: Source) -> dict[str, Signature]:
+    """The kernels' signatures, whatever their bodies hold. Only preprocessing can fail."""
+    from gpurt.clc import program
+
+    return program.signatures(source)

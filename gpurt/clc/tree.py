@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Literal, TypeAlias, dataclass_transform
 
 from gpurt.clc.types import Field, Space, Type
+from gpurt.signature import Signature
 
 UnaryOperator: TypeAlias = Literal["-", "~", "!"]
 BinaryOperator: TypeAlias = Literal["+", "-", "*", "/", "%", "<<", ">>", "&", "|", "^"]
@@ -351,3 +352,17 @@ class Unit(Node):
 
     constants: tuple[Declare, ...]
     functions: Mapping[str, Function]
+    signatures: Mapping[str, Signature]
+
+
+def children(node: Expression | Statement) -> list[Expression | Statement]:
+    """The expressions and statements directly under a node."""
+    if isinstance(node, Aggregate):
+        return [value for _, value in node.items]
+    found: list[Expression | Statement] = []
+    for value in vars(node).values():
+        if isinstance(value, (Expression, Statement)):
+            found.append(value)
+        elif isinstance(value, tuple) and not isinstance(node, Swizzle):
+            found += value
+    return found

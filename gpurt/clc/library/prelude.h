@@ -1,0 +1,38 @@
+// What clang reads before every program: the declarations that -fdeclare-opencl-builtins leaves to a header.
+
+typedef unsigned char uchar;
+typedef unsigned short ushort;
+typedef unsigned int uint;
+typedef unsigned long ulong;
+typedef unsigned long size_t;
+typedef long ptrdiff_t;
+typedef long intptr_t;
+typedef unsigned long uintptr_t;
+typedef uint cl_mem_fence_flags;
+
+typedef enum memory_scope {
+    memory_scope_work_item,
+    memory_scope_work_group,
+    memory_scope_device,
+    memory_scope_all_svm_devices,
+    memory_scope_sub_group,
+} memory_scope;
+
+#if __OPENCL_C_VERSION__ >= 200
+typedef enum memory_order {
+    memory_order_relaxed = 0,
+    memory_order_acquire = 2,
+    memory_order_release,
+    memory_order_acq_rel,
+    memory_order_seq_cst,
+} memory_order;
+#else
+// Clang keeps these for OpenCL C 2.0, but drivers with cl_khr_subgroups have them in every version.
+uint __attribute__((overloadable)) get_sub_group_size(void);
+uint __attribute__((overloadable)) get_max_sub_group_size(void);
+uint __attribute__((overloadable)) get_num_sub_groups(void);
+uint __attribute__((overloadable)) get_sub_group_id(void);
+uint __attribute__((overloadable)) get_sub_group_local_id(void);
+#endif
+
+int printf(__constant const char *format, ...) __attribute__((format(printf, 1, 2)));

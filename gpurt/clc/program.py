@@ -1,0 +1,80 @@
+"""From source to a unit, or to signatures alone."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+
+from gpurt.clc import kernels, tree
+from gpurt.clc.composites import Overload
+from gpurt.clc.diagnostics import first_error
+from gpurt.clc.dialect import LIBRARY, Dialect
+from gpurt.clc.linking import callees_first
+from gpurt.clc.macros import Macro
+from gpurt.clc.nesting import check_nesting
+from gpurt.clc.preprocessor import macros_of, preprocess
+from gpurt.clc.scope import Scope
+from gpurt.clc.statements import lower_constant, lower_function
+from gpurt.clc.syntax import Syntax
+from gpurt.clc.type_table import TypeTable
+from gpurt.device import FEATURES
+from gpurt.signature import Signature
+from gpurt.source import Source, read_source
+
+# A template uses no type but those of its overload, which the program has been allowed already.
+_LIBRARY_DIALECT = Dialect(200, frozenset(FEATURES))
+
+
+def parse(source: Source) -> tree.Unit:
+    dialect = Dialect.of(source)
+    with _syntax(source, dialect, dialect.macros) as syntax:
+        scope = Scope(syntax, dialect.features)
+        definitions = kernels.definitions(syntax)
+        for kernel in definitions:
+            scope.function(kernel)
+        # Each of these lists grows while it is walked.
+        functions = {name: lower_function(scope, name, cursor) for name, cursor in scope.functions}
+        constants = [
+            (cursor.first, lower_constant(scope, variable, cursor)) for variable, cursor in scope.constants
+        ]
+        signatures = {kernel.name: kernels.signature(kernel, scope.types) for kernel in definitions}
+    overloads = list(scope.overloads.values())
+    for overload in overloads:
+        if overload.function not in functions:
+            functions[overload.function], needed = _instance(overload)
+            overloads += needed
+    in_source_order = tuple(constant for _, constant in sorted(constants, key=lambda pair: pair[0]))
+    return tree.Unit(in_source_order, callees_first(functions), signatures)
+
+
+def signatures(source: Source) -> dict[str, Signature]:
+    dialect = Dialect.of(source)
+    with _syntax(source, dialect, dialect.macros, bodies=False) as syntax:
+        types = TypeTable(syntax)
+        return {kernel.name: kernels.signature(kernel, types) for kernel in kernels.definitions(syntax)}
+
+
+@contextmanager
+def _syntax(
+    source: Source, dialect: Dialect, macros: dict[str, Macro], *, bodies: bool = True
+) -> Iterator[Syntax]:
+    """Clang's tree of a source. Without `bodies`, errors are let pass."""
+    program = preprocess(source, macros)
+    check_nesting(program.tokens)
+    with Syntax(dialect.prelude, program, dialect.flags, bodies=bodies) as syntax:
+        if bodies and (error := first_error(syntax, dialect.features)):
+            raise error
+        yield syntax
+
+
+@cache
+def _library_macros() -> dict[str, Macro]:
+    return macros_of(Source(read_source(LIBRARY / "generic.h")), _LIBRARY_DIALECT.macros)
+
+
+@cache
+def _instance(overload: Overload) -> tuple[tree.Function, tuple[Overload, ...]]:
+    """A composite built-in, and the others that it calls."""
+    with _syntax(overload.source, _LIBRARY_DIALECT, _library_macros()) as syntax:
+        scope = Scope(syntax, _LIBRARY_DIALECT.features)
+        function = lower_function(scope, overload.function, syntax.functions()[-1], built_in=True)
+    return function, tuple(scope.overloads.values())
