@@ -1,0 +1,127 @@
+"""From a source to a program, compiling only what neither memory nor the disk has."""
+
+from __future__ import annotations
+
+import os
+import re
+import threading
+from collections import OrderedDict
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from gpurt.backend import Compiled
+from gpurt.cache import DiskCache
+from gpurt.device import FEATURES
+from gpurt.errors import ArgumentError, BuildError, Error, UnsupportedError
+from gpurt.options import BuildOptions, PathLike
+from gpurt.program import Program
+from gpurt.snapshot import Snapshot, stamp
+from gpurt.source import MAX_SOURCE_BYTES, Source, normalized, read_source
+
+if TYPE_CHECKING:
+    from gpurt.runtime import Runtime
+
+_REMEMBERED_PROGRAMS = 1024
+
+
+class Builder:
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._disk = DiskCache()
+        self._programs: OrderedDict[tuple[PathLike, BuildOptions], tuple[Snapshot, Program]] = OrderedDict()
+        self._lock = threading.Lock()
+        self._compiling = threading.RLock()
+        self.builds = 0
+        self.cache_hits = 0
+
+    def build(self, given: PathLike, options: BuildOptions) -> Program:
+        if not isinstance(given, str | os.PathLike):
+            raise ArgumentError(f"build takes source text or a pathlib.Path, not a {type(given).__name__}")
+        key = (given if isinstance(given, str | Path) else Path(given), options)
+        known = self._programs.get(key)
+        if known and known[0].is_current():
+            return self._remember(key, *known, hit=True)
+        # A thread that wants what another is compiling finds it ready. Look-ups do not wait for this lock.
+        with self._compiling:
+            snapshot = self._snapshot(given, options)
+            known = self._programs.get(key)
+            if known and snapshot.complete and known[0] == snapshot:
+                return self._remember(key, snapshot, known[1], hit=True)
+            compiled, hit = self._load_or_compile(snapshot)
+            return self._remember(
+                key, snapshot, Program(self._runtime, snapshot.source.name, compiled), hit=hit
+            )
+
+    def close(self) -> None:
+        with self._lock:
+            self._programs.clear()
+
+    def _remember(
+        self, key: tuple[PathLike, BuildOptions], snapshot: Snapshot, program: Program, *, hit: bool
+    ) -> Program:
+        with self._lock:
+            self.cache_hits += hit
+            self._programs[key] = snapshot, program
+            self._programs.move_to_end(key)
+            if len(self._programs) > _REMEMBERED_PROGRAMS:
+                self._programs.popitem(last=False)
+        return program
+
+    def _snapshot(self, given: PathLike, options: BuildOptions) -> Snapshot:
+        if isinstance(given, str):
+            path, stamps, text = None, {}, _checked_text(given)
+        else:
+            path = Path(given)
+            stamps = {path: stamp(path)}
+            text = read_source(path)
+        defines = self._runtime.device.macros | dict(options.defines)
+        return Snapshot.take(
+            Source(text, path, tuple(defines.items()), options.include_dirs, options.flags), stamps
+        )
+
+    def _load_or_compile(self, snapshot: Snapshot) -> tuple[Compiled, bool]:
+        runtime = self._runtime
+        identity = runtime._compiler_identity() if snapshot.complete else None
+        key = identity and f"{type(runtime).__module__}\n{identity}\n{snapshot.digest}"
+        artifact = self._disk.get(key) if key else None
+        if artifact is not None and (loaded := runtime._load(snapshot, artifact)):
+            return loaded, True
+        self.builds += 1
+        try:
+            compiled = runtime._compile(snapshot)
+        except BuildError as error:
+            raise _best_explanation(error, snapshot.source) from None
+        if key and compiled.artifact is not None:
+            self._disk.put(key, compiled.artifact)
+        return compiled, False
+
+
+def _best_explanation(error: BuildError, source: Source) -> Error:
+    """Drivers report a missing feature as an unknown name, and a missing function with no line at all."""
+    if not error.log and error.line is not None:
+        return error  # It is the front end's own.
+
+    from gpurt import clc
+
+    try:
+        clc.parse(source)
+    except UnsupportedError as unsupported:
+        if unsupported.feature in FEATURES:
+            return unsupported
+    except BuildError as placed:
+        if error.line is None and placed.line is not None:
+            placed.log = error.log
+            return placed
+    except Error:
+        pass
+    return error
+
+
+def _checked_text(text: str) -> str:
+    if len(text) > MAX_SOURCE_BYTES:
+        raise ArgumentError(f"a source may hold at most {MAX_SOURCE_BYTES >> 20} MiB, and this one has more")
+    if "\0" in text:
+        raise ArgumentError("the source is not OpenCL C text: it holds a NUL character")
+    if re.fullmatch(r"[^\n;{}#]+\.cl", text):
+        raise ArgumentError(f"a string is taken as source text; to build the file, pass Path({text!r})")
+    return normalized(text.encode(errors="replace").decode())

@@ -1,0 +1,157 @@
+"""Finds the installed runtimes, and the device that a spec names."""
+
+import functools
+import inspect
+import os
+import warnings
+from collections.abc import Iterable
+from dataclasses import dataclass
+from importlib.metadata import EntryPoint, entry_points
+from typing import Any
+
+from gpurt.backend import INTERFACE_VERSION, Missing
+from gpurt.device import DeviceInfo
+from gpurt.errors import ArgumentError, Error, RuntimeUnavailable
+from gpurt.runtime import Runtime
+
+_KINDS = ("gpu", "cpu", "accelerator")
+
+
+@dataclass(frozen=True)
+class Offer:
+    """A device, and the class that opens it."""
+
+    device: DeviceInfo
+    runtime: type[Runtime]
+
+    @property
+    def rank(self) -> tuple[bool, bool, int]:
+        """Lower is better: a GPU, then any other real device, then a simulated one."""
+        device = self.device
+        return device.simulated, not device.simulated and device.kind != "gpu", -self.runtime.priority
+
+
+@dataclass(frozen=True)
+class Survey:
+    offers: tuple[Offer, ...] = ()
+    missing: tuple[Missing, ...] = ()
+
+    @property
+    def reasons(self) -> str:
+        return "".join(f"\n  {each.name}: {each.reason}" for each in self.missing)
+
+
+@functools.cache
+def registered(group: str) -> dict[str, EntryPoint]:
+    """A group's entry points, by name in lower case."""
+    return {point.name.lower(): point for point in sorted(entry_points(group=group), key=lambda p: p.name)}
+
+
+def survey(names: Iterable[str] | None = None) -> Survey:
+    """Loads these runtimes, or all, and asks each for its devices."""
+    offers, missing = [], []
+    for name in registered("gpurt.runtimes") if names is None else names:
+        try:
+            runtime = _load(name)
+            for found in runtime._list_devices():
+                if isinstance(found, Missing):
+                    missing.append(found)
+                else:
+                    offers.append(Offer(found, runtime))
+        except Error as error:
+            missing.append(Missing(name, str(error)))
+        except Exception as error:  # A third party's runtime must not take the others down.
+            missing.append(
+                Missing(name, f"it failed to load ({type(error).__name__}: {error}); reinstall it")
+            )
+    return Survey(tuple(offers), tuple(missing))
+
+
+def devices() -> list[DeviceInfo]:
+    """Every device of every runtime that works, in a stable order."""
+    return [offer.device for offer in survey().offers]
+
+
+def default_spec() -> str:
+    return os.environ.get("GPURT_RUNTIME", "").strip() or "auto"
+
+
+def choices(spec: str) -> Survey:
+    """The devices that `spec` names, best first; at least one."""
+    if not isinstance(spec, str):
+        raise ArgumentError(f"a spec is a string such as 'opencl:gpu', not a {type(spec).__name__}")
+    name, _, wanted = (part.strip() for part in spec.lower().partition(":"))
+    installed = registered("gpurt.runtimes")
+    if name != "auto" and name not in installed:
+        raise RuntimeUnavailable(
+            f"no runtime called '{name}' is installed; use one of auto, {', '.join(installed)}, "
+            "or install the package that provides it"
+        )
+    found = survey(None if name == "auto" else [name])
+    if not found.offers:
+        raise RuntimeUnavailable(f"'{spec}' is unavailable:{found.reasons}")
+    matches = _matching(found.offers, wanted)
+    if not matches:
+        listed = "".join(f"\n  {o.device.spec}: {o.device.name} ({o.device.platform})" for o in found.offers)
+        raise RuntimeUnavailable(f"no device matches '{spec}'; choose among these:{listed}{found.reasons}")
+    return Survey(tuple(sorted(matches, key=lambda offer: offer.rank)), found.missing)
+
+
+def open(spec: str | None = None, **options: Any) -> Runtime:
+    """Opens the device named by `NAME[:DEVICE]`; by default `$GPURT_RUNTIME`, else `auto`.
+
+    DEVICE is `gpu`, `cpu`, an index, or part of a device's or platform's name. `auto` takes a GPU, else a
+    CPU driver that works, else the reference runtime, with a warning. A named runtime never falls back.
+    """
+    asked = default_spec() if spec is None else spec
+    found = choices(asked)
+    if asked.strip().lower() != "auto":
+        return _open(found.offers[0], options)
+    reasons = found.reasons
+    for offer in found.offers:
+        try:
+            runtime = _open(offer, options)
+        except RuntimeUnavailable as error:
+            reasons += f"\n  {offer.device.spec}: {error}"
+            continue
+        if offer.device.simulated:
+            message = f"no driver works, so kernels run on the reference runtime, which is slow:{reasons}"
+            warnings.warn(message, RuntimeWarning, stacklevel=2)
+        return runtime
+    raise RuntimeUnavailable(f"no runtime works:{reasons}")
+
+
+def _load(name: str) -> type[Runtime]:
+    point = registered("gpurt.runtimes")[name]
+    runtime = point.load()
+    if not (isinstance(runtime, type) and issubclass(runtime, Runtime)) or inspect.isabstract(runtime):
+        raise RuntimeUnavailable(f"{point.value} is not a gpurt.Runtime with all its primitives; update it")
+    version = getattr(runtime, "interface_version", None)
+    if version != INTERFACE_VERSION:
+        raise RuntimeUnavailable(
+            f"its interface version is {version}, and gpurt's is {INTERFACE_VERSION}; update the older one"
+        )
+    return runtime
+
+
+def _matching(offers: tuple[Offer, ...], wanted: str) -> list[Offer]:
+    if wanted in _KINDS:
+        return [offer for offer in offers if offer.device.kind == wanted]
+    exact = [offer for offer in offers if offer.device.spec.lower().partition(":")[2] == wanted]
+    if exact or wanted.isdecimal():
+        return exact or [offer for index, offer in enumerate(offers) if str(index) == wanted]
+    # The platform first: `intel` means Intel's driver, though another may run on an Intel processor.
+    by_platform = [offer for offer in offers if wanted in offer.device.platform.lower()]
+    return by_platform or [offer for offer in offers if wanted in offer.device.name.lower()]
+
+
+def _open(offer: Offer, options: dict[str, Any]) -> Runtime:
+    signature = inspect.signature(offer.runtime)
+    try:
+        signature.bind(offer.device, **options)
+    except TypeError:
+        known = ", ".join(list(signature.parameters)[1:])
+        raise ArgumentError(
+            f"{offer.device.spec} takes the options {known}; it got {', '.join(options)}"
+        ) from None
+    return offer.runtime(offer.device, **options)

@@ -1,0 +1,146 @@
+"""Built programs, and the launch of their kernels."""
+
+from __future__ import annotations
+
+import operator
+from typing import TYPE_CHECKING
+
+from gpurt.arguments import binder
+from gpurt.backend import Compiled, LoadedKernel
+from gpurt.errors import ArgumentError, LaunchError
+from gpurt.grid import Geometry, Grid
+from gpurt.limits import fitted
+from gpurt.queue import After, Event, Queue
+from gpurt.signature import Parameter, Signature
+
+if TYPE_CHECKING:
+    from gpurt.runtime import Runtime
+
+_REMEMBERED_GRIDS = 256
+
+
+class Program:
+    """What `rt.build` gives."""
+
+    def __init__(self, runtime: Runtime, name: str, compiled: Compiled) -> None:
+        self._runtime = runtime
+        self._name = name
+        self._handle = compiled.handle
+        self._signatures = compiled.signatures
+        self._log = compiled.log
+        self._kernels: dict[str, Kernel] = {}
+
+    @property
+    def kernel_names(self) -> tuple[str, ...]:
+        return tuple(sorted(self._signatures))
+
+    @property
+    def log(self) -> str:
+        """The compiler's warnings."""
+        return self._log
+
+    def kernel(self, name: str) -> Kernel:
+        """The kernel called `name`. Asking again gives the same object."""
+        scheduler = self._runtime._scheduler
+        with scheduler.lock:
+            scheduler.check_usable()
+            if not isinstance(name, str) or name not in self._signatures:
+                known = ", ".join(self.kernel_names) or "no function marked `kernel`"
+                raise ArgumentError(f"{self._name} has no kernel {name!r}; it has {known}")
+            if name not in self._kernels:
+                signature = self._signatures[name]
+                loaded = self._runtime._kernel(self._handle, signature)
+                self._kernels[name] = Kernel(self._runtime, signature, loaded)
+            return self._kernels[name]
+
+    def __repr__(self) -> str:
+        return f"<Program {self._name} on {self._runtime.device.spec}>"
+
+
+class Kernel:
+    """One kernel of a program, on one device."""
+
+    def __init__(self, runtime: Runtime, signature: Signature, loaded: LoadedKernel) -> None:
+        self._runtime = runtime
+        self._signature = signature
+        self._loaded = loaded
+        self._binders = [binder(signature.name, parameter, runtime) for parameter in signature.parameters]
+        self._locals = [i for i, each in enumerate(signature.parameters) if each.address_space == "local"]
+        self._needs_room = bool(self._locals) or loaded.local_memory > runtime.device.local_memory
+        self._geometries: dict[Grid, Geometry | None] = {}
+        self._latest: tuple[object, Geometry | None] = (self, None)
+
+    @property
+    def name(self) -> str:
+        return self._signature.name
+
+    @property
+    def parameters(self) -> tuple[Parameter, ...]:
+        return self._signature.parameters
+
+    @property
+    def required_local_size(self) -> tuple[int, int, int] | None:
+        """The kernel's `reqd_work_group_size`."""
+        return self._signature.required_local_size
+
+    @property
+    def max_work_group_size(self) -> int:
+        """The most work-items in a group of this kernel, which may be fewer than the device's most."""
+        return self._loaded.max_work_group_size
+
+    @property
+    def local_memory(self) -> int:
+        """The bytes of local memory that the kernel declares, besides its `Local` arguments."""
+        return self._loaded.local_memory
+
+    def launch(self, grid: Grid, *args: object, queue: Queue | None = None, after: After = ()) -> Event:
+        """Checks the grid and the arguments, and queues the kernel."""
+        latest, geometry = self._latest
+        if grid is not latest:
+            geometry = self._geometry(grid)
+        if len(args) != len(self._binders):
+            names = ", ".join(parameter.name for parameter in self.parameters)
+            raise ArgumentError(
+                f"kernel '{self.name}' takes {len(self._binders)} arguments ({names}), but got {len(args)}"
+            )
+        runtime = self._runtime
+        scheduler = runtime._scheduler
+        with scheduler.lock:
+            values = list(map(operator.call, self._binders, args))
+            if self._needs_room:
+                self._check_local_memory(sum(values[i].nbytes for i in self._locals))
+            if geometry is None:
+                return scheduler.mark(queue, after)
+            return scheduler.submit(
+                runtime._launch, (self._loaded.handle, geometry, values), args, queue, after, 1
+            )
+
+    def __repr__(self) -> str:
+        return f"<Kernel {self.name} on {self._runtime.device.spec}>"
+
+    def _geometry(self, grid: Grid) -> Geometry | None:
+        """The grid in the runtime's terms, or None if it is empty."""
+        if not isinstance(grid, Grid):
+            raise ArgumentError(
+                f"launch takes a gpurt.Grid first, not a {type(grid).__name__}: "
+                "Grid(global_size=...) counts work-items, Grid(num_groups=..., local_size=...) work-groups"
+            )
+        try:
+            geometry = self._geometries[grid]
+        except KeyError:
+            whole = fitted(grid, self._signature, self.max_work_group_size, self._runtime.device)
+            geometry = whole.to(self._runtime.convention) if all(whole.global_size) else None
+            if len(self._geometries) >= _REMEMBERED_GRIDS:
+                self._geometries.clear()
+            self._geometries[grid] = geometry
+        self._latest = (grid, geometry)
+        return geometry
+
+    def _check_local_memory(self, dynamic: int) -> None:
+        device = self._runtime.device
+        if self.local_memory + dynamic > device.local_memory:
+            raise LaunchError(
+                f"kernel '{self.name}' needs {self.local_memory + dynamic} bytes of local memory "
+                f"({self.local_memory} declared, {dynamic} as arguments), but {device.name} has "
+                f"{device.local_memory}; use smaller tiles"
+            )

@@ -1,0 +1,45 @@
+"""General matrix multiplication."""
+
+import numpy as np
+
+from gpurt import After, Buffer, Op, Queue, Variant
+from gpurt_kernels._gemm import cases, definition, variants
+from gpurt_kernels._gemm.problem import Problem
+
+
+def _gemm(
+    a: Buffer,
+    b: Buffer,
+    *,
+    trans_a: bool = False,
+    trans_b: bool = False,
+    alpha: float = 1,
+    beta: float = 0,
+    out: Buffer | None = None,
+    queue: Queue | None = None,
+    after: After = (),
+    variant: str | None = None,
+) -> Buffer:
+    """out = alpha op(a) op(b) + beta out, in true float32.
+
+    Either operand may have a leading batch axis; one without it, or with a batch of 1, serves every
+    product. As in BLAS, `out` is not read when beta is 0, nor `a` and `b` when alpha is 0.
+    """
+    problem = Problem.checked(a, b, trans_a, trans_b, alpha, beta, out)
+    chosen = Variant.choose(variants.VARIANTS, a.runtime.device, variant)
+    variants.LAUNCHERS[chosen.name](problem, chosen, queue, after)
+    return problem.out
+
+
+gemm = Op(
+    "gemm",
+    _gemm,
+    definition=definition.product,
+    bound=definition.bound,
+    flops=definition.flops,
+    traffic=definition.traffic,
+    cases=cases.CASES,
+    large_cases=cases.LARGE_CASES,
+    variants=variants.VARIANTS,
+    dtypes=dict.fromkeys(("a", "b", "out"), (np.float32,)),
+)

@@ -1,0 +1,60 @@
+"""What gemm means, in numpy."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+_EPSILON = float(np.finfo(np.float32).eps)
+
+
+def product(
+    a: Array,
+    b: Array,
+    trans_a: bool = False,
+    trans_b: bool = False,
+    alpha: float = 1,
+    beta: float = 0,
+    out: Array | None = None,
+) -> Array:
+    sums: Array = (a.mT if trans_a else a) @ (b.mT if trans_b else b)
+    result = alpha * sums if alpha != 0 and _depth(a, trans_a) else np.zeros_like(sums)
+    return result if beta == 0 or out is None else result + beta * out
+
+
+def bound(
+    a: Array,
+    b: Array,
+    trans_a: bool = False,
+    trans_b: bool = False,
+    alpha: float = 1,
+    beta: float = 0,
+    out: Array | None = None,
+) -> Array:
+    """Rounding errors of K terms add up as sqrt(K); rounding and applying alpha and beta adds two more."""
+    magnitudes = product(
+        abs(a), abs(b), trans_a, trans_b, abs(alpha), abs(beta), None if out is None else abs(out)
+    )
+    return (math.sqrt(_depth(a, trans_a)) + 2) * _EPSILON * magnitudes
+
+
+def flops(a: Array, b: Array, trans_a: bool = False, trans_b: bool = False, **_: object) -> int:
+    return 2 * _depth(a, trans_a) * _outputs(a, b, trans_a, trans_b)
+
+
+def traffic(
+    a: Array, b: Array, trans_a: bool = False, trans_b: bool = False, beta: float = 0, **_: object
+) -> int:
+    return a.nbytes + b.nbytes + (2 if beta else 1) * a.itemsize * _outputs(a, b, trans_a, trans_b)
+
+
+def _depth(a: Array, trans_a: bool) -> int:
+    return int(a.shape[-2 if trans_a else -1])
+
+
+def _outputs(a: Array, b: Array, trans_a: bool, trans_b: bool) -> int:
+    batch = math.prod(np.broadcast_shapes(a.shape[:-2], b.shape[:-2]))
+    return int(batch * a.shape[-1 if trans_a else -2] * b.shape[-2 if trans_b else -1])

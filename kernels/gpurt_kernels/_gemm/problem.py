@@ -1,0 +1,86 @@
+"""A call of gemm, checked and put in the terms that every variant uses."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from gpurt import ArgumentError, Buffer
+from gpurt_kernels._operands import as_flag, as_float32, check_buffers, check_output
+
+_DTYPES = (np.dtype(np.float32),)
+_LONGEST_AXIS = 2**31 - 2**10  # Kernels count rows in `int`, up to the end of the last tile.
+
+
+@dataclass(frozen=True)
+class Operand:
+    """`a` as `extent` = M lines of K values, or `b` as N such lines. Strides are in elements."""
+
+    buffer: Buffer
+    extent: int
+    depth: int
+    along_k: bool
+    """Whether K is the contiguous axis."""
+
+    @property
+    def batch(self) -> int:
+        return self.buffer.shape[0] if self.buffer.ndim == 3 else 1
+
+    @property
+    def strides(self) -> tuple[int, int, int]:
+        """From one matrix, one line and one k to the next. A matrix that serves all has stride 0."""
+        matrix = 0 if self.batch == 1 else self.extent * self.depth
+        return (matrix, self.depth, 1) if self.along_k else (matrix, 1, self.extent)
+
+
+@dataclass(frozen=True)
+class Problem:
+    a: Operand
+    b: Operand
+    out: Buffer
+    batch: int
+    k: int
+    """The terms in each sum: none when alpha is 0."""
+    alpha: float
+    beta: float
+
+    @classmethod
+    def checked(
+        cls, a: Buffer, b: Buffer, trans_a: bool, trans_b: bool, alpha: float, beta: float, out: Buffer | None
+    ) -> Self:
+        check_buffers("gemm", _DTYPES, a=a, b=b, **({} if out is None else {"out": out}))
+        alpha, beta = as_float32("gemm", "alpha", alpha), as_float32("gemm", "beta", beta)
+        left = _operand("a", a, along_k=not as_flag("gemm", "trans_a", trans_a))
+        right = _operand("b", b, along_k=as_flag("gemm", "trans_b", trans_b))
+        if left.depth != right.depth:
+            raise ArgumentError(
+                f"gemm: op(a) is {left.extent}x{left.depth} and op(b) is {right.depth}x{right.extent}; the inner "
+                f"sizes {left.depth} and {right.depth} must be equal. Check the order, trans_a and trans_b"
+            )
+        if left.batch != right.batch and 1 not in (left.batch, right.batch):
+            raise ArgumentError(
+                f"gemm: a has a batch of {left.batch} and b of {right.batch}; they must be equal or 1"
+            )
+        batch = right.batch if left.batch == 1 else left.batch
+        shape = (batch, left.extent, right.extent) if 3 in (a.ndim, b.ndim) else (left.extent, right.extent)
+        if out is not None:
+            check_output("gemm", out, shape, a=a, b=b)
+        elif beta != 0:
+            raise ArgumentError(f"gemm: beta is {beta:g}, which scales the old contents of out; pass out=")
+        else:
+            out = a.runtime.empty(shape, np.float32)
+        k = left.depth if alpha != 0 else 0
+        return cls(left, right, out, batch, k, alpha if k else 0.0, beta)
+
+
+def _operand(name: str, buffer: Buffer, along_k: bool) -> Operand:
+    if buffer.ndim not in (2, 3):
+        raise ArgumentError(
+            f"gemm: {name} has shape {buffer.shape}; it must be a matrix or a batch of them, so reshape it"
+        )
+    if max(buffer.shape) > _LONGEST_AXIS:
+        raise ArgumentError(
+            f"gemm: {name} has shape {buffer.shape}; no axis may be longer than {_LONGEST_AXIS}"
+        )
+    rows, columns = buffer.shape[-2:]
+    return Operand(buffer, rows, columns, True) if along_k else Operand(buffer, columns, rows, False)

@@ -1,0 +1,157 @@
+"""Loads the OpenCL drivers, and describes their devices."""
+
+import ctypes
+import functools
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from importlib import metadata
+from pathlib import Path
+
+import pyopencl as cl
+from pyopencl import _cl
+
+from gpurt import DeviceInfo, RuntimeUnavailable
+from gpurt.backend import Missing
+from gpurt.device import DeviceKind
+from gpurt.scheduler import FORKED
+from gpurt_opencl import pocl
+
+_NO_DRIVER = (
+    "no OpenCL driver lists a device; install your GPU's driver, or one for the CPU with "
+    'pip install "pyopencl[pocl]"'
+)
+_NO_LINKER = "it needs the linker `ld`, which is not on PATH; install binutils (apt install binutils)"
+
+_FEATURE_EXTENSIONS = {
+    "cl_khr_fp16": "fp16",
+    "cl_khr_fp64": "fp64",
+    "cl_khr_int64_extended_atomics": "int64_atomics",
+    "cl_khr_subgroups": "sub_groups",
+    "cl_intel_subgroups": "sub_groups",
+    "cl_khr_subgroup_shuffle": "sub_group_shuffle",
+}
+
+_SUB_GROUP_SIZES_INTEL = 0x4108
+
+_lock = threading.Lock()
+
+
+def discover() -> tuple[dict[DeviceInfo, cl.Device], list[Missing]]:
+    """The devices that work, best first, and why others don't."""
+    with _lock:
+        process, found, missing = _discover_once()
+    if process != os.getpid():
+        raise RuntimeUnavailable(FORKED)
+    return found, missing
+
+
+@functools.cache
+def _discover_once() -> tuple[int, dict[DeviceInfo, cl.Device], list[Missing]]:
+    usable, missing = [], []
+    for platform in _platforms():
+        try:
+            devices = [device for device in platform.get_devices() if device.available]
+        except cl.Error:
+            devices = []
+        if not devices:
+            missing.append(Missing(f"opencl ({platform.name})", "it lists no device; check its installation"))
+        for device in devices:
+            if pocl.lacks_linker(device):
+                missing.append(Missing("opencl (PoCL)", _NO_LINKER))
+            elif not device.compiler_available:
+                missing.append(Missing(f"opencl ({device.name})", "its driver has no OpenCL C compiler"))
+            else:
+                usable.append(device)
+    if not usable and not missing:
+        missing.append(Missing("opencl", _NO_DRIVER))
+    usable.sort(key=lambda device: (_kind(device) != "gpu", not _is_preferred(device), device.platform.name))
+    return os.getpid(), {_describe(device, i): device for i, device in enumerate(usable)}, missing
+
+
+def _is_preferred(device: cl.Device) -> bool:
+    """A GPU's own driver comes before PoCL. On the CPU, PoCL is the default."""
+    return pocl.drives(device) != (_kind(device) == "gpu")
+
+
+def _platforms() -> list[cl.Platform]:
+    """The loader lists platforms in any order, and one twice if two files name its library."""
+    pocl.provide_cache_folder()
+    with _intel_wheel_registered():
+        try:
+            platforms = cl.get_platforms()
+        except cl.Error:
+            return []
+    unique = {(platform.name, platform.version): platform for platform in platforms}
+    return [unique[key] for key in sorted(unique)]
+
+
+@contextmanager
+def _intel_wheel_registered() -> Iterator[None]:
+    """The `.icd` file of Intel's wheel holds a wrong path. A user's own choice of drivers is left alone."""
+    library = None
+    if not {"OCL_ICD_FILENAMES", "OCL_ICD_VENDORS"} & os.environ.keys():
+        with suppress(metadata.PackageNotFoundError):
+            files = metadata.files("intel-opencl-rt") or []
+            library = next((file.locate() for file in files if file.name == "libintelocl.so"), None)
+    if library is None:
+        yield
+        return
+    os.environ["OCL_ICD_FILENAMES"] = str(Path(library).resolve())
+    try:
+        yield
+    finally:
+        del os.environ["OCL_ICD_FILENAMES"]
+
+
+def _kind(device: cl.Device) -> DeviceKind:
+    if device.type & cl.device_type.GPU:
+        return "gpu"
+    return "cpu" if device.type & cl.device_type.CPU else "accelerator"
+
+
+def _describe(device: cl.Device, index: int) -> DeviceInfo:
+    extensions = set(device.extensions.split())
+    features = {feature for extension, feature in _FEATURE_EXTENSIONS.items() if extension in extensions}
+    with suppress(cl.Error):  # Before OpenCL 2.0 the question itself is an error.
+        if device.svm_capabilities & cl.device_svm_capabilities.COARSE_GRAIN_BUFFER:
+            features.add("offset_views")
+    x, y, z = device.max_work_item_sizes[:3]
+    platform = device.platform.name.strip()
+    return DeviceInfo(
+        spec=f"opencl:{index}",
+        name=device.name.strip(),
+        kind=_kind(device),
+        platform=f"{platform} (PoCL)" if pocl.drives(device) else platform,
+        driver=device.driver_version.strip(),
+        compute_units=device.max_compute_units,
+        max_work_group_size=device.max_work_group_size,
+        max_work_item_sizes=(x, y, z),
+        local_memory=device.local_mem_size,
+        global_memory=device.global_mem_size,
+        max_allocation=device.max_mem_alloc_size,
+        sub_group_sizes=_sub_group_sizes(device, extensions),
+        features=frozenset(features),
+    )
+
+
+def _sub_group_sizes(device: cl.Device, extensions: set[str]) -> tuple[int, ...]:
+    """OpenCL has no query for this; each vendor has its own."""
+    with suppress(cl.Error):
+        if "cl_intel_required_subgroup_size" in extensions:
+            return _intel_sub_group_sizes(device)
+        if "cl_nv_device_attribute_query" in extensions:
+            return (device.warp_size_nv,)
+        if "cl_amd_device_attribute_query" in extensions:
+            return (device.wavefront_width_amd,)
+    return ()
+
+
+def _intel_sub_group_sizes(device: cl.Device) -> tuple[int, ...]:
+    """pyopencl lacks this query, so it goes to the loader that pyopencl is linked with."""
+    sizes = (ctypes.c_size_t * 16)()
+    with suppress(OSError, AttributeError):
+        handle, room = ctypes.c_void_p(device.int_ptr), ctypes.c_size_t(ctypes.sizeof(sizes))
+        ctypes.CDLL(_cl.__file__).clGetDeviceInfo(handle, _SUB_GROUP_SIZES_INTEL, room, sizes, None)
+    return tuple(sorted(size for size in sizes if size))

@@ -1,0 +1,108 @@
+"""Device memory of two kinds: shared virtual memory where the device has it, else buffer objects."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyopencl as cl
+from pyopencl import _cl
+
+from gpurt import OutOfMemory, UnsupportedError
+from gpurt.backend import Bytes
+
+_ALIGNMENT = 128  # That of `double16`.
+
+
+class SharedMemory:
+    """Coarse-grained SVM. A region is a pointer, so a view at any offset costs nothing."""
+
+    def __init__(self, context: cl.Context) -> None:
+        self._context = context
+
+    def allocate(self, nbytes: int) -> cl.SVMAllocation:
+        try:
+            return cl.SVMAllocation(self._context, nbytes, _ALIGNMENT, cl.svm_mem_flags.READ_WRITE)
+        except cl.Error:  # clSVMAlloc gives no reason.
+            raise OutOfMemory(f"the driver has no {nbytes:,} bytes left; free some buffers") from None
+
+    def region(self, memory: cl.SVMAllocation, offset: int, nbytes: int) -> cl.SVMPointer:
+        return cl.SVM(memory.buf[offset : offset + nbytes])
+
+    def write(self, queue: cl.CommandQueue, target: cl.SVMPointer, host: Bytes) -> None:
+        _cl._enqueue_svm_memcpy(queue, True, target, cl.SVM(_writable(host)))
+
+    def read(self, queue: cl.CommandQueue, source: cl.SVMPointer, host: Bytes) -> None:
+        _cl._enqueue_svm_memcpy(queue, True, cl.SVM(host), source)
+
+    def copy(self, queue: cl.CommandQueue, target: cl.SVMPointer, source: cl.SVMPointer) -> cl.Event:
+        return _cl._enqueue_svm_memcpy(queue, False, target, source)
+
+    def fill(self, queue: cl.CommandQueue, target: cl.SVMPointer, pattern: bytes) -> cl.Event:
+        return _cl._enqueue_svm_memfill(queue, target, pattern)
+
+    def setter(self, kernel: Any) -> Callable[[int, Any], None]:
+        set_pointer: Callable[[int, Any], None] = kernel._set_arg_svm
+        return set_pointer
+
+
+class _Window:
+    """Part of a buffer object. It becomes a sub-buffer only if a kernel is given it."""
+
+    def __init__(self, buffer: cl.Buffer, offset: int, nbytes: int, alignment: int) -> None:
+        self.buffer = buffer
+        self.offset = offset
+        self.nbytes = nbytes
+        self._alignment = alignment
+
+    @cached_property
+    def argument(self) -> cl.Buffer:
+        if self.offset % self._alignment:
+            raise UnsupportedError(
+                f"a view starts at byte {self.offset}, but a device without offset_views can give a kernel "
+                f"only views at multiples of {self._alignment}; pass the offset as a number, or copy it",
+                feature="offset_views",
+            )
+        return self.buffer.get_sub_region(self.offset, self.nbytes) if self.offset else self.buffer
+
+
+class BufferMemory:
+    """`cl_mem` objects, for devices without SVM."""
+
+    def __init__(self, context: cl.Context) -> None:
+        self._context = context
+        self._alignment = context.devices[0].mem_base_addr_align // 8
+
+    def allocate(self, nbytes: int) -> cl.Buffer:
+        return cl.Buffer(self._context, cl.mem_flags.READ_WRITE, nbytes)
+
+    def region(self, memory: cl.Buffer, offset: int, nbytes: int) -> _Window:
+        return _Window(memory, offset, nbytes, self._alignment)
+
+    def write(self, queue: cl.CommandQueue, target: _Window, host: Bytes) -> None:
+        # A blocking write promises only that the host's bytes were taken.
+        _cl._enqueue_write_buffer(queue, target.buffer, host, target.offset).wait()
+
+    def read(self, queue: cl.CommandQueue, source: _Window, host: Bytes) -> None:
+        _cl._enqueue_read_buffer(queue, source.buffer, host, source.offset)
+
+    def copy(self, queue: cl.CommandQueue, target: _Window, source: _Window) -> cl.Event:
+        return _cl._enqueue_copy_buffer(
+            queue, source.buffer, target.buffer, target.nbytes, source.offset, target.offset
+        )
+
+    def fill(self, queue: cl.CommandQueue, target: _Window, pattern: bytes) -> cl.Event:
+        return _cl._enqueue_fill_buffer(queue, target.buffer, pattern, target.offset, target.nbytes)
+
+    def setter(self, kernel: Any) -> Callable[[int, Any], None]:
+        return lambda index, window: kernel.set_arg(index, window.argument)
+
+
+class _Address:
+    def __init__(self, host: Bytes) -> None:
+        self.__array_interface__ = {**host.__array_interface__, "data": (host.ctypes.data, False)}
+
+
+def _writable(host: Bytes) -> Bytes:
+    """pyopencl wants even the source of a copy to be writable. This gives the same memory, not a copy."""
+    return host if host.flags.writeable else np.asarray(_Address(host))

@@ -1,0 +1,144 @@
+"""The primitives, on one OpenCL device."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import pyopencl as cl
+from pyopencl import _cl
+
+from gpurt import DeviceInfo, Local, Runtime, RuntimeUnavailable
+from gpurt.backend import Bytes, Compiled, Handle, LoadedKernel, Missing
+from gpurt.grid import Geometry
+from gpurt.signature import Signature
+from gpurt.snapshot import Snapshot
+from gpurt_opencl.compiler import Compiler
+from gpurt_opencl.devices import discover
+from gpurt_opencl.errors import code_of, failure, translated
+from gpurt_opencl.memory import BufferMemory, SharedMemory
+
+
+class _Kernel(NamedTuple):
+    kernel: cl.Kernel
+    setters: tuple[tuple[int, Callable[[int, Any], None]], ...]
+
+
+class OpenCLRuntime(Runtime):
+    interface_version = 1
+    priority = 10
+
+    def __init__(self, device: DeviceInfo, *, profile: bool = False, svm: bool = True) -> None:
+        """`svm=False` uses buffer objects, as a device without shared virtual memory must."""
+        self._device = discover()[0][device]
+        try:
+            self._context = cl.Context([self._device])
+        except cl.Error as error:
+            raise RuntimeUnavailable(f"{device.name} can't be opened ({error}); check its driver") from None
+        if not svm:
+            device = replace(device, features=device.features - {"offset_views"})
+        self._memory = (SharedMemory if "offset_views" in device.features else BufferMemory)(self._context)
+        self._compiler = Compiler(self._context, self._device)
+        self._queue_properties: Any = cl.command_queue_properties.PROFILING_ENABLE if profile else 0
+        super().__init__(device, profile=profile)
+
+    @classmethod
+    def _list_devices(cls) -> Sequence[DeviceInfo | Missing]:
+        devices, missing = discover()
+        return [*devices, *missing]
+
+    def _create_queue(self) -> cl.CommandQueue:
+        with translated("making a queue"):
+            return cl.CommandQueue(self._context, self._device, self._queue_properties)
+
+    def _allocate(self, nbytes: int) -> Handle:
+        with translated(f"allocating {nbytes:,} bytes"):
+            return self._memory.allocate(nbytes)
+
+    def _release(self, memory: Handle) -> None:
+        with translated("freeing memory"):
+            memory.release()
+
+    def _region(self, memory: Handle, offset: int, nbytes: int) -> Handle:
+        return self._memory.region(memory, offset, nbytes)
+
+    def _write(self, queue: cl.CommandQueue, target: Handle, host: Bytes) -> None:
+        with translated("copying to the device"):
+            self._memory.write(queue, target, host)
+
+    def _read(self, queue: cl.CommandQueue, source: Handle, host: Bytes) -> None:
+        with translated("copying from the device"):
+            self._memory.read(queue, source, host)
+
+    def _copy(self, queue: cl.CommandQueue, target: Handle, source: Handle) -> cl.Event:
+        with translated("copying a buffer"):
+            return self._memory.copy(queue, target, source)
+
+    def _fill(self, queue: cl.CommandQueue, target: Handle, pattern: bytes) -> cl.Event:
+        with translated("filling a buffer"):
+            return self._memory.fill(queue, target, pattern)
+
+    def _compiler_identity(self) -> str | None:
+        return self._compiler.identity()
+
+    def _compile(self, snapshot: Snapshot) -> Compiled:
+        with translated(f"building {snapshot.source.name}"):
+            return self._compiler.compile(snapshot)
+
+    def _load(self, snapshot: Snapshot, artifact: bytes) -> Compiled | None:
+        return self._compiler.load(snapshot, artifact)
+
+    def _kernel(self, program: Handle, signature: Signature) -> LoadedKernel:
+        with translated(f"loading kernel '{signature.name}'"):
+            kernel: Any = cl.Kernel(program, signature.name)
+            most_items = kernel.get_work_group_info(cl.kernel_work_group_info.WORK_GROUP_SIZE, self._device)
+            local_bytes = kernel.get_work_group_info(cl.kernel_work_group_info.LOCAL_MEM_SIZE, self._device)
+
+        def set_local(index: int, local: Local) -> None:
+            kernel.set_arg(index, cl.LocalMemory(max(local.nbytes, 1)))
+
+        # The public `set_arg` tries each kind of argument in turn, which costs more than the launch.
+        by_space = {"private": kernel._set_arg_buf, "local": set_local}
+        set_pointer = self._memory.setter(kernel)
+        setters = (by_space.get(parameter.address_space, set_pointer) for parameter in signature.parameters)
+        return LoadedKernel(_Kernel(kernel, tuple(enumerate(setters))), most_items, local_bytes)
+
+    def _launch(
+        self, queue: cl.CommandQueue, kernel: _Kernel, geometry: Geometry, values: Sequence[Any]
+    ) -> Handle:
+        native, setters = kernel
+        size, local_size, offset = geometry
+        try:
+            for index, setter in setters:
+                value = values[index]
+                if value is None:
+                    native.set_arg(index, None)
+                else:
+                    setter(index, value)
+            return _cl.enqueue_nd_range_kernel(
+                queue, native, size, local_size, offset if any(offset) else None
+            )
+        except cl.Error as error:
+            raise failure(code_of(error), f"launching kernel '{native.function_name}'") from None
+
+    def _mark(self, queue: cl.CommandQueue, after: Sequence[cl.Event]) -> cl.Event:
+        with translated("ordering queues"):
+            for event in after:  # A queue may wait only for work that another has flushed.
+                event.command_queue.flush()
+            return _cl._enqueue_marker_with_wait_list(queue, after)
+
+    def _done(self, event: cl.Event) -> bool:
+        try:
+            status: int = event.command_execution_status
+            if status == cl.command_execution_status.QUEUED:
+                event.command_queue.flush()
+        except cl.Error as error:
+            status = code_of(error)
+        if status < 0:
+            raise failure(status, "running queued work")
+        return status == cl.command_execution_status.COMPLETE
+
+    def _elapsed(self, first: cl.Event, last: cl.Event) -> float:
+        with translated("timing an event"):
+            start: Any = first.get_profiling_info(cl.profiling_info.START)
+            end: Any = last.get_profiling_info(cl.profiling_info.END)
+        return max(int(end - start), 0) * 1e-9
