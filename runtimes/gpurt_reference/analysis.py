@@ -1,0 +1,148 @@
+"""Facts about a function's tree that compiling it needs beforehand."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from gpurt.clc import tree
+from gpurt.clc.primitives import PRIMITIVES, Family
+from gpurt.clc.types import Array, Record
+
+Node: TypeAlias = tree.Expression | tree.Statement
+
+_LOADS = (tree.Index, tree.Dereference)
+_PURE = (Family.WORK_ITEM, Family.FLOAT, Family.INTEGER)
+
+
+def walk(*roots: Node) -> Iterator[Node]:
+    """Every statement and expression under the roots, without recursion."""
+    pending = list(roots)
+    while pending:
+        node = pending.pop()
+        yield node
+        pending.extend(tree.children(node))
+
+
+def is_pure(node: tree.Primitive) -> bool:
+    return PRIMITIVES[node.name] in _PURE
+
+
+def root(place: tree.Expression) -> tree.Expression:
+    """The variable or memory access that a place is a part of."""
+    while True:
+        match place:
+            case tree.Member(record=whole) | tree.Swizzle(vector=whole) | tree.Lane(vector=whole):
+                place = whole
+            case tree.Index(pointer=tree.Decay(array=whole)) if isinstance(whole, tree.Member):
+                place = whole
+            case _:
+                return place
+
+
+def _assignments(nodes: Iterable[Node]) -> dict[tree.Variable, list[tree.Expression]]:
+    """For each variable, the expressions that give it, or a part of it, a value."""
+    sources = defaultdict(list)
+    for node in nodes:
+        match node:
+            case tree.Declare(variable=variable, value=value) if value is not None:
+                sources[variable].append(value)
+            case tree.Assign(place=place) | tree.Update(place=place):
+                if isinstance(name := root(place), tree.Name):
+                    sources[name.variable].append(node)
+    return sources
+
+
+@dataclass(frozen=True)
+class Facts:
+    variables: frozenset[tree.Variable]
+    """All that the function declares."""
+    in_memory: frozenset[tree.Variable]
+    """Those that need an address. The others live in the frame."""
+    jumps_in: bool
+    """Whether a jump may pass a declaration by."""
+    peeks: frozenset[Node]
+    """The loads, and calls that return one, whose value becomes a compare-and-swap's expected value."""
+    expected: tuple[int, ...]
+    """The parameters that do so."""
+    callees: frozenset[str]
+    primitives: frozenset[str]
+
+
+NO_FACTS = Facts(frozenset(), frozenset(), False, frozenset(), (), frozenset(), frozenset())
+
+
+def facts(function: tree.Function, known: Mapping[str, Facts]) -> Facts:
+    """`known` has the facts of every function that this one calls."""
+    nodes = list(walk(function.body))
+    variables = {*function.parameters, *(node.variable for node in nodes if isinstance(node, tree.Declare))}
+    addressed = [root(node.place) for node in nodes if isinstance(node, tree.AddressOf)]
+    in_memory = {name.variable for name in addressed if isinstance(name, tree.Name)}
+    in_memory |= {v for v in variables if v.space != "private" or isinstance(v.type, Array | Record)}
+    peeks, carriers = _expected_values(nodes, known)
+    return Facts(
+        variables=frozenset(variables),
+        in_memory=frozenset(in_memory),
+        jumps_in=any(isinstance(node, tree.Label | tree.Case) for node in nodes),
+        peeks=frozenset(peeks),
+        expected=tuple(index for index, variable in enumerate(function.parameters) if variable in carriers),
+        callees=frozenset(node.function for node in nodes if isinstance(node, tree.Call)),
+        primitives=frozenset(node.name for node in nodes if isinstance(node, tree.Primitive)),
+    )
+
+
+def _expected_values(nodes: list[Node], known: Mapping[str, Facts]) -> tuple[set[Node], set[tree.Variable]]:
+    """Follows each compare-and-swap's expected value back, through copies and casts, to its loads."""
+    pending: list[tree.Expression] = []
+    for node in nodes:
+        if isinstance(node, tree.Primitive) and node.name == "atomic_cmpxchg":
+            pending.append(node.arguments[1])
+        elif isinstance(node, tree.Call):
+            pending += [node.arguments[index] for index in known[node.function].expected]
+    sources = _assignments(nodes) if pending else {}
+    loads: set[Node] = set()
+    carriers: set[tree.Variable] = set()
+    while pending:
+        match value := root(pending.pop()):
+            case tree.Name(variable=variable) if variable not in carriers:
+                carriers.add(variable)
+                loads.add(value)
+                pending += sources.get(variable, [])
+            case tree.Name() | tree.Index() | tree.Dereference():
+                loads.add(value)
+            case tree.Convert(operand=inner) | tree.Reinterpret(operand=inner) | tree.Assign(value=inner):
+                pending.append(inner)
+            case tree.Comma(right=inner) | tree.CompoundLiteral(value=inner):
+                pending.append(inner)
+            case tree.Aggregate(items=items):
+                pending += [item for _, item in items]
+            case tree.Call(arguments=arguments):
+                loads.add(value)
+                pending += arguments
+    return loads, carriers
+
+
+def deciders(loop: tree.Loop, in_frame: frozenset[tree.Variable]) -> tuple[list[tree.Variable], bool]:
+    """The variables of the frame that decide a loop's path, and whether memory may decide it too."""
+    nodes = list(walk(*(part for part in (loop.condition, loop.step, loop.body) if part is not None)))
+    pending: list[Node] = []
+    for node in [loop, *nodes]:
+        match node:
+            case tree.If(condition=test) | tree.Loop(condition=test) | tree.Conditional(condition=test):
+                pending += [] if test is None else [test]
+            case tree.Switch(value=value) | tree.Logical(left=value):
+                pending.append(value)
+    sources = _assignments(nodes)
+    found: dict[tree.Variable, None] = {}
+    memory = False
+    while pending:
+        for node in walk(pending.pop()):
+            if isinstance(node, tree.Name) and node.variable in in_frame:
+                if node.variable not in found:
+                    found[node.variable] = None
+                    pending += sources.get(node.variable, [])
+            elif isinstance(node, (tree.Name, tree.Call, *_LOADS)):
+                memory = True
+            elif isinstance(node, tree.Primitive):
+                memory |= not is_pure(node)
+    return list(found), memory

@@ -1,0 +1,183 @@
+"""Who is running: a launch's work-items, the batch of work-groups in hand, and the active ones among them."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, TypeAlias
+
+import numpy as np
+
+from gpurt.clc.tree import Position
+from gpurt_reference.values import Indices, Value, collapsed, gather
+
+if TYPE_CHECKING:
+    from gpurt_reference.regions import Region
+
+Triple: TypeAlias = tuple[int, int, int]
+
+
+@dataclass(frozen=True, eq=False)
+class Site:
+    """A place in the source that touches memory or may be reported. Numbers start at 1."""
+
+    number: int
+    position: Position
+
+
+@dataclass(frozen=True)
+class NDRange:
+    """A launch's work-items. Sizes are x first, padded to three axes.
+
+    A work-item's *key* is its group's linear id above its linear local id. Keys differ above `local_bits`
+    between groups and above `sub_group_bits` between sub-groups. The last local id is no work-item's: it
+    stands for the group's asynchronous copies.
+    """
+
+    rank: int
+    num_groups: Triple
+    local_size: Triple
+    offset: Triple
+    sub_group_size: int
+
+    @cached_property
+    def group_size(self) -> int:
+        return math.prod(self.local_size)
+
+    @cached_property
+    def group_count(self) -> int:
+        return math.prod(self.num_groups)
+
+    @cached_property
+    def local_bits(self) -> int:
+        return (self.group_size - 1).bit_length() + 1
+
+    @cached_property
+    def sub_group_bits(self) -> int:
+        return min(self.sub_group_size.bit_length(), self.local_bits) - 1
+
+    @cached_property
+    def key_bits(self) -> int:
+        return self.local_bits + (self.group_count - 1).bit_length()
+
+    def is_copier(self, key: int) -> bool:
+        return key % (1 << self.local_bits) >= self.group_size
+
+    def group_id(self, key: int) -> tuple[int, ...]:
+        return tuple(coordinate(key >> self.local_bits, self.num_groups, axis) for axis in range(self.rank))
+
+    def global_id(self, key: int) -> tuple[int, ...]:
+        """An asynchronous copy counts as its group's first work-item."""
+        local = 0 if self.is_copier(key) else key % (1 << self.local_bits)
+        return tuple(
+            self.offset[axis] + group * self.local_size[axis] + coordinate(local, self.local_size, axis)
+            for axis, group in enumerate(self.group_id(key))
+        )
+
+
+def coordinate(linear: Value, sizes: Triple, axis: int) -> Value:
+    return linear // math.prod(sizes[:axis]) % sizes[axis]
+
+
+class Fences:
+    """For one address space, the time of the last barrier in each work-group and sub-group of a batch.
+
+    An access made before that time is ordered before all that the group does from now on.
+    """
+
+    def __init__(self, ndrange: NDRange, first_group: int, groups: int) -> None:
+        self.first_key = first_group << ndrange.local_bits
+        self.groups = np.ones(groups, np.int64)
+        self.sub_groups = np.ones(groups << ndrange.local_bits - ndrange.sub_group_bits, np.int64)
+
+
+class Regions(dict[int, "Region"]):
+    """A batch's regions by number, made on first use. A number that is no region's is a `KeyError`."""
+
+    def __init__(self, make: "Callable[[int], Region]") -> None:
+        self._make = make
+
+    def __missing__(self, number: int) -> "Region":
+        region = self[number] = self._make(number)
+        return region
+
+
+class Batch:
+    """Consecutive work-groups that run in lock step. A work-item's *id* is its index among theirs."""
+
+    def __init__(
+        self,
+        ndrange: NDRange,
+        first_group: int,
+        groups: int,
+        regions: Regions,
+        aliases: dict[int, int],
+    ) -> None:
+        self.ndrange = ndrange
+        self.first_group = first_group
+        self.groups = groups
+        self.count = groups * ndrange.group_size
+        self.aliases = aliases
+        """For each region that shares its allocation with another, the region that spans them all."""
+        self.regions = regions
+        self.fences = {space: Fences(ndrange, first_group, groups) for space in ("local", "global")}
+        self.clock = 1
+        """Goes up at each barrier. Time 0 is before every barrier."""
+        self.events = 0
+        self.stores = 0
+        self.caller: Site | None = None
+        """While a built-in function runs, the user's call of it."""
+        self.peeking = False
+        """Whether a call is running whose result becomes a compare-and-swap's expected value."""
+        self.printed: list[tuple[int, str]] = []
+        self._coordinates: dict[tuple[str, int], Value] = {}
+
+    def coordinates(self, name: str, axis: int) -> Value:
+        """The `local`, `group` or `global` id of every work-item along an axis."""
+        if (name, axis) not in self._coordinates:
+            ndrange = self.ndrange
+            if name == "global":
+                first = self.coordinates("group", axis) * ndrange.local_size[axis] + ndrange.offset[axis]
+                ids = first + self.coordinates("local", axis)
+            elif name == "local":
+                linear = np.arange(ndrange.group_size, dtype=np.uint64)
+                ids = collapsed(np.tile(coordinate(linear, ndrange.local_size, axis), self.groups))
+            else:
+                linear = np.arange(self.first_group, self.first_group + self.groups, dtype=np.uint64)
+                ids = collapsed(coordinate(linear, ndrange.num_groups, axis).repeat(ndrange.group_size))
+            self._coordinates[name, axis] = ids
+        return self._coordinates[name, axis]
+
+
+class Active:
+    """Some of a batch's work-items, by ascending id."""
+
+    def __init__(self, batch: Batch, ids: Indices) -> None:
+        self.batch = batch
+        self.ids = ids
+        self.count = len(ids)
+        self.whole = self.count == batch.count
+
+    def narrowed(self, selection: Indices) -> "Active":
+        return Active(self.batch, selection if self.whole else self.ids.take(selection))
+
+    def share(self, value: Value) -> Value:
+        """These work-items' part of a value over the whole batch."""
+        return value if self.whole else gather(value, self.ids)
+
+    @property
+    def clock(self) -> int:
+        return self.batch.clock
+
+    @cached_property
+    def groups(self) -> Indices:
+        """Each work-item's group, counted from the batch's first."""
+        return self.ids // self.batch.ndrange.group_size
+
+    @cached_property
+    def local_ids(self) -> Indices:
+        return self.ids - self.groups * self.batch.ndrange.group_size
+
+    @cached_property
+    def keys(self) -> Indices:
+        return (self.groups + self.batch.first_group) << self.batch.ndrange.local_bits | self.local_ids

@@ -1,0 +1,102 @@
+"""Asynchronous copies. The bytes move at once, and both sides count as in flight until the wait."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from gpurt_reference import pointers, reports
+from gpurt_reference.batch import Active, Batch, Site
+from gpurt_reference.races import Flight, Touch
+from gpurt_reference.regions import Access
+from gpurt_reference.values import Address, Indices, Value, each
+
+
+class _Copier(Active):
+    """An entry for each element that is copied, standing for its work-group as a whole.
+
+    Its accesses must be ordered after the group's earlier ones, as another work-item's would. They are dated
+    before every barrier, since after the wait all of the group sees them.
+    """
+
+    def __init__(self, batch: Batch, ids: Indices) -> None:
+        super().__init__(batch, ids)
+        self.whole = False
+        if batch.ndrange.group_size > 1:
+            self.keys = self.keys | (1 << batch.ndrange.local_bits) - 1
+
+    @property
+    def clock(self) -> int:
+        return 0
+
+    def narrowed(self, selection: Indices) -> Active:
+        return _Copier(self.batch, self.ids[selection])
+
+
+def _subset(touch: Touch, selection: Value) -> Touch:
+    return touch._replace(addresses=touch.addresses[selection], keys=touch.keys[selection])
+
+
+def start(active: Active, read: Access, arguments: list[Value]) -> Value:
+    """`async_copy`, which whole work-groups have reached with the same defined arguments."""
+    batch = active.batch
+    leaders = np.flatnonzero(active.local_ids == 0)
+    target, source, count, target_stride, source_stride, event = (
+        each(np.int64(value.number() if type(value) is Address else value), active.count)[leaders]
+        for value in arguments
+    )
+    batch.events += 1
+    event = np.where(event == 0, batch.events, event)
+    # One element more than the local side can hold is enough to find that it is out of bounds.
+    room = max(region.size for region in batch.regions.values() if region.space == "local") // read.size
+    count = np.where((count < 0) | (count > room), room + 1, count)
+    group = np.arange(len(leaders)).repeat(count)
+    if len(group):
+        copier = _Copier(batch, active.ids[leaders][group])
+        steps = (np.arange(len(group)) - (np.cumsum(count) - count)[group]) * read.size
+        write = replace(read, kind="write")
+        origin = Address(None, source[group] + steps * source_stride[group])
+        destination = Address(None, target[group] + steps * target_stride[group])
+        pointers.store(copier, destination, write, pointers.load(copier, origin, read))
+        _take_off(copier, origin, read, event[group])
+        _take_off(copier, destination, write, event[group])
+    return np.uint64(event.repeat(batch.ndrange.group_size))
+
+
+def _take_off(copier: Active, pointer: Address, access: Access, events: Indices) -> None:
+    for region, selection, offset in pointers.parts(copier, pointer, access):
+        if region.history is not None:
+            part = copier if selection is None else copier.narrowed(selection)
+            touch = region.touch(part, region.addresses(part, offset), access)
+            order = np.argsort(touch.addresses, kind="stable")
+            own = events if selection is None else events[selection]
+            region.history.flights.append(Flight(own[order], _subset(touch, order)))
+
+
+def wait(active: Active, events: Value) -> None:
+    """Ends the copies of the active work-groups that belong to each one's event."""
+    batch = active.batch
+    awaited = np.zeros(batch.groups, np.int64)
+    awaited[active.groups] = np.int64(events)
+    for region in batch.regions.values():
+        if region.history is None:
+            continue
+        pending = []
+        for flight in region.history.flights:
+            groups = (flight.touch.keys >> batch.ndrange.local_bits) - batch.first_group
+            left = awaited[groups] != flight.events
+            if np.count_nonzero(left):
+                pending.append(Flight(flight.events[left], _subset(flight.touch, left)))
+        region.history.flights = pending
+
+
+def require_ended(batch: Batch) -> None:
+    """Reports a copy that is still in flight when its work-group ends."""
+    for region in batch.regions.values():
+        if region.space == "local" and region.history is not None and region.history.flights:
+            touch = region.history.flights[0].touch
+            site: Site = touch.site
+            key = int(touch.keys[0])
+            name = region.name_of(int(touch.addresses[0]) % region.stride, touch.size)
+            text = f"work-group {reports.ids(batch.ndrange.group_id(key))} ends while this copy is in flight"
+            cure = "call wait_group_events before the kernel ends"
+            raise reports.fault("race", [(site.position, text)], cure, [batch.ndrange.global_id(key)], name)

@@ -1,0 +1,134 @@
+"""`printf`: C's formats, with OpenCL's vector specifier."""
+
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from gpurt_reference.values import Value
+
+_CONVERSION = re.compile(
+    r"%(?P<flags>[-+ #0]*)(?P<width>\*|\d*)(?:\.(?P<precision>\*|\d*))?(?:v(?P<lanes>2|3|4|8|16))?"
+    r"(?P<length>hh|hl|h|ll|l|z|t|j)?(?P<letter>[diouxXfFeEgGaAcsp%])?"
+)
+_BITS = {"hh": 8, "h": 16, "hl": 32, None: 32}
+_DIGITS = {"o": "o", "x": "x", "X": "X", "p": "x"}
+_PREFIXES = {"x": "0x", "X": "0X"}
+MAX_WIDTH = 4096
+
+
+@dataclass(frozen=True)
+class _Conversion:
+    flags: str
+    width: str
+    precision: str | None
+    lanes: int | None
+    bits: int
+    letter: str
+
+
+class Format:
+    """A parsed format. Raises `ValueError` if it is malformed or does not fit its arguments.
+
+    `lanes` has, for each argument, its count of lanes: None for a scalar, 0 for a string.
+    """
+
+    def __init__(self, text: str, lanes: Sequence[int | None]) -> None:
+        self._pieces: list[str | _Conversion] = []
+        wanted: list[int | None] = []
+        end = 0
+        for found in _CONVERSION.finditer(text):
+            self._pieces.append(text[end : found.start()])
+            end = found.end()
+            letter, sizes = found["letter"], (found["width"], found["precision"])
+            if letter is None or any(size and size != "*" and int(size) > MAX_WIDTH for size in sizes):
+                raise ValueError(f"the conversion {text[found.start() : end + (letter is None)]!r}")
+            if letter == "%":
+                self._pieces.append("%")
+                continue
+            count = int(found["lanes"]) if found["lanes"] else None
+            bits = 64 if letter == "p" else _BITS.get(found["length"], 64)
+            self._pieces.append(_Conversion(found["flags"], *sizes, count, bits, letter))
+            wanted += [None] * sizes.count("*") + [0 if letter == "s" else count]
+        self._pieces.append(text[end:])
+        if wanted != list(lanes[: len(wanted)]):
+            raise ValueError("a format that does not match its arguments")
+
+    def render(self, arguments: Sequence[Value]) -> str:
+        """The text for one work-item's arguments: numbers, lists of them, and strings."""
+        supply, texts = iter(arguments), []
+        for piece in self._pieces:
+            if isinstance(piece, str):
+                texts.append(piece)
+                continue
+            width = int(next(supply) if piece.width == "*" else piece.width or 0)
+            given = next(supply) if piece.precision == "*" else piece.precision
+            precision = None if given is None or int(given or 0) < 0 else min(int(given or 0), MAX_WIDTH)
+            flags = piece.flags + "-" * (width < 0)
+            value = next(supply)
+            fields = [
+                _field(piece, flags, min(abs(width), MAX_WIDTH), precision, lane)
+                for lane in (value if piece.lanes else [value])
+            ]
+            texts.append(",".join(fields))
+        return "".join(texts)
+
+
+def _field(conversion: _Conversion, flags: str, width: int, precision: int | None, value: Value) -> str:
+    letter = conversion.letter
+    positive = "+" if "+" in flags else " " if " " in flags else ""
+    if letter == "s":
+        prefix, body, zeros = "", str(value)[:precision], False
+    elif letter in "fFeEgGaA":
+        prefix = "-" if math.copysign(1, value) < 0 else positive
+        body, zeros = (
+            _float(letter.lower(), "#" * ("#" in flags), precision, abs(value)),
+            math.isfinite(value),
+        )
+        prefix += "0x" * (letter in "aA" and zeros)
+        if letter.isupper():
+            prefix, body = prefix.upper(), body.upper()
+    else:
+        number = int(np.nan_to_num(value)) if isinstance(value, float) else int(value)
+        prefix, body = _integer(conversion, positive, precision, number % (1 << conversion.bits))
+        zeros = precision is None and letter != "c"
+    if "-" in flags:
+        return (prefix + body).ljust(width)
+    return (
+        prefix + body.zfill(width - len(prefix)) if zeros and "0" in flags else (prefix + body).rjust(width)
+    )
+
+
+def _integer(conversion: _Conversion, positive: str, precision: int | None, number: int) -> tuple[str, str]:
+    letter, alternative = conversion.letter, "#" in conversion.flags
+    if letter == "c":
+        return "", chr(number % 256)
+    prefix = "0x" if letter == "p" else _PREFIXES.get(letter, "") if alternative and number else ""
+    if letter in "di":
+        negative = number >> conversion.bits - 1
+        prefix, number = ("-", (1 << conversion.bits) - number) if negative else (positive, number)
+    digits = (
+        "" if precision == number == 0 else format(number, _DIGITS.get(letter, "d")).zfill(precision or 0)
+    )
+    return prefix, "0" + digits if letter == "o" and alternative and not digits.startswith("0") else digits
+
+
+def _float(letter: str, alternative: str, precision: int | None, value: float) -> str:
+    if letter != "a" or not math.isfinite(value):
+        return format(
+            float(value), f"{alternative}.{6 if precision is None else precision}{letter.replace('a', 'f')}"
+        )
+    mantissa, exponent = float(value).hex()[2:].split("p")
+    whole, fraction = mantissa.split(".")
+    if precision is None:
+        fraction = fraction.rstrip("0")
+    elif precision >= len(fraction):
+        fraction = fraction.ljust(precision, "0")
+    else:
+        digits = format(
+            round(int(whole + fraction, 16) / 16 ** (len(fraction) - precision)), f"0{precision + 1}x"
+        )
+        whole, fraction = digits[0], digits[1:]
+    return f"{whole}{'.' if fraction or alternative else ''}{fraction}p{exponent}"

@@ -1,0 +1,274 @@
+"""Finds races from the history of accesses to one piece of shared memory.
+
+Memory is cut into *cells*, as wide as the narrowest access so far allows. For each kind of access a cell
+keeps two records: the last, and the earlier one that is *farthest* from it (see `_distance`). An access that
+races with any earlier one races with one of these two, however many readers there were.
+
+Reads go to a log first, and are recorded only when a write comes or the log grows long. Most never are: a
+barrier or the end of the launch comes first.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple, TypeAlias
+
+import numpy as np
+
+from gpurt.errors import UnsupportedError
+from gpurt_reference.batch import Fences, NDRange, Site
+from gpurt_reference.storage import Storage, sparse_zeros
+from gpurt_reference.values import SIGNED, UNSIGNED, Indices, Value
+
+Kind: TypeAlias = Literal["read", "peek", "write", "overwritten", "atomic"]
+"""A `peek` is the plain read that starts a compare-and-swap. An `overwritten` write is one whose value has
+been replaced, so that no later write can claim to store the same."""
+
+_CONFLICTS: dict[Kind, tuple[Kind, ...]] = {
+    "read": ("write", "atomic"),
+    "peek": ("write",),
+    "atomic": ("write", "read"),
+    "write": ("write", "read", "peek", "atomic", "overwritten"),
+}
+
+_LOG_LIMIT = 1 << 20
+_ENTRY_COST = 64
+"""The log is limited by its count of addresses. An entry weighs as much as this many besides its own."""
+
+
+class Party(NamedTuple):
+    key: int
+    site: Site
+    kind: Kind
+
+
+class Clash(Exception):
+    """Two unordered accesses to the byte at `address`. `in_flight` says that the first is a pending copy."""
+
+    def __init__(self, address: int, first: Party, second: Party, *, in_flight: bool = False) -> None:
+        self.address = address
+        self.first = first
+        self.second = second
+        self.in_flight = in_flight
+
+
+class Touch(NamedTuple):
+    """One access by many work-items. Its addresses and size are multiples of `grain`."""
+
+    kind: Kind
+    site: Site
+    addresses: Value
+    size: int
+    grain: int
+    keys: Indices
+    clock: int
+    fences: Fences
+
+
+@dataclass
+class Flight:
+    """One side of an asynchronous copy that has not been waited for, by ascending address."""
+
+    events: Indices
+    touch: Touch
+
+
+class History:
+    """The accesses to bytes `low` to `high` of a storage, in one launch.
+
+    A record is one integer: the time, the site's number and the work-item's key, from the top down. With
+    `read_only`, no parameter may write this memory, so reads that overflow the log are forgotten.
+    """
+
+    def __init__(
+        self,
+        storage: Storage,
+        span: tuple[int, int],
+        ndrange: NDRange,
+        sites: Sequence[Site],
+        *,
+        read_only: bool = False,
+    ) -> None:
+        self.flights: list[Flight] = []
+        self._storage = storage
+        self._low = span[0] // 8 * 8
+        self._size = -(-span[1] // 8) * 8 - self._low
+        self._range = ndrange
+        self._sites = sites
+        self._read_only = read_only
+        self._key_mask = (1 << ndrange.key_bits) - 1
+        self._clock_shift = ndrange.key_bits + len(sites).bit_length()
+        self._grain = 8
+        self._last: dict[Kind, Value] = {}
+        self._farthest: dict[Kind, Value] = {}
+        self._recorded = self._size, 0
+        self._log: list[Touch] = []
+        self._logged = 0
+
+    def forget(self) -> None:
+        """All accesses so far are ordered before all that will come."""
+        self._last, self._farthest, self._log, self._logged = {}, {}, [], 0
+        self._grain = 8
+
+    def read(self, touch: Touch) -> None:
+        if self.flights or "write" in self._last or "atomic" in self._last:
+            self._check(touch, *self._cells(touch))
+        self._log.append(touch)
+        self._logged += len(touch.keys) + _ENTRY_COST
+        if self._logged > _LOG_LIMIT:
+            if self._read_only:
+                self._log.clear()
+            self._record_log()
+
+    def write(self, touch: Touch, payload: Value | None) -> None:
+        """Call this before the store. `payload` has a row of bytes for each work-item; an atomic has none."""
+        self._read_only = False
+        self._record_log()
+        cells, keys = self._cells(touch)
+        if payload is None:
+            self._check(touch, cells, keys)
+            self._record(touch, cells, keys)
+            return
+        values = payload.reshape(-1).view(UNSIGNED[self._grain])
+        changes = None
+        if "write" in self._last:
+            changes = self._storage.data[self._low :].view(values.dtype).take(cells) != values
+        self._check(touch, cells, keys, changes)
+        if changes is not None:
+            replaced = self._last["write"].take(cells)
+            changed = np.flatnonzero(changes & (replaced != 0))
+            if len(changed):
+                self._table(self._last, "overwritten")[cells[changed]] = replaced[changed]
+        if self._record(touch, cells, keys):
+            self._check_among(touch, cells, keys, values)
+
+    def _cells(self, touch: Touch) -> tuple[Indices, Indices]:
+        """The cells touched, work-item by work-item, with the key for each."""
+        if touch.grain < self._grain:
+            self._refine(touch.grain)
+        addresses, keys = touch.addresses, touch.keys
+        if type(addresses) is int:
+            keys = keys[[0, -1]]  # Whatever races with one of them races with the first or the last.
+            addresses = np.array([addresses, addresses])
+        cells = (addresses - self._low if self._low else addresses) >> self._grain.bit_length() - 1
+        count = touch.size // self._grain
+        if count == 1:
+            return cells, keys
+        return (cells[:, None] + np.arange(count)).reshape(-1), keys.repeat(count)
+
+    def _refine(self, grain: int) -> None:
+        factor = self._grain // grain
+        first, last = (address // self._grain for address in self._recorded)
+        self._grain = grain
+        for tables in (self._last, self._farthest):
+            for kind, coarse in list(tables.items()):
+                del tables[kind]
+                used = np.flatnonzero(coarse[first : last + 1]) + first
+                self._table(tables, kind).reshape(-1, factor)[used] = coarse[used, None]
+
+    def _table(self, tables: dict[Kind, Value], kind: Kind) -> Value:
+        if kind not in tables:
+            tables[kind] = sparse_zeros(self._size // self._grain, SIGNED[8])
+        return tables[kind]
+
+    def _distance(self, records: Indices, keys: Indices, fences: Fences) -> Value:
+        """How far each record is from the work-item beside it.
+
+        0 is ordered, 1 unordered in the same sub-group, 2 unordered in the same work-group, 3 in another.
+        """
+        local_bits, sub_group_bits = self._range.local_bits, self._range.sub_group_bits
+        apart = (records ^ keys) & self._key_mask
+        apart *= records != 0
+        if not np.count_nonzero(apart):
+            return np.zeros(len(keys), np.int8)
+        clocks, within = records >> self._clock_shift, keys - fences.first_key
+        foreign = apart >= 1 << local_bits
+        unfenced = clocks >= fences.groups.take(within >> local_bits)
+        far = foreign | (unfenced & (apart >= 1 << sub_group_bits))
+        near = unfenced & (apart != 0) & (clocks >= fences.sub_groups.take(within >> sub_group_bits))
+        return (near | far).view(np.int8) + far.view(np.int8) + foreign.view(np.int8)
+
+    def _check(self, touch: Touch, cells: Indices, keys: Indices, changes: Value = None) -> None:
+        for flight in self.flights:
+            self._check_flight(flight.touch, touch, cells, keys)
+        for kind in _CONFLICTS[touch.kind]:
+            for tables in (self._last, self._farthest):
+                if kind not in tables:
+                    continue
+                records = tables[kind].take(cells)
+                if kind == "write" and changes is not None:
+                    records *= changes
+                if not np.count_nonzero(records):
+                    continue
+                distances = self._distance(records, keys, touch.fences)
+                if np.count_nonzero(distances):
+                    at = np.flatnonzero(distances)[0]
+                    record = int(records[at])
+                    number = record % (1 << self._clock_shift) >> self._range.key_bits
+                    first = Party(record & self._key_mask, self._sites[number - 1], kind)
+                    raise Clash(self._address(cells[at]), first, Party(int(keys[at]), touch.site, touch.kind))
+
+    def _check_flight(self, copy: Touch, touch: Touch, cells: Indices, keys: Indices) -> None:
+        if copy.kind not in _CONFLICTS[touch.kind]:
+            return
+        addresses = cells * self._grain + self._low
+        before = np.searchsorted(copy.addresses, addresses, side="right") - 1
+        hits = np.flatnonzero((before >= 0) & (addresses < copy.addresses[before] + copy.size))
+        if len(hits):
+            at = hits[0]
+            first = Party(int(copy.keys[before[at]]), copy.site, copy.kind)
+            second = Party(int(keys[at]), touch.site, touch.kind)
+            raise Clash(int(addresses[at]), first, second, in_flight=True)
+
+    def _check_among(self, touch: Touch, cells: Indices, keys: Indices, values: Value) -> None:
+        """Work-items that write one cell in the same step must write the same value."""
+        order = np.argsort(cells, kind="stable")
+        earlier, later = order[:-1], order[1:]
+        differing = np.flatnonzero((cells[earlier] == cells[later]) & (values[earlier] != values[later]))
+        if len(differing):
+            at = differing[0]
+            first, second = (Party(int(keys[side[at]]), touch.site, "write") for side in (earlier, later))
+            raise Clash(self._address(cells[earlier[at]]), first, second)
+
+    def _address(self, cell: Value) -> int:
+        return int(cell) * self._grain + self._low
+
+    def _record_log(self) -> None:
+        for touch in self._log:
+            self._record(touch, *self._cells(touch))
+        self._log, self._logged = [], 0
+
+    def _record(self, touch: Touch, cells: Indices, keys: Indices) -> bool:
+        """Says whether several work-items touched one cell."""
+        if touch.clock.bit_length() + self._clock_shift > 63:
+            raise UnsupportedError(
+                f"the checker can't follow {touch.clock} barriers in a grid this large: use a smaller grid"
+            )
+        low, high = self._recorded
+        self._recorded = (
+            min(low, int(cells.min()) * self._grain),
+            max(high, int(cells.max()) * self._grain + 8),
+        )
+        last = self._table(self._last, touch.kind)
+        new = keys | (touch.clock << self._clock_shift | touch.site.number << self._range.key_bits)
+        rivals = [last.take(cells)]
+        last[cells] = new
+        kept = last.take(cells) == new
+        shared = np.count_nonzero(kept) < len(kept)
+        if shared:
+            # Keys ascend, so the first work-item to touch a cell is the farthest from the last.
+            last[cells[::-1]] = new[::-1]
+            winners = np.flatnonzero(kept)
+            cells, keys = cells[winners], keys[winners]
+            rivals = [rivals[0][winners], last.take(cells)]
+            last[cells] = new[winners]
+        for rival in rivals:
+            if np.count_nonzero(rival):
+                self._keep_farthest(touch, cells, keys, rival)
+        return bool(shared)
+
+    def _keep_farthest(self, touch: Touch, cells: Indices, keys: Indices, rivals: Indices) -> None:
+        distances = self._distance(rivals, keys, touch.fences)
+        if np.count_nonzero(distances):
+            farthest = self._table(self._farthest, touch.kind)
+            farther = np.flatnonzero(distances > self._distance(farthest.take(cells), keys, touch.fences))
+            farthest[cells[farther]] = rivals[farther]

@@ -1,0 +1,171 @@
+"""The reference runtime's primitives. All work is done by the time a primitive returns."""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpurt import clc
+from gpurt.backend import Bytes, Compiled, LoadedKernel
+from gpurt.device import DeviceInfo
+from gpurt.errors import ArgumentError, OutOfMemory, UnsupportedError
+from gpurt.grid import Geometry, padded
+from gpurt.runtime import Runtime
+from gpurt.signature import Signature
+from gpurt.snapshot import Snapshot
+from gpurt_reference.batch import NDRange, Triple
+from gpurt_reference.launch import Launch, View
+from gpurt_reference.profiles import PROFILES, sub_group_size
+from gpurt_reference.program import Kernel, Program
+from gpurt_reference.scope import unsupported
+from gpurt_reference.storage import Storage
+
+DEFAULT_MAX_STEPS = 1 << 20
+
+_VIEW_ALIGNMENT = 128
+"""Where a view may start without `offset_views`: the size of `long16`, the least that OpenCL asks."""
+
+
+@dataclass(frozen=True)
+class _Span:
+    """An event: when its work began and ended."""
+
+    start: float
+    end: float
+
+
+def _timed(work: Callable[[], None]) -> _Span:
+    start = time.perf_counter()
+    try:
+        work()
+    except MemoryError:
+        raise OutOfMemory(
+            "the host has too little memory for the reference runtime to follow this; use smaller buffers"
+        ) from None
+    return _Span(start, time.perf_counter())
+
+
+def _triple(sizes: tuple[int, ...], filler: int) -> Triple:
+    x, y, z = padded(sizes, filler)
+    return x, y, z
+
+
+class ReferenceRuntime(Runtime):
+    """Runs a kernel's own source in numpy, and raises `KernelFault` where it does something undefined.
+
+    With `check=False` only bounds and `max_steps`, the most times that a loop may go round, are checked.
+    """
+
+    interface_version = 1
+    reuses_memory = False
+
+    def __init__(
+        self,
+        device: DeviceInfo,
+        *,
+        profile: bool = False,
+        check: bool = True,
+        max_steps: int = DEFAULT_MAX_STEPS,
+    ) -> None:
+        if isinstance(max_steps, bool) or not isinstance(max_steps, int | np.integer) or max_steps < 1:
+            raise ArgumentError(f"max_steps is {max_steps!r}; it must be a positive integer")
+        self._checked = bool(check)
+        self._max_steps = int(max_steps)
+        super().__init__(device, profile=profile)
+
+    @classmethod
+    def _list_devices(cls) -> Sequence[DeviceInfo]:
+        return PROFILES
+
+    def _create_queue(self) -> None:
+        return None
+
+    def _allocate(self, nbytes: int) -> Storage:
+        try:
+            return Storage(nbytes, defined=not self._checked)
+        except MemoryError:
+            raise OutOfMemory(f"the host can't supply {nbytes:,} bytes; use smaller buffers") from None
+
+    def _release(self, memory: Storage) -> None:
+        memory.release()
+
+    def _region(self, memory: Storage, offset: int, nbytes: int) -> View:
+        return View(memory, offset, nbytes)
+
+    def _write(self, queue: None, target: View, host: Bytes) -> None:
+        # A transfer runs outside the core's lock, and must not meet a launch halfway.
+        with self._scheduler.lock:
+            target.storage.data[target.span] = host
+            target.storage.define(target.start, target.size)
+
+    def _read(self, queue: None, source: View, host: Bytes) -> None:
+        host[:] = source.storage.data[source.span]
+
+    def _copy(self, queue: None, target: View, source: View) -> _Span:
+        def copy() -> None:
+            target.storage.data[target.span] = source.storage.data[source.span]
+            if source.storage.defined is None:
+                target.storage.define(target.start, target.size)
+            else:
+                target.storage.marks()[target.span] = source.storage.defined[source.span]
+
+        return _timed(copy)
+
+    def _fill(self, queue: None, target: View, pattern: bytes) -> _Span:
+        def fill() -> None:
+            word = np.frombuffer(pattern, f"u{len(pattern)}")
+            target.storage.data[target.span].view(word.dtype)[:] = word
+            target.storage.define(target.start, target.size)
+
+        return _timed(fill)
+
+    def _written(self, region: View) -> NDArray[np.bool_] | None:
+        if not self._checked:
+            return None
+        defined = region.storage.defined
+        return np.ones(region.size, np.bool_) if defined is None else defined[region.span] != 0
+
+    def _compile(self, snapshot: Snapshot) -> Compiled:
+        unit, widths = clc.parse(snapshot.source), self.device.sub_group_sizes
+        for function in unit.functions.values():
+            if function.required_sub_group_size not in (None, *widths):
+                wanted = f"sub-groups of {function.required_sub_group_size}"
+                raise unsupported(
+                    f"{wanted} on {self.device.spec}, whose sizes are {widths}", function.position
+                )
+        return Compiled(Program(unit, checked=self._checked, max_steps=self._max_steps), unit.signatures)
+
+    def _kernel(self, program: Program, signature: Signature) -> LoadedKernel:
+        kernel = program.kernel(signature.name)
+        return LoadedKernel(kernel, self.device.max_work_group_size, kernel.local_bytes)
+
+    def _launch(self, queue: None, kernel: Kernel, geometry: Geometry, values: Sequence[Any]) -> _Span:
+        for value in values if "offset_views" not in self.device.features else ():
+            if isinstance(value, View) and value.start % _VIEW_ALIGNMENT:
+                raise UnsupportedError(
+                    f"a view starts at byte {value.start}, but a device without offset_views can give a "
+                    f"kernel only multiples of {_VIEW_ALIGNMENT}; pass the whole buffer and an offset",
+                    feature="offset_views",
+                )
+        size = _triple(geometry.size, 1)
+        local = _triple(geometry.local_size or (), 1)
+        ndrange = NDRange(
+            rank=len(geometry.size),
+            num_groups=(size[0] // local[0], size[1] // local[1], size[2] // local[2]),
+            local_size=local,
+            offset=_triple(geometry.offset, 0),
+            sub_group_size=kernel.function.required_sub_group_size or sub_group_size(self.device),
+        )
+        return _timed(Launch(kernel, ndrange, values).run)
+
+    def _mark(self, queue: None, after: Sequence[_Span]) -> _Span:
+        return _timed(lambda: None)
+
+    def _done(self, event: _Span) -> bool:
+        return True
+
+    def _elapsed(self, first: _Span, last: _Span) -> float:
+        return last.end - first.start
