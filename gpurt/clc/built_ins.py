@@ -65,7 +65,7 @@ def lower(site: Site, scope: Scope) -> Expression:
 
 
 def _feature(site: Site) -> str | None:
-    if site.name.startswith("sub_group_shuffle"):
+    if site.name.startswith(("sub_group_shuffle", "sub_group_clustered")):
         return "sub_group_shuffle"
     if "sub_group" in site.name:
         return "sub_groups"

@@ -87,16 +87,16 @@ def _plain(type: Type) -> Type:
 def _relatives(type: Type) -> dict[str, str]:
     """The macros that describe `T`."""
     element = cast(Scalar, element_of(type))
-    signed = _INTEGERS[element.size]
+    signed, bits, is_signed = _INTEGERS[element.size], 8 * element.size, element.dtype.kind != "u"
     return {
         "SCALAR": str(element),
         "SIGNED": str(with_element(type, Scalar(signed))),
         "UNSIGNED": str(with_element(type, Scalar(f"u{signed}"))),
-        "SIGNED_SCALAR": signed,
-        "UNSIGNED_SCALAR": f"u{signed}",
+        "LOWEST": f"((T){1 << bits - 1 if is_signed else 0}UL)",
+        "HIGHEST": f"((T){(1 << bits - is_signed) - 1}UL)",
         "INTS": str(with_element(type, INT)),
         "LANES": str(lanes_of(type)),
-        "BITS": str(8 * element.size),
+        "BITS": str(bits),
         "IS_FLOAT": str(int(is_float(element))),
-        "IS_SIGNED": str(int(element.dtype.kind != "u")),
+        "IS_SIGNED": str(int(is_signed)),
     }

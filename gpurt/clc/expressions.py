@@ -261,7 +261,9 @@ class Expressions:
         )
 
     def _compound_literal(self, cursor: Cursor) -> Expression:
+        self.descend(cursor)  # An initializer takes the stack of two expressions.
         value = self.initial(cursor.children[-1], self._types.of(cursor))
+        self.ascend()
         return value if isinstance(value, tree.VectorLiteral) else self._in_variable(value)
 
     def _in_variable(self, value: Expression) -> Expression:

@@ -1,1 +1,82 @@
-// How a template is written.
+// Macros for the templates in this folder, each of which is one built-in function for all its types.
+//
+// A template starts in the first column and ends at the next `}` there, or on its one line. It is compiled
+// by itself, once for each overload that a program calls, and may call any built-in.
+//
+// Each type in capitals in its heading stands for the type that the overload has in that place. Where one
+// word stands for a vector and a scalar, as in mix(float4, float4, float), the scalar is widened first.
+// These follow from T:
+//
+//     SCALAR, LANES, BITS             its element, their number and their width
+//     IS_FLOAT, IS_SIGNED             1 or 0
+//     SIGNED, UNSIGNED                integers of the same width and lanes
+//     LOWEST, HIGHEST                 an integer's limits
+//     INTS                            int with as many lanes
+//
+// RESULT_LANES is the result's number of lanes. A comparison gives 1 on scalars and -1 on vectors, so masks
+// are only joined with & and |, and tested with ?:. Numbers go through K(): they then take T's precision
+// before the program sees them, and a device without double runs every overload that is not for double.
+
+#define JOIN_(a, b) a##b
+#define JOIN(a, b) JOIN_(a, b)
+
+#define K(number) ((T)(number))
+#define AS(type, x) __builtin_astype((x), type)
+#define TO(type, x) JOIN(convert_, type)(x)
+
+// Arithmetic on a scalar char or short gives an int: these bring it back.
+#define NARROW(x) TO(T, x)
+#define BITS_OF(x) TO(UNSIGNED, x)
+
+// The format of a floating-point T.
+#define BY_WIDTH(for_half, for_float, for_double) JOIN(BY_WIDTH_, BITS)(for_half, for_float, for_double)
+#define BY_WIDTH_16(for_half, for_float, for_double) for_half
+#define BY_WIDTH_32(for_half, for_float, for_double) for_float
+#define BY_WIDTH_64(for_half, for_float, for_double) for_double
+#define FRACTION_BITS BY_WIDTH(10, 23, 52)
+#define BIAS BY_WIDTH(15, 127, 1023)
+#define SMALLEST_NORMAL K(BY_WIDTH(HALF_MIN, FLT_MIN, DBL_MIN))
+
+// FOLD(ADD, v) combines the lanes of a variable of type T, by halves.
+#define FOLD(combine, v) JOIN(FOLD_, LANES)(combine, v)
+#define FOLD_1(combine, v) (v)
+#define FOLD_2(combine, v) combine(v.x, v.y)
+#define FOLD_3(combine, v) combine(combine(v.x, v.y), v.z)
+#define FOLD_4(combine, v) combine(combine(v.x, v.y), combine(v.z, v.w))
+#define FOLD_8(combine, v) ({ JOIN(SCALAR, 4) four = combine(v.lo, v.hi); FOLD_4(combine, four); })
+#define FOLD_16(combine, v) ({ JOIN(SCALAR, 8) eight = combine(v.lo, v.hi); FOLD_8(combine, eight); })
+
+#define ADD(a, b) ((a) + (b))
+#define MULTIPLY(a, b) ((a) * (b))
+#define AND(a, b) ((a) & (b))
+#define OR(a, b) ((a) | (b))
+#define XOR(a, b) ((a) ^ (b))
+
+// The lanes of `x` that those of `lanes` name.
+#define GATHER(x, lanes) (RESULT)(JOIN(GATHER_, RESULT_LANES)(x, lanes))
+#define GATHER_2(x, lanes) x[lanes.x], x[lanes.y]
+#define GATHER_4(x, lanes) GATHER_2(x, lanes), x[lanes.z], x[lanes.w]
+#define GATHER_8(x, lanes) GATHER_4(x, lanes), x[lanes.s4], x[lanes.s5], x[lanes.s6], x[lanes.s7]
+#define GATHER_16(x, lanes) \
+    GATHER_8(x, lanes), x[lanes.s8], x[lanes.s9], x[lanes.sa], x[lanes.sb], \
+    x[lanes.sc], x[lanes.sd], x[lanes.se], x[lanes.sf]
+
+// A power of two by which to scale a vector so that the sum of its squares neither overflows nor underflows.
+#define SAFE_SCALE(squares) \
+    (isinf(squares) ? BY_WIDTH(, 0x1p-66f, 0x1p-514) \
+     : (squares) < BY_WIDTH(, 0x1p-100f, 0x1p-900) ? BY_WIDTH(, 0x1p100f, 0x1p600) : 1)
+
+// The first bit of each word of a ballot, and the ballot whose `count` lowest bits are set.
+#define BALLOT_WORDS ((int4)(0, 32, 64, 96))
+#define BALLOT_BELOW(count) \
+    convert_uint4(((ulong4)1 << convert_ulong4(clamp((int)(count) - BALLOT_WORDS, 0, 32))) - 1)
+
+// Combines `x` over each run of `size` work-items of the sub-group. The last run may be short.
+#define CLUSTERED(combine, x, size) ({ \
+    uint first = get_sub_group_local_id() & -size, last = get_sub_group_size() - 1; \
+    T total = sub_group_shuffle(x, first); \
+    for (uint step = 1; step < size; ++step) { \
+        T next = sub_group_shuffle(x, min(first + step, last)); \
+        total = first + step <= last ? combine(total, next) : total; \
+    } \
+    total; })
