@@ -10,6 +10,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from gpurt.errors import ArgumentError
 from gpurt.host import ShapeLike, dtype_of, number_as, shape_of
+from gpurt.runtime import Runtime
 
 
 @dataclass(frozen=True, init=False)
@@ -45,17 +46,20 @@ class Random:
         for name, value in (("shape", shape_of(shape)), ("dtype", element), ("low", low), ("high", high)):
             object.__setattr__(self, name, value)
 
-    def array(self, generator: np.random.Generator) -> NDArray[Any]:
+    def generate(self, generator: np.random.Generator) -> NDArray[Any]:
         if self.dtype.kind != "f":
             return np.asarray(generator.integers(int(self.low), int(self.high), self.shape, self.dtype))
         return np.asarray(generator.uniform(self.low, self.high, self.shape), self.dtype)
 
     def __str__(self) -> str:
-        return _described(self.shape, self.dtype)
+        return _described(self)
 
 
 class Case:
-    """One call of an operation. Each `Random` or numpy array among the arguments becomes a buffer."""
+    """One call of an operation. Each `Random` or numpy array among the arguments becomes a buffer.
+
+    So does each in a list. Any other object with `Random`'s method `generate` stands for what that gives.
+    """
 
     def __init__(self, /, **arguments: object) -> None:
         self.arguments: Mapping[str, object] = MappingProxyType(arguments)
@@ -63,18 +67,28 @@ class Case:
     def values(self, seed: int = 0) -> dict[str, Any]:
         """The arguments, with an array in place of each `Random`."""
         generator = np.random.default_rng(seed)
-        return {
-            name: value.array(generator) if isinstance(value, Random) else value
-            for name, value in self.arguments.items()
-        }
+        return {name: _generated(value, generator) for name, value in self.arguments.items()}
 
     def __repr__(self) -> str:
-        shown = (
-            f"{name}={_described(value.shape, value.dtype) if isinstance(value, np.ndarray) else value}"
-            for name, value in self.arguments.items()
-        )
-        return f"Case({', '.join(shown)})"
+        return f"Case({', '.join(f'{name}={_described(value)}' for name, value in self.arguments.items())})"
 
 
-def _described(shape: tuple[int, ...], dtype: np.dtype[Any]) -> str:
-    return f"{dtype}:{'x'.join(map(str, shape))}"
+def on_device(value: Any, runtime: Runtime) -> Any:
+    """An argument as an operation takes it: arrays are uploaded, and so is anything with `to(runtime)`."""
+    if isinstance(value, np.ndarray):
+        return runtime.upload(value)
+    if isinstance(value, list):
+        return [on_device(each, runtime) for each in value]
+    return value.to(runtime) if hasattr(value, "to") else value
+
+
+def _generated(value: Any, generator: np.random.Generator) -> Any:
+    if isinstance(value, list):
+        return [_generated(each, generator) for each in value]
+    return value.generate(generator) if hasattr(value, "generate") else value
+
+
+def _described(value: object) -> str:
+    if isinstance(value, np.ndarray | Random):
+        return f"{value.dtype}:{'x'.join(map(str, value.shape))}"
+    return f"[{', '.join(map(_described, value))}]" if isinstance(value, list) else str(value)

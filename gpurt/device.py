@@ -9,7 +9,10 @@ FEATURES = {
     "fp16": "arithmetic on `half` (storing halves needs no feature)",
     "fp64": "the type `double`",
     "int64_atomics": "atomics on `long` and `ulong`",
+    "mma": "the 16x8x16 matrix step of `<gpurt/intrinsics.h>`, in sub-groups of 32",
     "offset_views": "a view at any offset can be a kernel's argument",
+    "ptx": "NVIDIA's inline assembly",
+    "shuffle": "the shuffles of `<gpurt/intrinsics.h>`, through `ptx` or `sub_group_shuffle`",
     "sub_group_shuffle": "`sub_group_shuffle` and `sub_group_shuffle_xor`",
     "sub_groups": "the ids, barrier, reductions and scans of `cl_khr_subgroups`",
 }

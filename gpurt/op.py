@@ -3,6 +3,7 @@
 import functools
 import inspect
 from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
 from typing import Any, Generic, ParamSpec
 
 import numpy as np
@@ -36,7 +37,8 @@ class Op(Generic[P]):
 
     `cases` are small enough for the reference runtime; `large_cases` are shapes of real use. If there are
     `variants`, best first, `run` takes `variant=` with one's name. `dtypes` lists the types that each
-    buffer parameter takes, so that the runner can convert a file to the first.
+    buffer parameter takes, so that the runner can convert a file to the first. `readers` turn a file's path
+    and key into an argument that is no plain array; the runner then calls its `to(runtime)`.
     """
 
     def __init__(
@@ -52,6 +54,7 @@ class Op(Generic[P]):
         traffic: Callable[..., int] | None = None,
         variants: Iterable[Variant] = (),
         dtypes: Mapping[str, Iterable[DTypeLike]] | None = None,
+        readers: Mapping[str, Callable[[Path, str | None], object]] | None = None,
     ) -> None:
         if not (isinstance(name, str) and name and callable(run) and callable(definition)):
             raise ArgumentError("an Op takes a name, a function on buffers and its definition in numpy")
@@ -66,6 +69,7 @@ class Op(Generic[P]):
         self.traffic = traffic
         self.variants = tuple(variants)
         self.dtypes = {key: tuple(np.dtype(each) for each in types) for key, types in (dtypes or {}).items()}
+        self.readers = dict(readers or {})
         if not all(isinstance(case, Case) for case in self.cases + self.large_cases):
             raise ArgumentError(f"the cases of '{name}' must each be a gpurt.Case(parameter=value, ...)")
         if self.variants and "variant" not in inspect.signature(run).parameters:
@@ -113,6 +117,8 @@ def operation(name: str) -> Op[...]:
 
 
 def _widened(value: object) -> object:
+    if isinstance(value, list):
+        return [_widened(each) for each in value]
     return value.astype(np.float64) if isinstance(value, np.ndarray) and value.dtype.kind == "f" else value
 
 

@@ -4,6 +4,8 @@ That text is both what a driver compiles and what the caches are keyed by, so an
 give a stale binary, and no driver sees a path or an option that needs quoting.
 """
 
+import bisect
+import functools
 import hashlib
 import re
 import time
@@ -26,6 +28,7 @@ _COMMENT_OR_LITERAL = re.compile(
 )
 _DIRECTIVE = re.compile(r"^[ \t\f]*#[ \t]*(\w*)((?:\\\n|[^\n])*)\n?", re.M)
 _HEADER = re.compile(r'"([^"\0]+)"|<([^>\0]+)>')
+_LINE_MARK = re.compile(r'#line (\d+) "(.*)"')
 _ALIAS = re.compile(r"gpurt-file-(\d+)")
 
 
@@ -68,6 +71,18 @@ class Snapshot:
         """A compiler's output, with the user's file names in place of the aliases in `text`."""
         names = {str(number): name for number, (name, _) in enumerate(self._files)}
         return _ALIAS.sub(lambda alias: names.get(alias[1], alias[0]), log)
+
+    def origin(self, line: int) -> str:
+        """`file:line` for a line of `text`, as a compiler that heeds `#line` would have put it."""
+        starts, marks = self._marks
+        index = bisect.bisect_left(starts, line) - 1
+        return f"{marks[index][2]}:{int(marks[index][1]) + line - starts[index] - 1}"
+
+    @functools.cached_property
+    def _marks(self) -> tuple[list[int], list[re.Match[str]]]:
+        lines = enumerate(self.text.split("\n"), 1)
+        found = {number: mark for number, line in lines if (mark := _LINE_MARK.fullmatch(line))}
+        return list(found), list(found.values())
 
     def error(self, problem: str, file: str, line: int, column: int, log: str) -> BuildError:
         """The error for a place that a compiler named, after `with_real_names`."""

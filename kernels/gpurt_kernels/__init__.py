@@ -1,4 +1,4 @@
-"""gpurt's kernel library. Each operation takes buffers of one runtime, queues its work and returns a buffer."""
+"""The kernel library. Each operation takes buffers of one runtime, queues its work and returns a buffer."""
 
 from gpurt_kernels._gemm import gemm
 

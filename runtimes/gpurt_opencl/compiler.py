@@ -2,7 +2,7 @@
 
 import json
 import re
-from contextlib import nullcontext
+from typing import NamedTuple
 
 import pyopencl as cl
 from pyopencl import _cl
@@ -10,8 +10,10 @@ from pyopencl import _cl
 from gpurt import BuildError
 from gpurt.backend import Compiled
 from gpurt.snapshot import Snapshot
-from gpurt_opencl import pocl, signatures
+from gpurt_opencl import nvidia, pocl, signatures
 from gpurt_opencl.errors import code_of
+from gpurt_opencl.signatures import Declared
+from gpurt_opencl.tally import without_tally
 
 _ARTIFACT_FORMAT = 1
 
@@ -23,11 +25,19 @@ _ERROR_LINES = (
 _WARNING_LINE = re.compile(r"^(?:.*\bwarning\b ?:|[ \d]+\|).*", re.M)
 
 
+class Built(NamedTuple):
+    """A program, with its kernels' largest groups where the driver's own answer is wrong."""
+
+    program: _cl._Program
+    work_group_limits: dict[str, int]
+
+
 class Compiler:
     def __init__(self, context: cl.Context, device: cl.Device) -> None:
         self._context = context
         self._device = device
         self._is_pocl = pocl.drives(device)
+        self._is_nvidia = nvidia.drives(device)
 
     def identity(self) -> str | None:
         device = self._device
@@ -46,9 +56,7 @@ class Compiler:
         log = self._log(program)
         header = json.dumps({"kernels": kernels, "log": log}).encode()
         artifact = header + b"\n" + (b"" if self._is_pocl or not names else _binary(program))
-        return Compiled(
-            program, signatures.resolved(kernels, snapshot.source), artifact, _warnings(snapshot, log)
-        )
+        return self._compiled(program, snapshot, kernels, log, artifact)
 
     def load(self, snapshot: Snapshot, artifact: bytes) -> Compiled | None:
         header, _, binary = artifact.partition(b"\n")
@@ -61,17 +69,29 @@ class Compiler:
         except cl.Error:
             return None
         stored = json.loads(header)
-        resolved = signatures.resolved(stored["kernels"], snapshot.source)
-        return Compiled(program, resolved, log=_warnings(snapshot, stored["log"]))
+        return self._compiled(program, snapshot, stored["kernels"], stored["log"], None)
+
+    def _compiled(
+        self,
+        program: _cl._Program,
+        snapshot: Snapshot,
+        kernels: list[Declared],
+        log: str,
+        artifact: bytes | None,
+    ) -> Compiled:
+        built = Built(program, nvidia.work_group_limits(self._device, log) if self._is_nvidia else {})
+        return Compiled(
+            built, signatures.resolved(kernels, snapshot.source), artifact, _warnings(snapshot, log)
+        )
 
     def _build(self, program: _cl._Program, snapshot: Snapshot) -> None:
         source = snapshot.source
-        options = ["-cl-kernel-arg-info", *source.options]
+        options = ["-cl-kernel-arg-info", *source.options, *([nvidia.VERBOSE] if self._is_nvidia else [])]
         if not snapshot.complete:
             folders = [folder.absolute() for folder in source.candidates("", source.path) if folder.is_dir()]
             options += [f'-I "{folder}"' if " " in str(folder) else f"-I {folder}" for folder in folders]
         # pyopencl's own `build` would add options, a second cache, and a warning for every log.
-        with pocl.without_tally() if self._is_pocl else nullcontext():
+        with without_tally():
             program._build(" ".join(options).encode(errors="surrogateescape"), [self._device])
 
     def _log(self, program: _cl._Program) -> str:
@@ -83,6 +103,8 @@ class Compiler:
 
 def _kernel_names(program: _cl._Program) -> list[str]:
     try:
+        if not program.get_info(cl.program_info.NUM_KERNELS):
+            return []  # NVIDIA's driver crashes if asked for the names of none.
         return [name for name in str(program.get_info(cl.program_info.KERNEL_NAMES)).split(";") if name]
     except cl.Error as error:
         if code_of(error) != cl.status_code.INVALID_PROGRAM_EXECUTABLE:
@@ -97,11 +119,18 @@ def _binary(program: _cl._Program) -> bytes:
 
 def _warnings(snapshot: Snapshot, log: str) -> str:
     """The warnings with their excerpts, without the progress that drivers report around them."""
-    return "\n".join(_WARNING_LINE.findall(snapshot.with_real_names(log)))
+    return "\n".join(_WARNING_LINE.findall(_in_users_terms(snapshot, log)))
+
+
+def _in_users_terms(snapshot: Snapshot, log: str) -> str:
+    """NVIDIA's compiler ignores `#line` in its messages, and counts the lines of the joined text."""
+    return snapshot.with_real_names(
+        re.sub(r"<kernel>:(\d+)", lambda place: snapshot.origin(int(place[1])), log)
+    )
 
 
 def _build_error(snapshot: Snapshot, raw_log: str, code: int) -> BuildError:
-    log = snapshot.with_real_names(raw_log).strip()
+    log = _in_users_terms(snapshot, raw_log).strip()
     for pattern in _ERROR_LINES:
         if found := pattern.search(log):
             return snapshot.error(

@@ -16,7 +16,7 @@ from gpurt import DeviceInfo, RuntimeUnavailable
 from gpurt.backend import Missing
 from gpurt.device import DeviceKind
 from gpurt.scheduler import FORKED
-from gpurt_opencl import pocl
+from gpurt_opencl import nvidia, pocl
 
 _NO_DRIVER = (
     "no OpenCL driver lists a device; install your GPU's driver, or one for the CPU with "
@@ -117,6 +117,9 @@ def _describe(device: cl.Device, index: int) -> DeviceInfo:
     with suppress(cl.Error):  # Before OpenCL 2.0 the question itself is an error.
         if device.svm_capabilities & cl.device_svm_capabilities.COARSE_GRAIN_BUFFER:
             features.add("offset_views")
+    features |= nvidia.features(device)
+    if features >= {"sub_groups", "sub_group_shuffle"}:
+        features.add("shuffle")
     x, y, z = device.max_work_item_sizes[:3]
     platform = device.platform.name.strip()
     return DeviceInfo(
@@ -141,7 +144,7 @@ def _sub_group_sizes(device: cl.Device, extensions: set[str]) -> tuple[int, ...]
     with suppress(cl.Error):
         if "cl_intel_required_subgroup_size" in extensions:
             return _intel_sub_group_sizes(device)
-        if "cl_nv_device_attribute_query" in extensions:
+        if nvidia.drives(device):
             return (device.warp_size_nv,)
         if "cl_amd_device_attribute_query" in extensions:
             return (device.wavefront_width_amd,)

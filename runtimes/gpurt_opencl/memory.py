@@ -1,8 +1,9 @@
 """Device memory of two kinds: shared virtual memory where the device has it, else buffer objects."""
 
+import ctypes
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pyopencl as cl
@@ -12,6 +13,7 @@ from gpurt import OutOfMemory, UnsupportedError
 from gpurt.backend import Bytes
 
 _ALIGNMENT = 128  # That of `double16`.
+_NULL: cl.SVMPointer = cl.SVM(cast(Any, (ctypes.c_char * 0).from_address(0)))
 
 
 class SharedMemory:
@@ -44,6 +46,10 @@ class SharedMemory:
     def setter(self, kernel: Any) -> Callable[[int, Any], None]:
         set_pointer: Callable[[int, Any], None] = kernel._set_arg_svm
         return set_pointer
+
+    def set_null(self, kernel: Any, index: int) -> None:
+        # NVIDIA's driver refuses the launch if a null `cl_mem` follows an SVM pointer for one parameter.
+        kernel._set_arg_svm(index, _NULL)
 
 
 class _Window:
@@ -96,6 +102,9 @@ class BufferMemory:
 
     def setter(self, kernel: Any) -> Callable[[int, Any], None]:
         return lambda index, window: kernel.set_arg(index, window.argument)
+
+    def set_null(self, kernel: Any, index: int) -> None:
+        kernel.set_arg(index, None)
 
 
 class _Address:

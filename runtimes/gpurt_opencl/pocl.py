@@ -2,23 +2,17 @@
 
 import atexit
 import os
-import re
 import secrets
 import shutil
-import sys
 import tempfile
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 
 import pyopencl as cl
 
 _PLATFORM = "Portable Computing Language"
 _COMPILER_SETTINGS = ("POCL_EXTRA_BUILD_FLAGS", "POCL_KERNELLIB_NAME", "POCL_WORK_GROUP_METHOD")
-_TALLY = re.compile(rb"^\d+ (warnings?|errors?)( and \d+ errors?)? generated\.\n", re.M)
 _ROOM_NEEDED = 32 << 20
-_stderr_lock = threading.Lock()
 
 
 def drives(device: cl.Device) -> bool:
@@ -63,27 +57,6 @@ def cache_identity() -> str | None:
         return repr([str(token.readlink()), *map(os.environ.get, _COMPILER_SETTINGS)])
     except OSError:
         return None
-
-
-@contextmanager
-def without_tally() -> Iterator[None]:
-    """Keeps the compiler's "2 warnings generated." off standard error. All else is passed on."""
-    with _stderr_lock:
-        try:
-            caught, saved = tempfile.TemporaryFile(), os.dup(2)  # noqa: SIM115
-        except OSError:
-            yield
-            return
-        with caught, os.fdopen(saved, "wb") as stderr:
-            if sys.stderr is not None:
-                sys.stderr.flush()
-            os.dup2(caught.fileno(), 2)
-            try:
-                yield
-            finally:
-                os.dup2(saved, 2)
-                caught.seek(0)
-                stderr.write(_TALLY.sub(b"", caught.read()))
 
 
 def _cache_folder() -> Path:

@@ -12,7 +12,7 @@ from gpurt.backend import Bytes, Compiled, Handle, LoadedKernel, Missing
 from gpurt.grid import Geometry
 from gpurt.signature import Signature
 from gpurt.snapshot import Snapshot
-from gpurt_opencl.compiler import Compiler
+from gpurt_opencl.compiler import Built, Compiler
 from gpurt_opencl.devices import discover
 from gpurt_opencl.errors import code_of, failure, translated
 from gpurt_opencl.memory import BufferMemory, SharedMemory
@@ -87,11 +87,12 @@ class OpenCLRuntime(Runtime):
     def _load(self, snapshot: Snapshot, artifact: bytes) -> Compiled | None:
         return self._compiler.load(snapshot, artifact)
 
-    def _kernel(self, program: Handle, signature: Signature) -> LoadedKernel:
+    def _kernel(self, program: Built, signature: Signature) -> LoadedKernel:
         with translated(f"loading kernel '{signature.name}'"):
-            kernel: Any = cl.Kernel(program, signature.name)
+            kernel: Any = cl.Kernel(program.program, signature.name)
             most_items = kernel.get_work_group_info(cl.kernel_work_group_info.WORK_GROUP_SIZE, self._device)
             local_bytes = kernel.get_work_group_info(cl.kernel_work_group_info.LOCAL_MEM_SIZE, self._device)
+        most_items = program.work_group_limits.get(signature.name, most_items)
 
         def set_local(index: int, local: Local) -> None:
             kernel.set_arg(index, cl.LocalMemory(max(local.nbytes, 1)))
@@ -111,7 +112,7 @@ class OpenCLRuntime(Runtime):
             for index, setter in setters:
                 value = values[index]
                 if value is None:
-                    native.set_arg(index, None)
+                    self._memory.set_null(native, index)
                 else:
                     setter(index, value)
             return _cl.enqueue_nd_range_kernel(

@@ -54,8 +54,8 @@ class Problem:
         right = _operand("b", b, along_k=as_flag("gemm", "trans_b", trans_b))
         if left.depth != right.depth:
             raise ArgumentError(
-                f"gemm: op(a) is {left.extent}x{left.depth} and op(b) is {right.depth}x{right.extent}; the inner "
-                f"sizes {left.depth} and {right.depth} must be equal. Check the order, trans_a and trans_b"
+                f"gemm: op(a) is {left.extent}x{left.depth} and op(b) is {right.depth}x{right.extent}; "
+                f"the inner sizes {left.depth} and {right.depth} must be equal. Check trans_a and trans_b"
             )
         if left.batch != right.batch and 1 not in (left.batch, right.batch):
             raise ArgumentError(

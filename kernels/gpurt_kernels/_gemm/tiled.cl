@@ -184,9 +184,7 @@ INLINE void gemm(bool aligned, int m, int n, int k, float alpha, global const fl
             b_quads[q] = fetch(aligned, b_from[q], b_last[q]);
             b_from[q] += TILE_K * b_step;
         }
-#ifndef NO_SKIP
         if (has_results)
-#endif
             multiply(a_slices + side * TILE_K * A_PITCH + row / 4,
                      b_slices + side * TILE_K * B_PITCH + column / 4, sums);
         side ^= 1;

@@ -19,7 +19,7 @@ _ROW_BLOCK_BYTES = 1 << 20
 """The packed rows of `a` that one task streams past a panel of `b`: they stay in the last-level cache."""
 
 
-def tiled_variant(tile_m: int, tile_n: int, tile_k: int, item_m: int, item_n: int) -> Variant:
+def _tiled_variant(tile_m: int, tile_n: int, tile_k: int, item_m: int, item_n: int) -> Variant:
     return Variant(
         "tiled",
         kinds=("gpu",),
@@ -31,7 +31,7 @@ def tiled_variant(tile_m: int, tile_n: int, tile_k: int, item_m: int, item_n: in
 
 PORTABLE = Variant("portable")
 VARIANTS = (
-    tiled_variant(128, 128, 8, 8, 8),
+    _tiled_variant(128, 128, 8, 8, 8),
     Variant("packed", kinds=("cpu",), parameters={"PANEL_M": 6, "PACK_PANELS": 8, "PACK_DEPTH": 64}),
     PORTABLE,
 )

@@ -1,0 +1,105 @@
+"""What gpurt adds to pyopencl: the cost of a checked launch, and the speed of large transfers.
+
+python benchmarks/overhead.py [SPEC]
+"""
+
+import sys
+import tracemalloc
+
+import numpy as np
+import pyopencl as cl
+from race import Rival, heading, peer_queue, race, verdict
+
+import gpurt
+
+SAXPY = """
+kernel void saxpy(int n, float a, global const float *x, global float *y)
+{
+    const int i = get_global_id(0);
+    if (i < n)
+        y[i] += a * x[i];
+}
+"""
+ITEMS = 64
+LAUNCHES = 2000
+TRANSFER_BYTES = 256 << 20
+
+
+def launches(runtime: gpurt.Runtime, queue: cl.CommandQueue) -> None:
+    """The scalar changes at every launch, so that neither side can skip setting it."""
+    ones = np.ones(ITEMS, np.float32)
+    kernel, grid = runtime.build(SAXPY).kernel("saxpy"), gpurt.Grid(global_size=ITEMS, local_size=ITEMS)
+    x, y = runtime.upload(ones), runtime.zeros(ITEMS, np.float32)
+
+    peer = cl.Kernel(cl.Program(queue.context, SAXPY).build("-w"), "saxpy")
+    peer.set_scalar_arg_dtypes([np.int32, np.float32, None, None])
+    flags = cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR
+    peer_x, peer_y = (cl.Buffer(queue.context, flags, hostbuf=array) for array in (ones, 0 * ones))
+    size = (ITEMS,)
+
+    seconds = race(
+        {
+            "gpurt": Rival(lambda n: kernel.launch(grid, ITEMS, n % 2 + 1.0, x, y), runtime.finish),
+            "pyopencl": Rival(
+                lambda n: peer(queue, size, size, ITEMS, n % 2 + 1.0, peer_x, peer_y), queue.finish
+            ),
+        },
+        calls=LAUNCHES,
+    )
+    theirs = np.empty_like(ones)
+    cl.enqueue_copy(queue, theirs, peer_y)
+    expected = sum(n % 2 + 1 for n in range(runtime.stats.launches))
+    if not ((y.read() == expected).all() and (theirs == expected).all()):
+        sys.exit("a launch was lost")
+    target = 1.5 if runtime.device.kind == "gpu" else 2
+    print(
+        f"launch: gpurt {seconds['gpurt'] * 1e6:.1f} us, pyopencl {seconds['pyopencl'] * 1e6:.1f} us, "
+        f"ratio {verdict(seconds['gpurt'] / seconds['pyopencl'], target, at_most=True)}"
+    )
+
+
+def transfers(runtime: gpurt.Runtime, queue: cl.CommandQueue) -> None:
+    """pyopencl copies into a buffer that it already has. Both sides read into a new array."""
+    data = np.random.default_rng(0).random(TRANSFER_BYTES // 4, np.float32)
+    peer = cl.Buffer(queue.context, cl.mem_flags.READ_WRITE, data.nbytes)
+
+    def peer_read() -> np.ndarray:
+        array = np.empty_like(data)
+        cl.enqueue_copy(queue, array, peer)
+        return array
+
+    tracemalloc.start()
+    buffer = runtime.upload(data)
+    extra = {"upload": tracemalloc.get_traced_memory()[1]}
+    result = buffer.read()
+    extra["read"] = tracemalloc.get_traced_memory()[1] - result.nbytes
+    tracemalloc.stop()
+    cl.enqueue_copy(queue, peer, data)
+    if not (np.array_equal(result, data) and np.array_equal(peer_read(), data)):
+        sys.exit("a transfer changed the data")
+
+    pairs = {
+        "upload": (lambda _: runtime.upload(data), lambda _: cl.enqueue_copy(queue, peer, data)),
+        "read": (lambda _: buffer.read(), lambda _: peer_read()),
+    }
+    for name, (ours, theirs) in pairs.items():
+        seconds = race(
+            {"gpurt": Rival(ours, runtime.finish), "pyopencl": Rival(theirs, queue.finish)}, calls=2
+        )
+        rates = {who: data.nbytes / each / 1e9 for who, each in seconds.items()}
+        print(
+            f"{name}: gpurt {rates['gpurt']:.1f} GB/s, pyopencl {rates['pyopencl']:.1f} GB/s, ratio "
+            f"{verdict(rates['gpurt'] / rates['pyopencl'], 0.85)}; extra host memory {extra[name] / 1e6:.2f} MB"
+        )
+
+
+def main(spec: str | None = None) -> None:
+    with gpurt.open(spec) as runtime:
+        print(heading(runtime.device))
+        queue = peer_queue(runtime.device)
+        launches(runtime, queue)
+        transfers(runtime, queue)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:2])

@@ -1,0 +1,35 @@
+"""What NVIDIA's driver needs done for it."""
+
+import re
+
+import pyopencl as cl
+
+VERBOSE = "-cl-nv-verbose"
+
+_REGISTERS = re.compile(r"Compiling entry function '(\w+)'.*?Used (\d+) registers", re.S)
+_REGISTER_STEP = 8  # A work-item is given registers in eights,
+_GROUP_STEP = 128  # and a group its warps in fours, one for each scheduler.
+
+
+def drives(device: cl.Device) -> bool:
+    return "cl_nv_device_attribute_query" in device.extensions.split()
+
+
+def features(device: cl.Device) -> set[str]:
+    """The driver lists no sub-group extension, but takes inline PTX for all that the chip can do."""
+    if not drives(device):
+        return set()
+    return {"ptx", "shuffle", "mma"} if device.compute_capability_major_nv >= 8 else {"ptx", "shuffle"}
+
+
+def work_group_limits(device: cl.Device, log: str) -> dict[str, int]:
+    """Each kernel's largest group, from the registers that a `VERBOSE` build reports.
+
+    Asked directly, the driver says 256 of every kernel, though most can have 1,024.
+    """
+    limits = {}
+    for name, used in _REGISTERS.findall(log):
+        registers = max(int(used) + -int(used) % _REGISTER_STEP, _REGISTER_STEP)
+        items = device.registers_per_block_nv // registers // _GROUP_STEP * _GROUP_STEP
+        limits[name] = min(items, device.max_work_group_size)
+    return limits
