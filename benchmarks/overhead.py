@@ -89,7 +89,8 @@ def transfers(runtime: gpurt.Runtime, queue: cl.CommandQueue) -> None:
         rates = {who: data.nbytes / each / 1e9 for who, each in seconds.items()}
         print(
             f"{name}: gpurt {rates['gpurt']:.1f} GB/s, pyopencl {rates['pyopencl']:.1f} GB/s, ratio "
-            f"{verdict(rates['gpurt'] / rates['pyopencl'], 0.85)}; extra host memory {extra[name] / 1e6:.2f} MB"
+            f"{verdict(rates['gpurt'] / rates['pyopencl'], 0.85)}; "
+            f"extra host memory {extra[name] / 1e6:.2f} MB"
         )
 
 

@@ -25,7 +25,7 @@ class Rival:
 
 
 def race(rivals: Mapping[str, Rival], calls: int | None = None) -> dict[str, float]:
-    """Each rival's median seconds for one call. A sample is `calls` calls, or enough for a tenth of a second."""
+    """Each rival's median seconds a call. A sample is `calls` calls, or enough to fill its time."""
     counts, made = {}, dict.fromkeys(rivals, 0)
 
     def sample(name: str, count: int) -> float:

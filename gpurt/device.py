@@ -6,7 +6,7 @@ from typing import Literal
 DeviceKind = Literal["gpu", "cpu", "accelerator"]
 
 FEATURES = {
-    "fp16": "arithmetic on `half` (storing halves needs no feature)",
+    "fp16": "arithmetic on `half`, beyond loading and storing it",
     "fp64": "the type `double`",
     "int64_atomics": "atomics on `long` and `ulong`",
     "mma": "the 16x8x16 matrix step of `<gpurt/intrinsics.h>`, in sub-groups of 32",

@@ -48,7 +48,7 @@ class Compiler:
     def compile(self, snapshot: Snapshot) -> Compiled:
         program = _cl._Program(self._context, snapshot.text.encode())
         try:
-            self._build(program, snapshot)
+            self._build(program, snapshot, *(nvidia.verbose_options() if self._is_nvidia else ()))
         except cl.Error as error:
             raise _build_error(snapshot, self._log(program), code_of(error)) from None
         names = _kernel_names(program)
@@ -84,9 +84,9 @@ class Compiler:
             built, signatures.resolved(kernels, snapshot.source), artifact, _warnings(snapshot, log)
         )
 
-    def _build(self, program: _cl._Program, snapshot: Snapshot) -> None:
+    def _build(self, program: _cl._Program, snapshot: Snapshot, *extra: str) -> None:
         source = snapshot.source
-        options = ["-cl-kernel-arg-info", *source.options, *([nvidia.VERBOSE] if self._is_nvidia else [])]
+        options = ["-cl-kernel-arg-info", *source.options, *extra]
         if not snapshot.complete:
             folders = [folder.absolute() for folder in source.candidates("", source.path) if folder.is_dir()]
             options += [f'-I "{folder}"' if " " in str(folder) else f"-I {folder}" for folder in folders]

@@ -1,9 +1,8 @@
 """Device memory of two kinds: shared virtual memory where the device has it, else buffer objects."""
 
-import ctypes
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import pyopencl as cl
@@ -13,7 +12,6 @@ from gpurt import OutOfMemory, UnsupportedError
 from gpurt.backend import Bytes
 
 _ALIGNMENT = 128  # That of `double16`.
-_NULL: cl.SVMPointer = cl.SVM(cast(Any, (ctypes.c_char * 0).from_address(0)))
 
 
 class SharedMemory:
@@ -46,10 +44,6 @@ class SharedMemory:
     def setter(self, kernel: Any) -> Callable[[int, Any], None]:
         set_pointer: Callable[[int, Any], None] = kernel._set_arg_svm
         return set_pointer
-
-    def set_null(self, kernel: Any, index: int) -> None:
-        # NVIDIA's driver refuses the launch if a null `cl_mem` follows an SVM pointer for one parameter.
-        kernel._set_arg_svm(index, _NULL)
 
 
 class _Window:
@@ -103,9 +97,6 @@ class BufferMemory:
     def setter(self, kernel: Any) -> Callable[[int, Any], None]:
         return lambda index, window: kernel.set_arg(index, window.argument)
 
-    def set_null(self, kernel: Any, index: int) -> None:
-        kernel.set_arg(index, None)
-
 
 class _Address:
     def __init__(self, host: Bytes) -> None:
@@ -115,3 +106,6 @@ class _Address:
 def _writable(host: Bytes) -> Bytes:
     """pyopencl wants even the source of a copy to be writable. This gives the same memory, not a copy."""
     return host if host.flags.writeable else np.asarray(_Address(host))
+
+
+Memory = SharedMemory | BufferMemory

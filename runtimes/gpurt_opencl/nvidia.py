@@ -1,10 +1,9 @@
 """What NVIDIA's driver needs done for it."""
 
 import re
+import secrets
 
 import pyopencl as cl
-
-VERBOSE = "-cl-nv-verbose"
 
 _REGISTERS = re.compile(r"Compiling entry function '(\w+)'.*?Used (\d+) registers", re.S)
 _REGISTER_STEP = 8  # A work-item is given registers in eights,
@@ -22,8 +21,13 @@ def features(device: cl.Device) -> set[str]:
     return {"ptx", "shuffle", "mma"} if device.compute_capability_major_nv >= 8 else {"ptx", "shuffle"}
 
 
+def verbose_options() -> list[str]:
+    """Has a build report its registers. One that the driver's own cache answers would report nothing."""
+    return ["-cl-nv-verbose", f"-DGPURT_BUILD_{secrets.token_hex(8)}"]
+
+
 def work_group_limits(device: cl.Device, log: str) -> dict[str, int]:
-    """Each kernel's largest group, from the registers that a `VERBOSE` build reports.
+    """Each kernel's largest group, from the registers that a verbose build reports.
 
     Asked directly, the driver says 256 of every kernel, though most can have 1,024.
     """

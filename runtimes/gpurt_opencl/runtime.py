@@ -1,13 +1,13 @@
 """The primitives, on one OpenCL device."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import pyopencl as cl
 from pyopencl import _cl
 
-from gpurt import DeviceInfo, Local, Runtime, RuntimeUnavailable
+from gpurt import DeviceInfo, Runtime, RuntimeUnavailable
 from gpurt.backend import Bytes, Compiled, Handle, LoadedKernel, Missing
 from gpurt.grid import Geometry
 from gpurt.signature import Signature
@@ -15,12 +15,8 @@ from gpurt.snapshot import Snapshot
 from gpurt_opencl.compiler import Built, Compiler
 from gpurt_opencl.devices import discover
 from gpurt_opencl.errors import code_of, failure, translated
+from gpurt_opencl.kernel import Launcher
 from gpurt_opencl.memory import BufferMemory, SharedMemory
-
-
-class _Kernel(NamedTuple):
-    kernel: cl.Kernel
-    setters: tuple[tuple[int, Callable[[int, Any], None]], ...]
 
 
 class OpenCLRuntime(Runtime):
@@ -89,37 +85,16 @@ class OpenCLRuntime(Runtime):
 
     def _kernel(self, program: Built, signature: Signature) -> LoadedKernel:
         with translated(f"loading kernel '{signature.name}'"):
-            kernel: Any = cl.Kernel(program.program, signature.name)
-            most_items = kernel.get_work_group_info(cl.kernel_work_group_info.WORK_GROUP_SIZE, self._device)
-            local_bytes = kernel.get_work_group_info(cl.kernel_work_group_info.LOCAL_MEM_SIZE, self._device)
-        most_items = program.work_group_limits.get(signature.name, most_items)
-
-        def set_local(index: int, local: Local) -> None:
-            kernel.set_arg(index, cl.LocalMemory(max(local.nbytes, 1)))
-
-        # The public `set_arg` tries each kind of argument in turn, which costs more than the launch.
-        by_space = {"private": kernel._set_arg_buf, "local": set_local}
-        set_pointer = self._memory.setter(kernel)
-        setters = (by_space.get(parameter.address_space, set_pointer) for parameter in signature.parameters)
-        return LoadedKernel(_Kernel(kernel, tuple(enumerate(setters))), most_items, local_bytes)
+            launcher = Launcher(program.program, signature, self._memory)
+            ask = launcher.native.get_work_group_info
+            most_items = ask(cl.kernel_work_group_info.WORK_GROUP_SIZE, self._device)
+            local_bytes = ask(cl.kernel_work_group_info.LOCAL_MEM_SIZE, self._device)
+        return LoadedKernel(launcher, program.work_group_limits.get(signature.name, most_items), local_bytes)
 
     def _launch(
-        self, queue: cl.CommandQueue, kernel: _Kernel, geometry: Geometry, values: Sequence[Any]
+        self, queue: cl.CommandQueue, kernel: Launcher, geometry: Geometry, values: Sequence[Any]
     ) -> Handle:
-        native, setters = kernel
-        size, local_size, offset = geometry
-        try:
-            for index, setter in setters:
-                value = values[index]
-                if value is None:
-                    self._memory.set_null(native, index)
-                else:
-                    setter(index, value)
-            return _cl.enqueue_nd_range_kernel(
-                queue, native, size, local_size, offset if any(offset) else None
-            )
-        except cl.Error as error:
-            raise failure(code_of(error), f"launching kernel '{native.function_name}'") from None
+        return kernel.launch(queue, geometry, values)
 
     def _mark(self, queue: cl.CommandQueue, after: Sequence[cl.Event]) -> cl.Event:
         with translated("ordering queues"):

@@ -1,0 +1,80 @@
+"""Sets a kernel's arguments and enqueues it."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import pyopencl as cl
+from pyopencl import _cl
+
+from gpurt import Local
+from gpurt.grid import Geometry
+from gpurt.signature import Signature
+from gpurt_opencl.errors import code_of, failure
+from gpurt_opencl.memory import Memory
+
+
+class _Instance(NamedTuple):
+    """A kernel object, and a setter for each argument that is not always null in it."""
+
+    native: cl.Kernel
+    setters: tuple[tuple[int, Callable[[int, Any], None]], ...]
+
+
+class Launcher:
+    """Keeps one kernel object for each set of null arguments.
+
+    Once a parameter has had an SVM pointer, NVIDIA's driver can't make it null: it ignores a null
+    pointer, and refuses to launch after a null `cl_mem`.
+    """
+
+    def __init__(self, program: _cl._Program, signature: Signature, memory: Memory) -> None:
+        self._program = program
+        self._signature = signature
+        self._memory = memory
+        self._usual = self._instance(())
+        self._with_nulls: dict[tuple[int, ...], _Instance] = {}
+
+    @property
+    def native(self) -> cl.Kernel:
+        return self._usual.native
+
+    def launch(self, queue: cl.CommandQueue, geometry: Geometry, values: Sequence[Any]) -> cl.Event:
+        size, local_size, offset = geometry
+        try:
+            native, setters = self._usual
+            for index, setter in setters:
+                value = values[index]
+                if value is None:
+                    native = self._set_with_nulls(values)
+                    break
+                setter(index, value)
+            return _cl.enqueue_nd_range_kernel(
+                queue, native, size, local_size, offset if any(offset) else None
+            )
+        except cl.Error as error:
+            raise failure(code_of(error), f"launching kernel '{self._signature.name}'") from None
+
+    def _set_with_nulls(self, values: Sequence[Any]) -> cl.Kernel:
+        nulls = tuple(index for index, value in enumerate(values) if value is None)
+        if nulls not in self._with_nulls:
+            self._with_nulls[nulls] = self._instance(nulls)
+        native, setters = self._with_nulls[nulls]
+        for index, setter in setters:
+            setter(index, values[index])
+        return native
+
+    def _instance(self, nulls: tuple[int, ...]) -> _Instance:
+        native: Any = cl.Kernel(self._program, self._signature.name)
+
+        def set_local(index: int, local: Local) -> None:
+            native.set_arg(index, cl.LocalMemory(max(local.nbytes, 1)))
+
+        # The public `set_arg` tries each kind of argument in turn, which costs more than the launch.
+        by_space = {"private": native._set_arg_buf, "local": set_local}
+        setters = []
+        for index, parameter in enumerate(self._signature.parameters):
+            if index in nulls:
+                native.set_arg(index, None)
+            else:
+                setters.append((index, by_space.get(parameter.address_space) or self._memory.setter(native)))
+        return _Instance(native, tuple(setters))
