@@ -7,11 +7,10 @@ from typing import TypeAlias
 
 from gpurt.clc import tree
 from gpurt.clc.primitives import PRIMITIVES, Family
-from gpurt.clc.types import Array, Record
+from gpurt.clc.types import Array, Record, Scalar
 
 Node: TypeAlias = tree.Expression | tree.Statement
 
-_LOADS = (tree.Index, tree.Dereference)
 _PURE = (Family.WORK_ITEM, Family.FLOAT, Family.INTEGER)
 
 
@@ -108,6 +107,9 @@ def _expected_values(nodes: list[Node], known: Mapping[str, Facts]) -> tuple[set
                 carriers.add(variable)
                 loads.add(value)
                 pending += sources.get(variable, [])
+            case tree.Dereference(pointer=tree.Convert(operand=tree.AddressOf(place=inner))):
+                pending.append(inner)
+                loads.add(value)
             case tree.Name() | tree.Index() | tree.Dereference():
                 loads.add(value)
             case tree.Convert(operand=inner) | tree.Reinterpret(operand=inner) | tree.Assign(value=inner):
@@ -122,17 +124,42 @@ def _expected_values(nodes: list[Node], known: Mapping[str, Facts]) -> tuple[set
     return loads, carriers
 
 
-def deciders(loop: tree.Loop, in_frame: frozenset[tree.Variable]) -> tuple[list[tree.Variable], bool]:
-    """The variables of the frame that decide a loop's path, and whether memory may decide it too."""
-    nodes = list(walk(*(part for part in (loop.condition, loop.step, loop.body) if part is not None)))
-    pending: list[Node] = []
-    for node in [loop, *nodes]:
+def _always_true(condition: tree.Expression) -> bool:
+    """`i >= 0` for an unsigned `i`, the usual way to count down for ever."""
+    match condition:
+        case tree.Compare(operator=">=", left=tree.Expression(type=Scalar() as kind), right=right):
+            bound = right.operand if isinstance(right, tree.Convert) else right
+            return kind.dtype.kind == "u" and isinstance(bound, tree.Constant) and bound.value == 0
+    return False
+
+
+def _tests(nodes: Iterable[Node]) -> Iterator[Node]:
+    for node in nodes:
         match node:
             case tree.If(condition=test) | tree.Loop(condition=test) | tree.Conditional(condition=test):
-                pending += [] if test is None else [test]
+                if test is not None and not _always_true(test):
+                    yield test
             case tree.Switch(value=value) | tree.Logical(left=value):
-                pending.append(value)
+                yield value
+
+
+def deciders(loop: tree.Loop, in_frame: frozenset[tree.Variable]) -> tuple[list[tree.Variable], bool]:
+    """The variables of the frame that decide whether a loop ends, and whether memory may decide it too."""
+    nodes = list(walk(*(part for part in (loop.condition, loop.step, loop.body) if part is not None)))
     sources = _assignments(nodes)
+    variables, memory = _inputs(_tests([loop]), sources, in_frame)
+    exits = any(isinstance(node, tree.Break | tree.Return | tree.Goto) for node in nodes)
+    if exits or memory or any(variable in sources for variable in variables):
+        return _inputs(_tests([loop, *nodes]), sources, in_frame)
+    return variables, memory
+
+
+def _inputs(
+    roots: Iterable[Node],
+    sources: Mapping[tree.Variable, list[tree.Expression]],
+    in_frame: frozenset[tree.Variable],
+) -> tuple[list[tree.Variable], bool]:
+    pending = list(roots)
     found: dict[tree.Variable, None] = {}
     memory = False
     while pending:
@@ -141,7 +168,7 @@ def deciders(loop: tree.Loop, in_frame: frozenset[tree.Variable]) -> tuple[list[
                 if node.variable not in found:
                     found[node.variable] = None
                     pending += sources.get(node.variable, [])
-            elif isinstance(node, (tree.Name, tree.Call, *_LOADS)):
+            elif isinstance(node, tree.Name | tree.Call | tree.Index | tree.Dereference):
                 memory = True
             elif isinstance(node, tree.Primitive):
                 memory |= not is_pure(node)

@@ -43,6 +43,11 @@ def where(condition: Value, then: Value, otherwise: Value) -> Value:
     return chosen[()]
 
 
+def double(value: Value) -> Value:
+    """Before numpy 2.4, `np.float64` takes an array of one element for a scalar, and warns."""
+    return value.astype(np.float64)
+
+
 def _quotient(left: Value, right: Value) -> Value:
     """Rounds towards zero, where numpy rounds down."""
     floor = left // right
@@ -71,7 +76,7 @@ def binary(name: BinaryOperator, dtype: DType) -> Binary:
 
 def conversion(source: DType, target: DType, rounding: Rounding | None, saturate: bool) -> Unary:
     """A conversion by value. Without saturation, a float beyond an integer type gives some number."""
-    cast: Unary = target.type
+    cast: Unary = double if target == np.float64 else target.type
     if target.kind == "b":
         return lambda value: value != 0
     if target.kind == "f":
@@ -81,7 +86,7 @@ def conversion(source: DType, target: DType, rounding: Rounding | None, saturate
     if source.kind == "f":
         whole = _TO_WHOLE[rounding or "rtz"]
         if saturate:
-            return lambda value: _saturated(np.float64(whole(value)), target)
+            return lambda value: _saturated(double(whole(value)), target)
         return cast if rounding in (None, "rtz") else lambda value: cast(whole(value))
     if saturate and source.kind != "b":
         low = source.type(max(np.iinfo(source).min, np.iinfo(target).min))
@@ -99,13 +104,13 @@ def _saturated(whole: Value, target: DType) -> Value:
 
 def _directed(value: Value, target: DType, rounding: Rounding | None) -> Value:
     """The nearest float, moved one step where it lies on the wrong side of `value`."""
-    nearest = target.type(value)
+    nearest = value.astype(target)
     if value.dtype.kind != "f" and value.dtype.itemsize == 8:
         # A double can't hold such an integer, but it holds each half.
         low = value & 0xFFFFFFFF
-        excess = np.float64(nearest) - np.float64(value - low) - np.float64(low)
+        excess = double(nearest) - double(value - low) - double(low)
     else:
-        excess = np.float64(nearest) - np.float64(value)
+        excess = double(nearest) - double(value)
     if rounding == "rtz":
         wrong, towards = where(value > 0, excess > 0, excess < 0), 0.0
     else:

@@ -93,13 +93,15 @@ def _within(
     region.validate(active, offset, access, strict=True)
     if region.space == "private":
         return _privately(region, active, offset, access, name, operands)
-    storage, addresses = region.storage(active), each(region.addresses(active, offset), active.count)
+    storage, addresses = region.storage(active), region.addresses(active, offset)
     region.note(active, addresses, access, None)
-    active.batch.stores += 1
     dtype, unsigned = access.form[0], UNSIGNED[access.size]
-    index = addresses // access.size
+    index = each(addresses // access.size, active.count)
     values = [each(plain(operand), active.count) for operand in operands]
-    old = _update(name, storage.data.view(dtype), index, values, wanted=wanted)
+    memory = storage.data.view(dtype)
+    before = memory[index]
+    old = _update(name, memory, index, values, wanted=wanted)
+    active.batch.stores += bool(np.count_nonzero(memory[index] != before))
     if not region.checked or (storage.defined is None and Undefined not in map(type, operands)):
         return old
     defined = storage.marks().view(unsigned)

@@ -125,6 +125,7 @@ class Batch:
         """Goes up at each barrier. Time 0 is before every barrier."""
         self.events = 0
         self.stores = 0
+        """Goes up whenever memory may have changed."""
         self.caller: Site | None = None
         """While a built-in function runs, the user's call of it."""
         self.peeking = False

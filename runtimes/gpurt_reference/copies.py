@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from gpurt_reference import pointers, reports
-from gpurt_reference.batch import Active, Batch, Site
+from gpurt_reference.batch import Active, Batch
 from gpurt_reference.races import Flight, Touch
 from gpurt_reference.regions import Access
 from gpurt_reference.values import Address, Indices, Value, each
@@ -39,7 +39,7 @@ def _subset(touch: Touch, selection: Value) -> Touch:
 def start(active: Active, read: Access, arguments: list[Value]) -> Value:
     """`async_copy`, which whole work-groups have reached with the same defined arguments."""
     batch = active.batch
-    leaders = np.flatnonzero(active.local_ids == 0)
+    leaders = np.flatnonzero(np.diff(active.groups, prepend=-1))
     target, source, count, target_stride, source_stride, event = (
         each(np.int64(value.number() if type(value) is Address else value), active.count)[leaders]
         for value in arguments
@@ -47,7 +47,8 @@ def start(active: Active, read: Access, arguments: list[Value]) -> Value:
     batch.events += 1
     event = np.where(event == 0, batch.events, event)
     # One element more than the local side can hold is enough to find that it is out of bounds.
-    room = max(region.size for region in batch.regions.values() if region.space == "local") // read.size
+    tiles = [region.size for region in batch.regions.values() if region.space == "local"]
+    room = max(tiles, default=0) // read.size
     count = np.where((count < 0) | (count > room), room + 1, count)
     group = np.arange(len(leaders)).repeat(count)
     if len(group):
@@ -59,7 +60,7 @@ def start(active: Active, read: Access, arguments: list[Value]) -> Value:
         pointers.store(copier, destination, write, pointers.load(copier, origin, read))
         _take_off(copier, origin, read, event[group])
         _take_off(copier, destination, write, event[group])
-    return np.uint64(event.repeat(batch.ndrange.group_size))
+    return np.uint64(event.repeat(np.diff(leaders, append=active.count)))
 
 
 def _take_off(copier: Active, pointer: Address, access: Access, events: Indices) -> None:
@@ -94,9 +95,10 @@ def require_ended(batch: Batch) -> None:
     for region in batch.regions.values():
         if region.space == "local" and region.history is not None and region.history.flights:
             touch = region.history.flights[0].touch
-            site: Site = touch.site
             key = int(touch.keys[0])
             name = region.name_of(int(touch.addresses[0]) % region.stride, touch.size)
             text = f"work-group {reports.ids(batch.ndrange.group_id(key))} ends while this copy is in flight"
             cure = "call wait_group_events before the kernel ends"
-            raise reports.fault("race", [(site.position, text)], cure, [batch.ndrange.global_id(key)], name)
+            raise reports.fault(
+                "race", [(touch.site.position, text)], cure, [batch.ndrange.global_id(key)], name
+            )

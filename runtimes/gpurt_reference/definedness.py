@@ -59,9 +59,11 @@ def combined(name: BinaryOperator, function: Binary, left: Value, right: Value) 
     elif name == "|":
         bits = bits & (~a | in_a) & (~b | in_b)
     elif name != "^":
-        bits = bits | -bits  # A carry goes only upwards.
         if name == "*":
-            bits = bits * (((a | in_a) != 0) & ((b | in_b) != 0))
+            # The zeros at the bottom of one factor shift the other's marks up.
+            a, b = a | in_a, b | in_b
+            bits = in_a * (b & -b) | in_b * (a & -a)
+        bits = bits | -bits  # A carry goes only upwards.
     return marked(result, bits, left, right)
 
 

@@ -59,7 +59,8 @@ class Launch:
         self._bind_views()
 
     def _history(self, storage: Storage, span: tuple[int, int], *, read_only: bool = False) -> History | None:
-        if not self._module.checked:
+        alone = self._range.group_count * self._range.group_size == 1
+        if not self._module.checked or (alone and "async_copy" not in self._kernel.primitives):
             return None
         return History(storage, span, self._range, self._module.sites, read_only=read_only)
 
@@ -143,7 +144,7 @@ class Launch:
     def _groups_per_batch(self) -> int:
         kernel, size = self._kernel, self._range.group_size
         local = kernel.local_bytes + sum(a.nbytes for _, a in self._bound.values() if isinstance(a, Local))
-        items = _SWAPPING_BATCH_ITEMS if kernel.swaps else _BATCH_ITEMS
+        items = _SWAPPING_BATCH_ITEMS if "atomic_cmpxchg" in kernel.primitives else _BATCH_ITEMS
         items = min(items, _BATCH_PRIVATE_BYTES // max(kernel.private_bytes, 1))
         return max(min(items // size, _BATCH_LOCAL_BYTES // max(local, 1)), 1)
 

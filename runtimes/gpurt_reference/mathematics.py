@@ -6,7 +6,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from gpurt_reference.arithmetic import Unary, where
+from gpurt_reference.arithmetic import Unary, double, where
 from gpurt_reference.values import UNSIGNED, Value
 
 _SPLITTER = 2.0**27 + 1
@@ -18,7 +18,7 @@ _SAFE_RANGE = 2.0**-400, 2.0**400
 
 def _in_double(function: Callable[..., Value]) -> Callable[..., Value]:
     """Computes in double and rounds once, so that half and float are within one unit in the last place."""
-    return lambda *values: values[0].dtype.type(function(*[np.float64(value) for value in values]))
+    return lambda *values: function(*[double(value) for value in values]).astype(values[0].dtype)
 
 
 def _one_by_one(function: Callable[[float], float]) -> Unary:
@@ -92,7 +92,7 @@ def _exact_fma(a: float, b: float, c: float) -> float:
 
 def _fma(a: Value, b: Value, c: Value) -> Value:
     if a.dtype.itemsize < 8:
-        return a.dtype.type(_sum_to_odd(np.float64(a) * np.float64(b), np.float64(c)))
+        return a.dtype.type(_sum_to_odd(double(a) * double(b), double(c)))
     product = a * b
     (a_high, a_low), (b_high, b_low) = _halves(a), _halves(b)
     product_lost = a_high * b_high - product + a_high * b_low + a_low * b_high + a_low * b_low
@@ -145,7 +145,7 @@ FUNCTIONS: dict[str, Callable[..., Value]] = {
     "fmin": _ignoring_nan(np.minimum),
     "fmax": _ignoring_nan(np.maximum),
     "nextafter": _next_after,
-    "ldexp": lambda value, exponent: value.dtype.type(np.ldexp(np.float64(value), exponent)),
+    "ldexp": lambda value, exponent: np.ldexp(double(value), exponent).astype(value.dtype),
     "erf": _one_by_one(math.erf),
     "erfc": _one_by_one(math.erfc),
     "tgamma": _one_by_one(_gamma),

@@ -138,7 +138,7 @@ def _of_element(scope: Scope, node: tree.Index, *, accessed: bool) -> Location:
     def address(frame: Frame) -> Value:
         start, count = base(frame), index(frame)
         if type(count) is np.ndarray:
-            if count.min() < 0 or count.max() >= length:
+            if count.item(count.argmin()) < 0 or count.item(count.argmax()) >= length:
                 _refuse_subscript(frame, site, start, count, inner)
         elif type(count) is not Undefined and not 0 <= int(count) < length:
             _refuse_subscript(frame, site, start, count, inner)

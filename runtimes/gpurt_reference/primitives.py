@@ -147,11 +147,11 @@ def _asynchronous(scope: Scope, node: tree.Primitive) -> Code:
 
     def copy(frame: Frame) -> Value:
         values = [_defined(frame.active, site, argument(frame), "copy") for argument in arguments]
-        collectives.require_all(frame.active, "work-group", site, "copy")
-        for value in values if checked else ():
-            collectives.require_same(
-                frame.active, site, value.number() if type(value) is Address else value, "copy"
-            )
+        if checked:
+            collectives.require_all(frame.active, "work-group", site, "copy")
+            for value in values:
+                number = value.number() if type(value) is Address else value
+                collectives.require_same(frame.active, site, number, "copy")
         return copies.start(frame.active, access, values)
 
     def wait(frame: Frame) -> None:

@@ -1,9 +1,9 @@
 """The devices that the reference runtime models. They set limits and features; they emulate no driver."""
 
-from gpurt.device import FEATURES, DeviceInfo, DeviceKind
+from gpurt.device import DeviceInfo, DeviceKind
 
 _KIB, _MIB, _GIB = 1 << 10, 1 << 20, 1 << 30
-_SUB_GROUPS = frozenset({"sub_groups", "sub_group_shuffle"})
+_SHUFFLES = "sub_groups sub_group_shuffle shuffle"
 
 
 def _profile(
@@ -16,7 +16,7 @@ def _profile(
     memory: int,
     allocation: int,
     widths: tuple[int, ...],
-    lacks: frozenset[str] = frozenset(),
+    features: str,
     kind: DeviceKind = "gpu",
 ) -> DeviceInfo:
     return DeviceInfo(
@@ -32,7 +32,7 @@ def _profile(
         global_memory=memory,
         max_allocation=allocation,
         sub_group_sizes=widths,
-        features=frozenset(FEATURES) - lacks,
+        features=frozenset(features.split()),
         simulated=True,
     )
 
@@ -40,20 +40,26 @@ def _profile(
 # fmt: off
 PROFILES = (
     _profile("default", "default model", units=1, items=(4096, 4096, 4096), local=_MIB,
-             memory=64 * _GIB, allocation=16 * _GIB, widths=(4, 8, 16, 32, 64, 128), kind="cpu"),
+             memory=64 * _GIB, allocation=16 * _GIB, widths=(4, 8, 16, 32, 64, 128), kind="cpu",
+             features=f"fp16 fp64 int64_atomics offset_views mma {_SHUFFLES}"),
     _profile("nvidia", "NVIDIA model", units=132, items=(1024, 1024, 64), local=48 * _KIB,
-             memory=80 * _GIB, allocation=20 * _GIB, widths=(32,)),
-    _profile("amd", "AMD model", units=104, items=(256, 256, 256), local=64 * _KIB,
-             memory=64 * _GIB, allocation=16 * _GIB, widths=(64,)),
-    _profile("intel", "Intel model", units=96, items=(512, 512, 512), local=64 * _KIB,
-             memory=8 * _GIB, allocation=4 * _GIB, widths=(8, 16, 32), lacks=frozenset({"fp64"})),
+             memory=80 * _GIB, allocation=20 * _GIB, widths=(32,),
+             features=f"fp64 int64_atomics offset_views mma {_SHUFFLES}"),
+    _profile("amd", "AMD model", units=120, items=(256, 256, 256), local=64 * _KIB,
+             memory=32 * _GIB, allocation=16 * _GIB, widths=(64,),
+             features=f"fp16 fp64 int64_atomics offset_views {_SHUFFLES}"),
+    _profile("intel", "Intel model", units=96, items=(256, 256, 256), local=64 * _KIB,
+             memory=8 * _GIB, allocation=4 * _GIB, widths=(8, 16, 32),
+             features=f"fp16 int64_atomics offset_views {_SHUFFLES}"),
     _profile("adreno", "Adreno model", units=2, items=(1024, 1024, 1024), local=32 * _KIB,
              memory=4 * _GIB, allocation=_GIB, widths=(64, 128),
-             lacks=frozenset({"fp64", "int64_atomics", "sub_group_shuffle"})),
+             features="fp16 offset_views sub_groups"),
     _profile("mali", "Mali model", units=2, items=(384, 384, 384), local=32 * _KIB,
-             memory=4 * _GIB, allocation=_GIB, widths=(8,), lacks=frozenset({"fp64", "sub_group_shuffle"})),
-    _profile("minimal", "minimal model", units=1, items=(1, 1, 1), local=32 * _KIB,
-             memory=512 * _MIB, allocation=128 * _MIB, widths=(), lacks=frozenset(FEATURES)),
+             memory=4 * _GIB, allocation=_GIB, widths=(8,),
+             features="fp16 int64_atomics offset_views sub_groups"),
+    # The specification would allow groups of one work-item, on which hardly any kernel could be tried.
+    _profile("minimal", "minimal model", units=1, items=(64, 64, 64), local=32 * _KIB,
+             memory=512 * _MIB, allocation=128 * _MIB, widths=(), features=""),
 )
 # fmt: on
 

@@ -77,8 +77,7 @@ class Kernel:
     function: tree.Function
     local_bytes: int
     private_bytes: int
-    swaps: bool
-    """Whether it has a compare-and-swap."""
+    primitives: frozenset[str]
 
 
 class Program:
@@ -124,5 +123,5 @@ class Program:
             self.module.unit.functions[name],
             local_bytes=sum(variable.type.size for variable in variables if variable.space == "local"),
             private_bytes=sum(variable.type.size for variable in variables if variable.space == "private"),
-            swaps=any("atomic_cmpxchg" in fact.primitives for fact in facts),
+            primitives=frozenset().union(*(fact.primitives for fact in facts)),
         )

@@ -10,6 +10,7 @@ barrier or the end of the launch comes first.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -27,9 +28,11 @@ _CONFLICTS: dict[Kind, tuple[Kind, ...]] = {
     "read": ("write", "atomic"),
     "peek": ("write",),
     "atomic": ("write", "read"),
-    "write": ("write", "read", "peek", "atomic", "overwritten"),
+    "write": ("read", "peek", "atomic", "overwritten"),
 }
+"""A write conflicts with other writes too, but only where it changes the value."""
 
+_WIDE = 512
 _LOG_LIMIT = 1 << 20
 _ENTRY_COST = 64
 """The log is limited by its count of addresses. An entry weighs as much as this many besides its own."""
@@ -97,21 +100,22 @@ class History:
         self._read_only = read_only
         self._key_mask = (1 << ndrange.key_bits) - 1
         self._clock_shift = ndrange.key_bits + len(sites).bit_length()
-        self._grain = 8
-        self._last: dict[Kind, Value] = {}
-        self._farthest: dict[Kind, Value] = {}
-        self._recorded = self._size, 0
-        self._log: list[Touch] = []
-        self._logged = 0
+        self.forget()
 
     def forget(self) -> None:
         """All accesses so far are ordered before all that will come."""
-        self._last, self._farthest, self._log, self._logged = {}, {}, [], 0
         self._grain = 8
+        self._last: dict[Kind, Value] = {}
+        self._farthest: dict[Kind, Value] = {}
+        self._recorded: list[Indices] = []
+        """The cells that have records, until `_recorded_count` passes the log's limit."""
+        self._recorded_count = 0
+        self._log: list[Touch] = []
+        self._logged = 0
 
     def read(self, touch: Touch) -> None:
         if self.flights or "write" in self._last or "atomic" in self._last:
-            self._check(touch, *self._cells(touch))
+            self._check(touch, *self._cells(touch), _CONFLICTS[touch.kind])
         self._log.append(touch)
         self._logged += len(touch.keys) + _ENTRY_COST
         if self._logged > _LOG_LIMIT:
@@ -122,23 +126,19 @@ class History:
     def write(self, touch: Touch, payload: Value | None) -> None:
         """Call this before the store. `payload` has a row of bytes for each work-item; an atomic has none."""
         self._read_only = False
-        self._record_log()
+        if self._log:
+            self._record_log()
         cells, keys = self._cells(touch)
-        if payload is None:
-            self._check(touch, cells, keys)
-            self._record(touch, cells, keys)
-            return
-        values = payload.reshape(-1).view(UNSIGNED[self._grain])
-        changes = None
-        if "write" in self._last:
+        self._check(touch, cells, keys, _CONFLICTS[touch.kind])
+        earlier = self._table(self._last, touch.kind).take(cells)
+        values = None if payload is None else payload.reshape(-1).view(UNSIGNED[self._grain])
+        if values is not None and np.count_nonzero(earlier):
             changes = self._storage.data[self._low :].view(values.dtype).take(cells) != values
-        self._check(touch, cells, keys, changes)
-        if changes is not None:
-            replaced = self._last["write"].take(cells)
-            changed = np.flatnonzero(changes & (replaced != 0))
+            self._check(touch, cells, keys, ("write",), changes)
+            changed = (changes & (earlier != 0)).nonzero()[0]
             if len(changed):
-                self._table(self._last, "overwritten")[cells[changed]] = replaced[changed]
-        if self._record(touch, cells, keys):
+                self._table(self._last, "overwritten")[cells[changed]] = earlier[changed]
+        if self._record(touch, cells, keys | self._stamp(touch), earlier) and values is not None:
             self._check_among(touch, cells, keys, values)
 
     def _cells(self, touch: Touch) -> tuple[Indices, Indices]:
@@ -156,14 +156,17 @@ class History:
         return (cells[:, None] + np.arange(count)).reshape(-1), keys.repeat(count)
 
     def _refine(self, grain: int) -> None:
-        factor = self._grain // grain
-        first, last = (address // self._grain for address in self._recorded)
-        self._grain = grain
+        factor, self._grain = self._grain // grain, grain
+        if factor == 1 or not self._recorded:
+            return
+        listed = np.concatenate(self._recorded) if self._recorded_count <= _LOG_LIMIT else None
         for tables in (self._last, self._farthest):
             for kind, coarse in list(tables.items()):
                 del tables[kind]
-                used = np.flatnonzero(coarse[first : last + 1]) + first
+                used = np.flatnonzero(coarse) if listed is None else listed
                 self._table(tables, kind).reshape(-1, factor)[used] = coarse[used, None]
+        if listed is not None:
+            self._recorded = [(listed[:, None] * factor + np.arange(factor)).reshape(-1)]
 
     def _table(self, tables: dict[Kind, Value], kind: Kind) -> Value:
         if kind not in tables:
@@ -187,15 +190,17 @@ class History:
         near = unfenced & (apart != 0) & (clocks >= fences.sub_groups.take(within >> sub_group_bits))
         return (near | far).view(np.int8) + far.view(np.int8) + foreign.view(np.int8)
 
-    def _check(self, touch: Touch, cells: Indices, keys: Indices, changes: Value = None) -> None:
+    def _check(
+        self, touch: Touch, cells: Indices, keys: Indices, kinds: tuple[Kind, ...], changes: Value = None
+    ) -> None:
         for flight in self.flights:
             self._check_flight(flight.touch, touch, cells, keys)
-        for kind in _CONFLICTS[touch.kind]:
+        for kind in kinds:
             for tables in (self._last, self._farthest):
                 if kind not in tables:
                     continue
                 records = tables[kind].take(cells)
-                if kind == "write" and changes is not None:
+                if changes is not None:
                     records *= changes
                 if not np.count_nonzero(records):
                     continue
@@ -208,10 +213,10 @@ class History:
                     raise Clash(self._address(cells[at]), first, Party(int(keys[at]), touch.site, touch.kind))
 
     def _check_flight(self, copy: Touch, touch: Touch, cells: Indices, keys: Indices) -> None:
-        if copy.kind not in _CONFLICTS[touch.kind]:
+        if copy.kind == "read" and touch.kind in ("read", "peek"):
             return
         addresses = cells * self._grain + self._low
-        before = np.searchsorted(copy.addresses, addresses, side="right") - 1
+        before = np.searchsorted(copy.addresses, addresses + self._grain) - 1
         hits = np.flatnonzero((before >= 0) & (addresses < copy.addresses[before] + copy.size))
         if len(hits):
             at = hits[0]
@@ -232,38 +237,47 @@ class History:
     def _address(self, cell: Value) -> int:
         return int(cell) * self._grain + self._low
 
-    def _record_log(self) -> None:
-        for touch in self._log:
-            self._record(touch, *self._cells(touch))
-        self._log, self._logged = [], 0
-
-    def _record(self, touch: Touch, cells: Indices, keys: Indices) -> bool:
-        """Says whether several work-items touched one cell."""
+    def _stamp(self, touch: Touch) -> int:
+        """A record, but for its key."""
         if touch.clock.bit_length() + self._clock_shift > 63:
             raise UnsupportedError(
                 f"the checker can't follow {touch.clock} barriers in a grid this large: use a smaller grid"
             )
-        low, high = self._recorded
-        self._recorded = (
-            min(low, int(cells.min()) * self._grain),
-            max(high, int(cells.max()) * self._grain + 8),
-        )
-        last = self._table(self._last, touch.kind)
-        new = keys | (touch.clock << self._clock_shift | touch.site.number << self._range.key_bits)
-        rivals = [last.take(cells)]
-        last[cells] = new
-        kept = last.take(cells) == new
+        return touch.clock << self._clock_shift | touch.site.number << self._range.key_bits
+
+    def _record_log(self) -> None:
+        """Narrow reads of one moment are recorded together, which costs little more than one of them."""
+        self._refine(min([self._grain, *(touch.grain for touch in self._log)]))
+        for _, run in groupby(self._log, _moment):
+            touches = list(run)
+            parts = [(cells, keys | self._stamp(t)) for t in touches for cells, keys in [self._cells(t)]]
+            if len(parts) > 1 and len(touches[0].keys) < _WIDE:
+                cells, records = (np.concatenate(column) for column in zip(*parts, strict=True))
+                order = np.argsort(records & self._key_mask, kind="stable")
+                parts = [(cells[order], records[order])]
+            for cells, records in parts:
+                self._record(touches[0], cells, records, self._table(self._last, touches[0].kind).take(cells))
+        self._log, self._logged = [], 0
+
+    def _record(self, touch: Touch, cells: Indices, records: Indices, earlier: Indices) -> bool:
+        """Puts `records`, by ascending key, in place of `earlier`. Says whether any share a cell."""
+        if self._recorded_count <= _LOG_LIMIT:
+            self._recorded.append(cells)
+            self._recorded_count += len(cells) + _ENTRY_COST
+        last, rivals = self._last[touch.kind], [earlier]
+        last[cells] = records
+        kept = last.take(cells) == records
         shared = np.count_nonzero(kept) < len(kept)
         if shared:
-            # Keys ascend, so the first work-item to touch a cell is the farthest from the last.
-            last[cells[::-1]] = new[::-1]
-            winners = np.flatnonzero(kept)
-            cells, keys = cells[winners], keys[winners]
-            rivals = [rivals[0][winners], last.take(cells)]
-            last[cells] = new[winners]
+            # The first work-item to touch a cell is the farthest from the last.
+            last[cells[::-1]] = records[::-1]
+            winners = kept.nonzero()[0]
+            cells, records = cells[winners], records[winners]
+            rivals = [earlier[winners], last.take(cells)]
+            last[cells] = records
         for rival in rivals:
             if np.count_nonzero(rival):
-                self._keep_farthest(touch, cells, keys, rival)
+                self._keep_farthest(touch, cells, records & self._key_mask, rival)
         return bool(shared)
 
     def _keep_farthest(self, touch: Touch, cells: Indices, keys: Indices, rivals: Indices) -> None:
@@ -272,3 +286,7 @@ class History:
             farthest = self._table(self._farthest, touch.kind)
             farther = np.flatnonzero(distances > self._distance(farthest.take(cells), keys, touch.fences))
             farthest[cells[farther]] = rivals[farther]
+
+
+def _moment(touch: Touch) -> tuple[Kind, int, Fences, bool]:
+    return touch.kind, touch.clock, touch.fences, len(touch.keys) < _WIDE

@@ -113,16 +113,16 @@ class Region:
         return self._storage or self.allocate(active.batch.count)
 
     def _blank(self, storage: Storage, copies: Value) -> None:
-        """Makes some copies undefined, but for their padding."""
         if self.checked and self.size:
-            pattern = np.full(self.stride, 0xFF, np.uint8)
-            if self.subject.size:
-                whole = self.size // self.subject.size
-                pattern[: whole * self.subject.size] = ~np.tile(
-                    significant(self.subject, np.bitwise_or), whole
-                )
-                pattern[whole * self.subject.size : self.size] = 0
-            storage.marks().reshape(-1, self.stride)[copies] = pattern
+            storage.marks().reshape(-1, self.stride)[copies] = self._defined_at_first
+
+    @cached_property
+    def _defined_at_first(self) -> Value:
+        """Only the padding."""
+        pattern = np.full(self.stride, 0xFF, np.uint8)
+        unit = ~significant(self.subject, np.bitwise_or)
+        pattern[: self.size] = np.tile(unit, -(-self.size // len(unit)))[: self.size] if len(unit) else 0
+        return pattern
 
     def addresses(self, active: Active, offset: Value) -> Value:
         """Where offsets lie in the storage."""
@@ -150,7 +150,8 @@ class Region:
         if type(offset) is int:
             inside, askew = 0 <= offset <= last, (offset + shift) & mask
         else:
-            inside = int(offset.view(np.uint64).max()) <= last
+            unsigned = offset.view(np.uint64)
+            inside = unsigned.item(unsigned.argmax()) <= last
             askew = mask and int(np.bitwise_or.reduce(offset + shift if shift & mask else offset)) & mask
         if not inside:
             raise self._out_of_bounds(active, np.atleast_1d(offset), access)

@@ -102,9 +102,9 @@ def element(kind: Type, offset: int, size: int) -> str:
 def uninitialized(active: Active, site: Site, value: Undefined, deed: str) -> KernelFault:
     index = first_set(value.bits)
     wanted = active.ids[index]
-    sources = [(o, 0 if o.ids is None else first_set(o.ids == wanted)) for o in value.origins]
-    origin, at = next(((o, at) for o, at in sources if o.ids is None or o.ids[at] == wanted), sources[0])
-    name = origin.name(at)
+    # This work-item's own load, else a variable, else the load of one that passed the value on.
+    origin = min(value.origins, key=lambda each: 1 if each.ids is None else 2 * (wanted not in each.ids))
+    name = origin.name(0 if origin.ids is None else first_set(origin.ids == wanted))
     if origin.ids is None:
         note, cure = f"{name} is declared here with no value", f"give {name} a value on every path"
     else:

@@ -142,7 +142,7 @@ def collapsed(array: Value) -> Value:
 
 def each(value: Value, count: int) -> Value:
     """A plain value with an entry for each of `count` work-items."""
-    shape = np.shape(value)
+    shape = () if type(value) is int else value.shape
     if shape and shape[-1] == count:
         return value
     spread = np.empty((*shape[:-1], count), np.int64 if type(value) is int else value.dtype)
