@@ -16,6 +16,7 @@ from gpurt.errors import (
     RuntimeUnavailable,
     UnsupportedError,
 )
+from gpurt.files import load, load_metadata, save
 from gpurt.graph import Graph
 from gpurt.grid import Grid
 from gpurt.op import Op
@@ -52,5 +53,8 @@ __all__ = [
     "UnsupportedError",
     "Variant",
     "devices",
+    "load",
+    "load_metadata",
     "open",
+    "save",
 ]

@@ -47,13 +47,6 @@ def mismatch(
     return Mismatch(index, actual[index], expected[index], float(limit[index]), int(wrong.sum()), actual.size)
 
 
-def within_tolerance(expected: NDArray[Any], rtol: float, atol: float) -> NDArray[np.float64]:
-    """The bound of `numpy.allclose`."""
-    with np.errstate(all="ignore"):
-        wide = expected.astype(np.result_type(expected, np.float64))
-        return np.asarray(atol + rtol * np.abs(wide))
-
-
 def _distance(actual: NDArray[Any], expected: NDArray[Any]) -> NDArray[np.float64]:
     if actual.dtype.kind in "biu" and expected.dtype.kind in "biu":
         # float64 can't tell large neighbours apart, but unequal ones are at least 1 from each other.

@@ -4,6 +4,8 @@ from typing import Literal, Self
 
 FaultKind = Literal["race", "out-of-bounds", "uninitialized", "barrier-divergence", "misaligned", "hang"]
 
+_LONGEST_EXCERPT = 160
+
 
 class Error(Exception):
     """The base of all gpurt errors."""
@@ -92,7 +94,12 @@ class KernelFault(Error):
 
 
 def excerpt(line: int, text: str, column: int | None = None) -> str:
-    """A numbered source line, with a caret under `column` (counted from 1)."""
+    """A numbered source line, with a caret under `column` (counted from 1). A long line is cut around it."""
+    if len(text) > _LONGEST_EXCERPT:
+        start = max((column or 1) - _LONGEST_EXCERPT // 2, 0)
+        end = start + _LONGEST_EXCERPT
+        text = "..." * (start > 0) + text[start:end] + "..." * (end < len(text))
+        column = column and column - start + len("...") * (start > 0)
     shown = f"{line:5} | {text.expandtabs(4)}".rstrip()
     if column is None:
         return shown

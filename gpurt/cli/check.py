@@ -1,0 +1,197 @@
+"""`gpurt check`."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal
+
+import click
+import numpy as np
+from numpy.typing import NDArray
+
+import gpurt
+from gpurt import discovery
+from gpurt.cli import terminal
+from gpurt.cli.isolation import Crash, Timeout, isolated
+from gpurt.cli.job import RESULT, Call, Job, KernelJob
+from gpurt.cli.job_options import VALUES_HELP, json_option, takes_job
+from gpurt.cli.outputs import Outputs, Tolerance, takes_outputs
+from gpurt.cli.values import Empty
+
+_CHECKER = "reference"
+_LEAST_START_SECONDS = 30.0
+
+Results = dict[str, NDArray[Any]]
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """How one device did."""
+
+    runtime: str
+    label: str
+    status: Literal["agrees", "differs", "unsupported", "error", "crash", "timeout"]
+    message: str = ""
+    differences: dict[str, Any] = field(default_factory=dict)
+
+
+@click.command(epilog=VALUES_HELP)
+@takes_job
+@takes_outputs
+@click.option(
+    "--runtime",
+    "specs",
+    multiple=True,
+    metavar="SPEC",
+    help="Compare only with this device; repeatable. reference:PROFILE sets the checker's profile.",
+)
+@click.option(
+    "--timeout", type=click.FloatRange(0.1, 1e6), default=60, show_default=True, help="Seconds a device."
+)
+@click.option(
+    "--max-steps", type=click.IntRange(min=1), help="The turns after which a loop counts as a hang."
+)
+@json_option
+def command(
+    job: Job, outputs: Outputs, specs: tuple[str, ...], timeout: float, max_steps: int | None, as_json: bool
+) -> int:
+    """Find a kernel's races and other faults, then compare its results on every runtime.
+
+    The kernel first runs under the checker, which needs no driver. Only if that finds nothing is it given
+    to the real devices, each in a process of its own.
+    """
+    profiles = [spec for spec in specs if spec.lower().partition(":")[0].strip() == _CHECKER] or [_CHECKER]
+    others = [spec for spec in specs if spec not in profiles]
+    options = {} if max_steps is None else {"max_steps": max_steps}
+    with terminal.kernel_output(to_stderr=as_json), terminal.progress() as step:
+        step("looking for devices")
+        devices, verdicts = _devices(others, timeout) if others or not specs else ({}, [])
+        runs = []
+        for profile in profiles:
+            step(f"checking {job} on {profile}")
+            runs.append(_checked(job, outputs, profile, options))
+        results = runs[0]
+        verdicts += _compared(job, results, devices, outputs.tolerance, timeout, step)
+    differences = outputs.compare(results)
+    outputs.save(results)
+    ok = not any(differences.values()) and all(each.status in ("agrees", "unsupported") for each in verdicts)
+
+    if as_json:
+        terminal.print_json(
+            {
+                "ok": ok,
+                "target": str(job),
+                "checked_on": profiles,
+                "tolerance": str(outputs.tolerance),
+                "runtimes": [asdict(verdict) for verdict in verdicts],
+                "mismatches": {name: asdict(each) for name, each in differences.items() if each},
+            }
+        )
+        return 0 if ok else 1
+    click.echo(f"{', '.join(profiles)}: no faults in {job}")
+    for verdict in verdicts:
+        click.echo(f"{verdict.label}: {verdict.status}" + (f": {verdict.message}" if verdict.message else ""))
+    click.echo(
+        f"tolerance: {outputs.tolerance}" if verdicts or differences else "no other runtime was compared"
+    )
+    for line in outputs.report(differences):
+        click.echo(line)
+    return 0 if ok else 1
+
+
+def _checked(job: Job, outputs: Outputs, profile: str, options: Mapping[str, int]) -> Results:
+    """The buffers after a run under the checker. Raises what it finds."""
+    with gpurt.open(profile, **options) as runtime:
+        call = job.prepare(runtime)
+        outputs.check_names({**call.buffers, **dict.fromkeys(call.outputs)})
+        call.start()
+        for name in call.outputs:
+            if isinstance(call.values.get(name), Empty) or (name == RESULT and name not in call.values):
+                _check_written(job, call, name)
+        return {name: buffer.read() for name, buffer in call.buffers.items()}
+
+
+def _check_written(job: Job, call: Call, name: str) -> None:
+    buffer = call.buffers[name]
+    written = buffer.runtime._written(buffer._region) if buffer.size else None
+    if written is None:
+        return
+    item = buffer.dtype.itemsize
+    padded = call.elements.get(name)
+    if padded and buffer.nbytes % padded == 0:  # Nothing need write an element's padding.
+        written = np.repeat(written.reshape(-1, padded).any(axis=1), padded)
+    unwritten = ~written.reshape(-1, item).all(axis=1)
+    if not unwritten.any():
+        return
+    first = list(map(int, np.unravel_index(np.argmax(unwritten), buffer.shape)))
+    cure = f"If it is meant to stay so, give {name}=zeros:..."
+    if isinstance(job, KernelJob):
+        cure = f"Is the grid too small? --global counts work-items, and --groups work-groups. {cure}"
+    raise gpurt.KernelFault(
+        f"{job}: {unwritten.sum()} of the {buffer.size} elements of '{name}' were never written, the first "
+        f"being {name}{first}.\n{cure}",
+        kind="uninitialized",
+        address=f"{name}{first}",
+    )
+
+
+def _devices(specs: list[str], timeout: float) -> tuple[dict[str, str], list[Verdict]]:
+    """The label of each device to compare, by spec. Even listing them loads drivers, so it is isolated."""
+    devices: dict[str, str] = {}
+    failures = []
+    names = [name for name in discovery.registered("gpurt.runtimes") if name != _CHECKER]
+    for spec in specs or names:
+        try:
+            found = isolated(_listed, spec, bool(specs), timeout=max(timeout, _LEAST_START_SECONDS))
+            devices |= {device.spec: terminal.device_label(device) for device in found}
+        except (Crash, Timeout) as error:
+            failures.append(_failed(spec, spec, error))
+    return devices, failures
+
+
+def _listed(spec: str, asked_for: bool) -> list[gpurt.DeviceInfo]:
+    offers = discovery.choices(spec).offers if asked_for else discovery.survey([spec]).offers
+    return [offer.device for offer in (offers[:1] if spec.lower() == "auto" else offers)]
+
+
+def _compared(
+    job: Job,
+    expected: Results,
+    devices: Mapping[str, str],
+    tolerance: Tolerance,
+    timeout: float,
+    step: Callable[[str], None],
+) -> list[Verdict]:
+    verdicts = []
+    for spec, label in devices.items():
+        step(f"running {job} on {label}")
+        try:
+            results = isolated(_ran, job, spec, timeout=timeout)
+        except (gpurt.Error, Crash, Timeout) as error:
+            verdicts.append(_failed(spec, label, error))
+            continue
+        found = {name: tolerance.first_difference(results[name], expected[name]) for name in results}
+        differences = {name: each for name, each in found.items() if each}
+        message = "; ".join(f"in '{name}', {each}" for name, each in differences.items())
+        verdicts.append(Verdict(spec, label, "differs" if differences else "agrees", message, differences))
+    return verdicts
+
+
+def _ran(job: Job, spec: str) -> Results:
+    with gpurt.open(spec) as runtime:
+        call = job.prepare(runtime)
+        for name, value in call.values.items():
+            if isinstance(value, Empty):  # What a device fails to write must not match by luck.
+                call.buffers[name].reshape(-1).view(np.uint8).fill(0xFF)
+        call.start()
+        return {name: call.buffers[name].read() for name in call.outputs}
+
+
+def _failed(spec: str, label: str, error: Exception) -> Verdict:
+    match error:
+        case gpurt.UnsupportedError():
+            return Verdict(spec, label, "unsupported", str(error))
+        case Crash():
+            return Verdict(spec, label, "crash", str(error))
+        case Timeout():
+            return Verdict(spec, label, "timeout", str(error))
+    return Verdict(spec, label, "error", str(error))

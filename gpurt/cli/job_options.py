@@ -1,0 +1,103 @@
+"""The command-line options that describe a job."""
+
+import functools
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from gpurt import ArgumentError, Grid
+from gpurt.cli import values
+from gpurt.cli.job import Job, KernelJob, OpJob
+from gpurt.grid import Order
+from gpurt.op import operation
+
+VALUES_HELP = """
+TARGET is a library operation, or FILE.cl:KERNEL. Arguments go by the parameter's name:
+
+\b
+  n=1000  v=1,2  p=null                 a number, a vector, a null pointer
+  x=a.npy  x=model.safetensors:key      a file: .npy, .npz, .safetensors, .csv or .txt
+  y=zeros:float32:480x640               also empty:DTYPE:SHAPE
+  x=random:float32:1000[:LOW:HIGH]      uniform values, from --seed
+  tile=local:1024                       bytes of local memory
+"""
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
+runtime_option = click.option(
+    "--runtime", "spec", metavar="SPEC", help="NAME[:DEVICE]. Default: $GPURT_RUNTIME, else auto."
+)
+
+
+def _sizes(ctx: click.Context, param: click.Parameter, text: str | None) -> tuple[int, ...] | None:
+    sizes = None if text is None else values.sizes(text)
+    if text is not None and (sizes is None or len(sizes) > 3):
+        raise click.BadParameter(f"'{text}' is not one to three whole numbers, such as 640,480")
+    return sizes
+
+
+_sizes_option = functools.partial(click.option, callback=_sizes, metavar="X[,Y[,Z]]")
+
+_OPTIONS = (
+    click.argument("target"),
+    click.argument("arguments", nargs=-1, metavar="[NAME=VALUE]..."),
+    _sizes_option("--global", "global_size", help="The grid's size in work-items."),
+    _sizes_option("--groups", "num_groups", help="The grid's size in work-groups."),
+    _sizes_option("--local", "local_size", help="A work-group's size."),
+    _sizes_option("--offset", help="The first global id."),
+    click.option(
+        "--order", type=click.Choice(["xyz", "zyx"]), default="xyz", help="The order of those sizes."
+    ),
+    click.option("-D", "defines", multiple=True, metavar="NAME[=TEXT]", help="Define a macro."),
+    click.option("-I", "include_dirs", multiple=True, metavar="DIR", help="Look for headers here too."),
+    click.option(
+        "--option", "flags", multiple=True, metavar="FLAG", help="A build flag: --option=-cl-std=CL2.0."
+    ),
+    click.option("--seed", type=click.IntRange(min=0), default=0, help="The seed of random: values."),
+)
+
+
+def takes_job(command: Callable[..., int]) -> Callable[..., int]:
+    """Adds the options, and passes the command a `job` in their place."""
+
+    @functools.wraps(command)
+    def with_job(
+        target: str,
+        arguments: tuple[str, ...],
+        order: Order,
+        defines: tuple[str, ...],
+        include_dirs: tuple[str, ...],
+        flags: tuple[str, ...],
+        seed: int,
+        **others: Any,
+    ) -> int:
+        sizes = {name: others.pop(name) for name in ("global_size", "num_groups", "local_size", "offset")}
+        texts = values.assignments(arguments, "NAME=VALUE")
+        job: Job
+        if re.fullmatch(r"[\w-]+", target):
+            if defines or include_dirs or flags or any(sizes.values()):
+                raise ArgumentError(f"'{target}' is no FILE.cl:KERNEL, so it takes no grid or build options")
+            operation(target)  # An unknown name is refused before any driver is loaded.
+            job = OpJob(target, texts, seed)
+        else:
+            named = re.fullmatch(r"(.+):(\w+)", target, re.S)
+            path, kernel = (Path(named[1]), named[2]) if named else (Path(target), None)
+            options = (*(f"-D{define}" for define in defines), *flags)
+            job = KernelJob(
+                path, kernel, texts, seed, _grid(sizes, order), tuple(map(Path, include_dirs)), options
+            )
+        return command(job, **others)
+
+    for option in reversed(_OPTIONS):
+        with_job = option(with_job)
+    return with_job
+
+
+def _grid(sizes: dict[str, Any], order: Order) -> Grid:
+    if (sizes["global_size"] is None) == (sizes["num_groups"] is None):
+        raise ArgumentError("give exactly one of --global (work-items) and --groups (work-groups)")
+    if sizes["num_groups"] is not None and sizes["local_size"] is None:
+        raise ArgumentError("--groups needs --local: a group's size is not known without it")
+    return Grid(**sizes, order=order)

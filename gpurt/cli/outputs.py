@@ -1,0 +1,153 @@
+"""What becomes of a job's buffers: `--save`, `--expect`, and the tolerance of comparisons."""
+
+import functools
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import click
+import numpy as np
+from numpy.typing import NDArray
+
+from gpurt import ArgumentError, files
+from gpurt.cli import values
+from gpurt.cli.values import File
+from gpurt.comparison import Mismatch, mismatch
+
+_DEFAULT_RTOL = {16: 1e-2, 32: 1e-4, 64: 1e-9}
+DEFAULT_TOLERANCE = (
+    "integers exact; floats within rtol * (|expected| + mean |expected|), "
+    "with rtol 1e-2 for float16, 1e-4 for float32 and 1e-9 for float64"
+)
+
+
+@dataclass(frozen=True)
+class Tolerance:
+    rtol: float | None
+    atol: float | None
+
+    def __str__(self) -> str:
+        if self.rtol is None and self.atol is None:
+            return DEFAULT_TOLERANCE
+        return f"within {self.atol or 0:g} + {self.rtol or 0:g} * |expected|"
+
+    def first_difference(self, actual: NDArray[Any], expected: NDArray[Any]) -> Mismatch | None:
+        if actual.dtype.names is not None or expected.dtype.names is not None:
+            if actual.dtype.names != expected.dtype.names:
+                raise ArgumentError(f"{actual.dtype} can't be compared with {expected.dtype}")
+            fields = (
+                self.first_difference(actual[name], expected[name]) for name in actual.dtype.names or ()
+            )
+            return next(filter(None, fields), None)
+        if "V" in (actual.dtype.kind, expected.dtype.kind):
+            return mismatch(np.frombuffer(actual.tobytes(), "u1"), np.frombuffer(expected.tobytes(), "u1"), 0)
+        size = np.abs(expected.astype(np.result_type(expected, np.float64)))
+        size = np.where(np.isfinite(size), size, 0.0)
+        if self.rtol is not None or self.atol is not None:
+            bound = (self.atol or 0) + (self.rtol or 0) * size
+        elif actual.dtype.kind in "fc":
+            rtol = _DEFAULT_RTOL[np.finfo(actual.dtype).bits]
+            bound = rtol * size + (size * (rtol / max(size.size, 1))).sum()
+        else:
+            bound = np.zeros(())
+        return mismatch(actual, expected, bound, first=True)
+
+
+@dataclass(frozen=True)
+class Outputs:
+    saves: Mapping[str, File]
+    expected: Mapping[str, tuple[File, NDArray[Any]]]
+    tolerance: Tolerance
+
+    @classmethod
+    def parse(cls, save: tuple[str, ...], expect: tuple[str, ...], tolerance: Tolerance) -> Self:
+        """Reads the expected values and checks the targets, so that a mistake shows before any work."""
+        saves, expected = (
+            {
+                name: File(*values.split_key(text))
+                for name, text in values.assignments(words, "NAME=FILE").items()
+            }
+            for words in (save, expect)
+        )
+        for file in saves.values():
+            files.check_target(file.path)
+        return cls(
+            saves,
+            {name: (file, files.load(file.path, file.key)) for name, file in expected.items()},
+            tolerance,
+        )
+
+    @property
+    def names(self) -> list[str]:
+        return [*dict.fromkeys([*self.saves, *self.expected])]
+
+    def check_names(self, buffers: Collection[str]) -> None:
+        for name in self.names:
+            if name not in buffers:
+                raise ArgumentError(
+                    f"there is no buffer '{name}' to save or compare; there are {', '.join(buffers)}"
+                )
+
+    def compare(self, results: Mapping[str, NDArray[Any]]) -> dict[str, Mismatch | None]:
+        differences = {}
+        for name, (file, expected) in self.expected.items():
+            actual = results[name]
+            # Tables drop axes of length 1, and a kernel's flat buffer may be kept in any shape.
+            flat = min(actual.squeeze().ndim, expected.squeeze().ndim) <= 1 and actual.size == expected.size
+            if not flat and actual.squeeze().shape != expected.squeeze().shape:
+                raise ArgumentError(f"'{name}' has shape {actual.shape}, but {file} has {expected.shape}")
+            differences[name] = self.tolerance.first_difference(actual, expected.reshape(actual.shape))
+        return differences
+
+    def save(self, results: Mapping[str, NDArray[Any]]) -> None:
+        """Buffers that name one archive go into it together."""
+        contents: dict[Path, dict[str, NDArray[Any]]] = {}
+        for name, file in self.saves.items():
+            arrays = contents.setdefault(file.path.absolute(), {})
+            if (file.key or name) in arrays:
+                raise ArgumentError(f"two buffers would be saved as {file}; give each its own key")
+            arrays[file.key or name] = results[name]
+        files.save_all(contents)
+
+    def report(self, differences: Mapping[str, Mismatch | None]) -> list[str]:
+        lines = [f"saved {name} to {file}" for name, file in self.saves.items()]
+        for name, difference in differences.items():
+            file = self.expected[name][0]
+            lines.append(
+                f"{name} differs from {file}: {difference}" if difference else f"{name} matches {file}"
+            )
+        return lines
+
+
+class _Tolerance(click.FloatRange):
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        number = super().convert(value, param, ctx)
+        if not np.isfinite(number):
+            self.fail(f"{value} is not finite", param, ctx)
+        return number
+
+
+def takes_outputs(command: Callable[..., int]) -> Callable[..., int]:
+    """Adds the options, and passes the command `outputs` in their place."""
+
+    @click.option(
+        "--save", multiple=True, metavar="NAME=FILE", help="Save a buffer. An operation's is `out`."
+    )
+    @click.option("--expect", multiple=True, metavar="NAME=FILE", help="Compare a buffer with a file.")
+    @click.option("--rtol", type=_Tolerance(min=0), help=f"Relative tolerance. Default: {DEFAULT_TOLERANCE}.")
+    @click.option(
+        "--atol", type=_Tolerance(min=0), help="Absolute tolerance. With one given, the other is 0."
+    )
+    @functools.wraps(command)
+    def with_outputs(
+        *args: Any,
+        save: tuple[str, ...],
+        expect: tuple[str, ...],
+        rtol: float | None,
+        atol: float | None,
+        **others: Any,
+    ) -> int:
+        return command(*args, outputs=Outputs.parse(save, expect, Tolerance(rtol, atol)), **others)
+
+    return with_outputs
