@@ -21,9 +21,8 @@ _LARGEST_DTYPE = (1 << 31) - 1
 
 def definitions(syntax: Syntax) -> list[Cursor]:
     """The kernels that have a body, be it parsed or skipped."""
-    return [
-        function for function in syntax.functions() if "kernel" in function.attributes and _has_body(function)
-    ]
+    declarations = (each for function in syntax.functions.values() for each in function)
+    return [each for each in declarations if "kernel" in each.attributes and _has_body(each)]
 
 
 def _has_body(function: Cursor) -> bool:
@@ -40,10 +39,8 @@ def attribute_values(function: Cursor, name: str) -> tuple[int, ...]:
     if attribute is None:
         return ()
     # Clang prints an attribute only on the declaration that spells it.
-    for declaration in (function, *function.syntax.functions()):
-        if declaration.identity == function.identity and (
-            match := re.search(rf"\b{name}\(([\d, ]+)\)", declaration.heading)
-        ):
+    for declaration in function.syntax.functions[function.identity]:
+        if match := re.search(rf"\b{name}\(([\d, ]+)\)", declaration.heading):
             return tuple(int(number) for number in match[1].split(","))
     raise attribute.unsupported(f"this form of `{name}`", name)
 

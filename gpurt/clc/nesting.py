@@ -22,6 +22,7 @@ _MEASURES = _words("sizeof vec_step _Alignof __alignof __alignof__")
 _PREFIXES = _MEASURES | _words("+ - * & ! ~ ++ -- && ^ __extension__ __real __imag __real__ __imag__")
 _LINKS = _PREFIXES | _words("/ % | << >> < > <= >= == != || ? . -> , ( [ = += -= *= /= %= &= |= ^= <<= >>=")
 _BEFORE_STATEMENT = _words(": ; { } ) else do")
+_BEFORE_EXPRESSION = (_PREFIXES - _MEASURES) | _words("return else do case")
 _TAGS = _words("struct union")
 _DECLARERS = _TAGS | _words("typedef __typeof __typeof__")
 _AFTER_DECLARED = _words("; , [ ) { = __attribute__")
@@ -85,6 +86,7 @@ class _Scan:
         self._tokens = tokens
         self._words = [*(token.text for token in tokens), "", ""]
         self._levels = [_Level()]
+        self._last_closed = _Level()
         self._type_depths: dict[str, int] = {}
 
     def check(self) -> None:
@@ -117,23 +119,33 @@ class _Scan:
             )
 
     def _link(self, index: int) -> None:
-        level, words = self._levels[-1], self._words
-        before, word, after = words[index - 1], words[index], words[index + 1]
-        is_cast = (
-            word == "(" and before not in _MEASURES and (after in _TYPE_WORDS or after in self._type_depths)
-        )
+        level, word = self._levels[-1], self._words[index]
+        is_cast = word == "(" and self._starts_cast(index)
         level.links += word != "{"
         level.run += is_cast or word in _PREFIXES
         self._check_chain(index)
         if word in _OPENERS:
             if len(self._levels) > MAX_BRACKETS:
                 raise self._tokens[index].error(f"brackets may nest at most {MAX_BRACKETS} deep")
-            is_list = word == "{" and (level.is_list or before == "=" or "enum" in (before, words[index - 2]))
+            is_list = word == "{" and self._starts_list(index)
             depth = level.outer_depth + level.heads + level.links
             self._levels.append(_Level(index, depth, level.outer_run + level.run, is_list, is_cast))
 
+    def _starts_cast(self, index: int) -> bool:
+        before, after = self._words[index - 1], self._words[index + 1]
+        if before.isidentifier() and before not in _BEFORE_EXPRESSION:
+            return False
+        return after in _TYPE_WORDS or after in self._type_depths
+
+    def _starts_list(self, index: int) -> bool:
+        """Whether a brace holds initializers or enumerators, whose commas are no operators."""
+        before = self._words[index - 1]
+        is_literal = before == ")" and self._last_closed.is_cast and len(self._levels) > 1
+        is_enum = "enum" in (before, self._words[index - 2])
+        return self._levels[-1].is_list or before == "=" or is_literal or is_enum
+
     def _close(self, index: int) -> None:
-        closed = self._levels.pop()
+        closed = self._last_closed = self._levels.pop()
         closed.end_item()
         level = self._levels[-1]
         level.inner = max(level.inner, closed.deepest)

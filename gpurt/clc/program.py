@@ -76,5 +76,6 @@ def _instance(overload: Overload) -> tuple[tree.Function, tuple[Overload, ...]]:
     """A composite built-in, and the others that it calls."""
     with _syntax(overload.source, _LIBRARY_DIALECT, _library_macros()) as syntax:
         scope = Scope(syntax, _LIBRARY_DIALECT.features)
-        function = lower_function(scope, overload.function, syntax.functions()[-1], built_in=True)
+        ((definition,),) = syntax.functions.values()
+        function = lower_function(scope, overload.function, definition, built_in=True)
     return function, tuple(scope.overloads.values())

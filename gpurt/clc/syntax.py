@@ -3,6 +3,7 @@
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from ctypes import c_char_p
+from functools import cached_property
 from itertools import accumulate
 from typing import NamedTuple, Self
 
@@ -16,6 +17,7 @@ from gpurt.errors import BuildError, UnsupportedError
 _FILE = b"program.cl"
 _SKIP_BODIES, _KEEP_GOING = 0x40, 0x200
 _ERROR = 3
+_IN_MACRO = 1 << 31
 _INTEGER, _FLOAT = 1, 2
 _TERSE_OUTPUT = 17
 _INVALID_KINDS = range(70, 74)
@@ -57,8 +59,8 @@ class Syntax:
         self.clang.disposeTranslationUnit(self._unit)
 
     def token_at(self, place: int) -> int:
-        """The index of the token at one of clang's locations; -1 in the prelude."""
-        return bisect_right(self._starts, place) - 1
+        """The index of the token at one of clang's locations; -1 in the prelude, which alone has macros."""
+        return -1 if place & _IN_MACRO else bisect_right(self._starts, place) - 1
 
     def token_before(self, place: int) -> int:
         return bisect_left(self._starts, place) - 1
@@ -91,10 +93,14 @@ class Syntax:
             if severity >= _ERROR and not message.startswith("too many errors"):
                 yield Diagnostic(message, self.token_at(place))
 
-    def functions(self) -> list["Cursor"]:
-        """Every declaration of a function at program scope."""
-        found = self.collect(self.clang.visitChildren, self.clang.getTranslationUnitCursor(self._unit))
-        return [Cursor(self, raw) for raw in found if raw.kind == Kind.FUNCTION]
+    @cached_property
+    def functions(self) -> dict[int, list["Cursor"]]:
+        """The declarations of each of the program's functions, by its identity."""
+        functions: dict[int, list[Cursor]] = {}
+        for raw in self.collect(self.clang.visitChildren, self.clang.getTranslationUnitCursor(self._unit)):
+            if raw.kind == Kind.FUNCTION and (cursor := Cursor(self, raw)).first >= 0:
+                functions.setdefault(cursor.identity, []).append(cursor)
+        return functions
 
     def cursor(self, raw: RawCursor) -> "Cursor | None":
         return None if raw.kind in _INVALID_KINDS else Cursor(self, raw)

@@ -20,17 +20,8 @@ int sub_group_all(int holds) { return sub_group_reduce_min(holds != 0); }
 int sub_group_any(int holds) { return sub_group_reduce_max(holds != 0); }
 
 T sub_group_shuffle_xor(T x, uint mask) { return sub_group_shuffle(x, get_sub_group_local_id() ^ mask); }
-
-// Past either end the result is undefined, but scans rely on being free to ask: a work-item gets its own x.
-T sub_group_shuffle_up(T x, uint delta) {
-    uint id = get_sub_group_local_id();
-    return sub_group_shuffle(x, delta <= id ? id - delta : id);
-}
-
-T sub_group_shuffle_down(T x, uint delta) {
-    uint id = get_sub_group_local_id();
-    return sub_group_shuffle(x, delta < get_sub_group_size() - id ? id + delta : id);
-}
+T sub_group_shuffle_up(T x, uint delta) { return sub_group_shuffle(x, get_sub_group_local_id() - delta); }
+T sub_group_shuffle_down(T x, uint delta) { return sub_group_shuffle(x, get_sub_group_local_id() + delta); }
 
 // cl_khr_subgroup_non_uniform_vote
 

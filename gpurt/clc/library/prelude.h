@@ -35,4 +35,27 @@ uint __attribute__((overloadable)) get_sub_group_id(void);
 uint __attribute__((overloadable)) get_sub_group_local_id(void);
 #endif
 
+#if __OPENCL_C_VERSION__ >= 120
 int printf(__constant const char *format, ...) __attribute__((format(printf, 1, 2)));
+#endif
+
+// The extensions name the 64-bit atomics atom_*, but drivers take atomic_* too, and programs rely on it.
+#define __ATOMICS(T, space) \
+    T __attribute__((overloadable)) atomic_inc(volatile space T *); \
+    T __attribute__((overloadable)) atomic_dec(volatile space T *); \
+    T __attribute__((overloadable)) atomic_add(volatile space T *, T); \
+    T __attribute__((overloadable)) atomic_sub(volatile space T *, T); \
+    T __attribute__((overloadable)) atomic_xchg(volatile space T *, T); \
+    T __attribute__((overloadable)) atomic_min(volatile space T *, T); \
+    T __attribute__((overloadable)) atomic_max(volatile space T *, T); \
+    T __attribute__((overloadable)) atomic_and(volatile space T *, T); \
+    T __attribute__((overloadable)) atomic_or(volatile space T *, T); \
+    T __attribute__((overloadable)) atomic_xor(volatile space T *, T); \
+    T __attribute__((overloadable)) atomic_cmpxchg(volatile space T *, T, T);
+__ATOMICS(int, __global) __ATOMICS(uint, __global) __ATOMICS(long, __global) __ATOMICS(ulong, __global)
+__ATOMICS(int, __local) __ATOMICS(uint, __local) __ATOMICS(long, __local) __ATOMICS(ulong, __local)
+#undef __ATOMICS
+
+// Once a name is declared here, clang adds none of its own overloads.
+float __attribute__((overloadable)) atomic_xchg(volatile __global float *, float);
+float __attribute__((overloadable)) atomic_xchg(volatile __local float *, float);
