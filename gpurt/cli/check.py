@@ -11,16 +11,35 @@ from numpy.typing import NDArray
 import gpurt
 from gpurt import discovery
 from gpurt.cli import terminal
+from gpurt.cli.coverage import Coverage
 from gpurt.cli.isolation import Crash, Timeout, isolated
-from gpurt.cli.job import RESULT, Call, Job, KernelJob
+from gpurt.cli.job import Job, KernelJob
 from gpurt.cli.job_options import VALUES_HELP, json_option, takes_job
 from gpurt.cli.outputs import Outputs, Tolerance, takes_outputs
 from gpurt.cli.values import Empty
+from gpurt.comparison import Mismatch
 
 _CHECKER = "reference"
 _LEAST_START_SECONDS = 30.0
 
 Results = dict[str, NDArray[Any]]
+
+
+@dataclass(frozen=True)
+class Checked:
+    """What a run under the checker left in the buffers."""
+
+    results: Results
+    coverage: dict[str, Coverage]
+
+    def differences(self, others: Results, tolerance: Tolerance) -> dict[str, Mismatch]:
+        found = {
+            name: tolerance.first_difference(
+                each.results_in(others[name]), each.results_in(self.results[name])
+            )
+            for name, each in self.coverage.items()
+        }
+        return {name: difference for name, difference in found.items() if difference}
 
 
 @dataclass(frozen=True)
@@ -31,7 +50,7 @@ class Verdict:
     label: str
     status: Literal["agrees", "differs", "unsupported", "error", "crash", "timeout"]
     message: str = ""
-    differences: dict[str, Any] = field(default_factory=dict)
+    differences: dict[str, Mismatch] = field(default_factory=dict)
 
 
 @click.command(epilog=VALUES_HELP)
@@ -69,8 +88,8 @@ def command(
         for profile in profiles:
             step(f"checking {job} on {profile}")
             runs.append(_checked(job, outputs, profile, options))
-        results = runs[0]
-        verdicts += _compared(job, results, devices, outputs.tolerance, timeout, step)
+        results = runs[0].results
+        verdicts += _compared(job, runs[0], devices, outputs.tolerance, timeout, step)
     differences = outputs.compare(results)
     outputs.save(results)
     ok = not any(differences.values()) and all(each.status in ("agrees", "unsupported") for each in verdicts)
@@ -98,36 +117,27 @@ def command(
     return 0 if ok else 1
 
 
-def _checked(job: Job, outputs: Outputs, profile: str, options: Mapping[str, int]) -> Results:
-    """The buffers after a run under the checker. Raises what it finds."""
+def _checked(job: Job, outputs: Outputs, profile: str, options: Mapping[str, int]) -> Checked:
+    """Runs the job under the checker, and raises what that finds."""
     with gpurt.open(profile, **options) as runtime:
         call = job.prepare(runtime)
         outputs.check_names({**call.buffers, **dict.fromkeys(call.outputs)})
         call.start()
-        for name in call.outputs:
-            if isinstance(call.values.get(name), Empty) or (name == RESULT and name not in call.values):
-                _check_written(job, call, name)
-        return {name: buffer.read() for name, buffer in call.buffers.items()}
+        coverage = {name: Coverage(call.buffers[name], call.layouts.get(name)) for name in call.outputs}
+        for name, each in coverage.items():
+            _check_written(job, name, each.unwritten)
+        return Checked({name: buffer.read() for name, buffer in call.buffers.items()}, coverage)
 
 
-def _check_written(job: Job, call: Call, name: str) -> None:
-    buffer = call.buffers[name]
-    written = buffer.runtime._written(buffer._region) if buffer.size else None
-    if written is None:
-        return
-    item = buffer.dtype.itemsize
-    padded = call.elements.get(name)
-    if padded and buffer.nbytes % padded == 0:  # Nothing need write an element's padding.
-        written = np.repeat(written.reshape(-1, padded).any(axis=1), padded)
-    unwritten = ~written.reshape(-1, item).all(axis=1)
+def _check_written(job: Job, name: str, unwritten: NDArray[np.bool_]) -> None:
     if not unwritten.any():
         return
-    first = list(map(int, np.unravel_index(np.argmax(unwritten), buffer.shape)))
+    first = list(map(int, np.unravel_index(np.argmax(unwritten), unwritten.shape)))
     cure = f"If it is meant to stay so, give {name}=zeros:..."
     if isinstance(job, KernelJob):
         cure = f"Is the grid too small? --global counts work-items, and --groups work-groups. {cure}"
     raise gpurt.KernelFault(
-        f"{job}: {unwritten.sum()} of the {buffer.size} elements of '{name}' were never written, the first "
+        f"{job}: {unwritten.sum()} of the {unwritten.size} elements of '{name}' were never written, the first "
         f"being {name}{first}.\n{cure}",
         kind="uninitialized",
         address=f"{name}{first}",
@@ -155,7 +165,7 @@ def _listed(spec: str, asked_for: bool) -> list[gpurt.DeviceInfo]:
 
 def _compared(
     job: Job,
-    expected: Results,
+    checked: Checked,
     devices: Mapping[str, str],
     tolerance: Tolerance,
     timeout: float,
@@ -169,8 +179,7 @@ def _compared(
         except (gpurt.Error, Crash, Timeout) as error:
             verdicts.append(_failed(spec, label, error))
             continue
-        found = {name: tolerance.first_difference(results[name], expected[name]) for name in results}
-        differences = {name: each for name, each in found.items() if each}
+        differences = checked.differences(results, tolerance)
         message = "; ".join(f"in '{name}', {each}" for name, each in differences.items())
         verdicts.append(Verdict(spec, label, "differs" if differences else "agrees", message, differences))
     return verdicts
@@ -183,7 +192,7 @@ def _ran(job: Job, spec: str) -> Results:
             if isinstance(value, Empty):  # What a device fails to write must not match by luck.
                 call.buffers[name].reshape(-1).view(np.uint8).fill(0xFF)
         call.start()
-        return {name: call.buffers[name].read() for name in call.outputs}
+        return {name: call.buffers[name].read() for name in call.buffers}
 
 
 def _failed(spec: str, label: str, error: Exception) -> Verdict:

@@ -17,7 +17,7 @@ from gpurt.cli import values
 from gpurt.cli.conversion import converted
 from gpurt.cli.values import Empty, File
 from gpurt.op import operation
-from gpurt.signature import Parameter
+from gpurt.signature import Layout, Parameter
 
 RESULT = "out"
 """The name of an operation's result."""
@@ -34,8 +34,8 @@ class Call:
     buffers: dict[str, Buffer]
     outputs: list[str]
     """The names of the buffers that the work may write. An operation's result appears once it has started."""
-    elements: dict[str, int] = field(default_factory=dict)
-    """The bytes of one element, for buffers whose elements hold padding."""
+    layouts: dict[str, Layout] = field(default_factory=dict)
+    """The types that a kernel takes its buffers for."""
 
 
 @dataclass(frozen=True)
@@ -74,11 +74,7 @@ class KernelJob:
             given,
             buffers,
             [each.name for each in parameters if each.name in buffers and not each.const],
-            {
-                each.name: each.layout.size
-                for each in parameters
-                if each.layout and (each.layout.lanes == 3 or each.layout.dtype.names)
-            },
+            {each.name: each.layout for each in parameters if each.layout},
         )
 
 

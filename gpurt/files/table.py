@@ -16,6 +16,7 @@ from gpurt.source import decoded
 _NUMBER = re.compile(r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf(inity)?|nan)", re.I | re.ASCII)
 _DATA_LIKE = re.compile(r"[-+(\[$€£]*[.,]?\d.*|[+-]?(inf(inity)?|nan)|#?n/?a|null|none|true|false", re.I)
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
+_SAMPLED_LINES = 100
 _LOOKALIKES = str.maketrans({"\N{MINUS SIGN}": "-", "\N{NO-BREAK SPACE}": " ", "\ufeff": None, "\x1a": None})
 
 
@@ -57,11 +58,12 @@ def write(file: BinaryIO, array: NDArray[Any], delimiter: str) -> None:
 
 
 def _delimiter(lines: list[str]) -> str | None:
-    """The last line decides, since a title may hold any punctuation. None stands for white space."""
-    last = re.sub(r'"[^"]*"', "0", lines[-1]).strip() if lines else ""
-    if re.search(r",\s*\t|\t\s*,", last):
+    """The lines of numbers decide, since a title may hold any punctuation. None stands for white space."""
+    data = [line for line in lines if _DATA_LIKE.match(line.lstrip(' \t,;"'))]
+    text = re.sub(r'"[^"\n]*"| #.*', "0", "\n".join(line.strip() for line in data[-_SAMPLED_LINES:] or lines))
+    if ",\t" in text:
         return ","
-    return next((delimiter for delimiter in ";\t|," if delimiter in last), None)
+    return next((delimiter for delimiter in ";\t|," if delimiter in text), None)
 
 
 def _cells(number: int, line: str, delimiter: str | None) -> list[str]:

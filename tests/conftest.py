@@ -1,0 +1,42 @@
+import os
+import subprocess
+import sys
+import textwrap
+
+import pytest
+
+import gpurt
+
+os.environ.pop("GPURT_RUNTIME", None)
+
+
+def pytest_generate_tests(metafunc):
+    if "driver_spec" in metafunc.fixturenames:
+        specs = [device.spec for device in gpurt.devices() if device.spec.startswith("opencl:")]
+        metafunc.parametrize("driver_spec", specs, scope="module")
+
+
+@pytest.fixture(scope="module")
+def driver(driver_spec):
+    """An open runtime on each OpenCL device."""
+    with gpurt.open(driver_spec) as runtime:
+        yield runtime
+
+
+@pytest.fixture
+def python():
+    """Runs code in a fresh interpreter, with more environment variables, and gives the finished process."""
+
+    def run(code, *, status=0, **environment):
+        process = subprocess.run(
+            [sys.executable, "-c", textwrap.dedent(code)],
+            env=os.environ | {name: str(value) for name, value in environment.items()},
+            capture_output=True,
+            text=True,
+            timeout=240,
+            check=False,
+        )
+        assert process.returncode == status, process.stderr
+        return process
+
+    return run
