@@ -1,0 +1,147 @@
+"""Every check there is: the contract's promises, and each operation x variant x case."""
+
+import functools
+import importlib.util
+import sys
+import traceback
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from gpurt import ArgumentError, Case, Op, Variant
+from gpurt.discovery import registered
+from gpurt.op import operation
+from gpurt_conformance import contract
+from gpurt_conformance.contract.promise import Promise
+from gpurt_conformance.verdict import CONTRACT
+
+FILES = "the files given"
+"""The origin of operations that no package registers."""
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One case of one variant."""
+
+    op: Op[...]
+    variant: Variant | None
+    case: Case
+    origin: str
+    large: bool = False
+
+
+@dataclass(frozen=True)
+class Check:
+    """Runs on each device. `subject` is a string for what can't run at all, and says why."""
+
+    name: str
+    group: str
+    """Checks of one group build the same programs, so one worker runs them all."""
+    subject: Promise | Trial | str
+
+    @property
+    def row(self) -> str:
+        return self.name.rpartition("/")[0]
+
+    @property
+    def large(self) -> bool:
+        return isinstance(self.subject, Trial) and self.subject.large
+
+
+@functools.cache
+def checks(files: tuple[str, ...]) -> dict[str, Check]:
+    """By name: those of the files' operations, or with no files all the others."""
+    found: dict[str, Check] = {}
+    for check in _of_files(files) if files else _installed():
+        if found.setdefault(check.name, check) is not check:
+            raise ArgumentError(f"two operations or variants are both called '{check.row}'; rename one")
+    return found
+
+
+def package_of(name: str) -> str:
+    """The top-level package or module that registers an operation."""
+    return registered("gpurt.ops")[name].module.partition(".")[0]
+
+
+def _installed() -> Iterator[Check]:
+    for promise in contract.promises():
+        group = f"{CONTRACT}/{promise.topic}"
+        yield Check(f"{group}/{promise.name}", group, promise)
+    for name in registered("gpurt.ops"):
+        try:
+            yield from _of_operation(name, operation(name), package_of(name))
+        except ArgumentError as error:
+            yield _unrunnable(name, str(error))
+
+
+def _of_files(files: tuple[str, ...]) -> Iterator[Check]:
+    ops: dict[int, Op[...]] = {}
+    for index, path in enumerate(dict.fromkeys(Path(file).resolve() for file in files)):
+        values = list(_imported(path, f"_gpurt_operations_{index}").values())
+        values += [each for value in values if isinstance(value, list | tuple) for each in value]
+        defined = [value for value in values if isinstance(value, Op)]
+        if not defined:
+            raise ArgumentError(f"{path} has no operation; assign a gpurt.Op(...) to a name at its top level")
+        # A registered operation beside the file's own was imported to be called, not to be tested.
+        ops |= {id(op): op for op in [op for op in defined if not _is_registered(op)] or defined}
+    for op in ops.values():
+        yield from _of_operation(op.name, op, FILES)
+
+
+def _is_registered(op: Op[...]) -> bool:
+    return op.name.lower() in registered("gpurt.ops") and operation(op.name) is op
+
+
+def _imported(path: Path, name: str) -> dict[str, Any]:
+    spec = importlib.util.spec_from_file_location(name, path)
+    if not path.is_file() or spec is None or spec.loader is None:
+        cure = "to merge reports, add --merge" if path.suffix == ".json" else "name one with a gpurt.Op"
+        raise ArgumentError(f"{path} is not a Python file that exists; {cure}")
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    sys.path.append(str(path.parent))  # As a script can, it may import the modules beside it.
+    try:
+        spec.loader.exec_module(module)
+    except (Exception, SystemExit) as error:
+        lines = [
+            each.lineno for each in traceback.extract_tb(error.__traceback__) if each.filename == str(path)
+        ]
+        place = f"{path}:{lines[-1]}" if lines else path
+        raise ArgumentError(f"{place}: importing it raised {type(error).__name__}: {error}") from None
+    return vars(module)
+
+
+def _of_operation(name: str, op: Op[...], origin: str) -> Iterator[Check]:
+    if not op.cases:
+        yield _unrunnable(name, f"'{name}' has no cases, so nothing checks it; give it some")
+    for variant in op.variants or [None]:
+        title = _part(variant.name) if variant else "default"
+        group = f"{getattr(op.run, '__module__', name)}/{title}"
+        for large, cases in ((False, op.cases), (True, op.large_cases)):
+            for index, case in enumerate(cases):
+                row = f"{_part(name)}/{title}/{_part(_types(case))}"
+                trial = Trial(op, variant, case, origin, large)
+                yield Check(f"{row}/{'large' if large else ''}{index}", group, trial)
+
+
+def _unrunnable(name: str, reason: str) -> Check:
+    return Check(f"{_part(name)}/default/any/usable", name, reason)
+
+
+def _part(text: str) -> str:
+    return text.replace("/", "-")
+
+
+def _types(case: Case) -> str:
+    """The types of a case's buffers. Integers beside floats are indices, and are left out."""
+    values = [
+        each for value in case.arguments.values() for each in (value if type(value) is list else [value])
+    ]
+    buffers = [each for each in values if isinstance(each, np.ndarray) or hasattr(each, "generate")]
+    dtypes = {np.dtype(each.dtype) for each in buffers if getattr(each, "dtype", None) is not None}
+    formats = {each.format for each in buffers if isinstance(getattr(each, "format", None), str)}
+    floats = {dtype for dtype in dtypes if dtype.kind == "f"}
+    names = sorted(dtype.name for dtype in (floats if floats or formats else dtypes))
+    return "+".join([*sorted(formats), *names]) or "any"

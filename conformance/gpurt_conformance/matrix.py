@@ -1,0 +1,122 @@
+"""Runs one case of an operation, and judges all that it did."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpurt import ArgumentError, Buffer, Op, Runtime
+from gpurt.case import on_device
+from gpurt.op import PLUMBING, _widened
+from gpurt_conformance.catalog import Trial
+from gpurt_conformance.failure import Failure
+from gpurt_conformance.guards import HUGE, NAN, Guards
+
+_LIBRARY = "gpurt_kernels"
+_SECOND_CALL = "in a second call, recorded in a graph and given views one element past an aligned address"
+
+
+def run(trial: Trial, runtime: Runtime) -> None:
+    """Calls the operation plainly, and then as awkwardly as a user may."""
+    values = trial.case.values()
+    first = _call(trial, values, runtime, awkward=False)
+    _judge(trial.op, first, values)
+    try:
+        second = _call(trial, values, runtime, awkward=True)
+        if (second.dtype, second.shape, second.tobytes()) != (first.dtype, first.shape, first.tobytes()):
+            _judge(trial.op, second, values)
+    except Exception as error:
+        # The library promises graphs and any view. Other operations may refuse them, but not get them wrong.
+        if trial.origin == _LIBRARY or not isinstance(error, ArgumentError):
+            error.add_note(_SECOND_CALL)
+            raise
+
+
+def _call(trial: Trial, values: Mapping[str, Any], runtime: Runtime, *, awkward: bool) -> NDArray[Any]:
+    guards = Guards(runtime, HUGE if awkward else NAN)
+    shift = awkward and "offset_views" in runtime.device.features
+    arguments: dict[str, Any] = {"variant": trial.variant.name} if trial.variant else {}
+    with guards.installed():
+        for name, value in values.items():
+            guards.name, guards.shifted = f"'{name}'", shift and isinstance(value, np.ndarray | list)
+            arguments[name] = on_device(value, runtime)
+        inputs = [(zone, zone.inside.read()) for zone in guards.zones]
+        guards.name, guards.shifted = None, False
+        if awkward:
+            with runtime.record() as graph:
+                result = trial.op(**arguments)
+            graph.replay()
+        else:
+            result = trial.op(**arguments)
+    runtime.finish()
+    for zone in guards.zones:
+        zone.check()
+    if not isinstance(result, Buffer):
+        raise Failure(f"the operation returned a {type(result).__name__}; it must return a Buffer")
+    in_place = [name for name, value in arguments.items() if _is_same(value, result)]
+    if isinstance(arguments.get("out"), Buffer) and "out" not in in_place:
+        raise Failure("the operation was given `out`, but returned another buffer")
+    for zone, before in inputs:
+        if not any(zone.name == f"'{name}'" for name in in_place):
+            _check_unchanged(zone.name, before, zone.inside.read(), zone.itemsize)
+    _check_written(result)
+    if not in_place:
+        _check_type(trial.op, result.dtype, values)
+    return result.read()
+
+
+def _is_same(argument: object, result: Buffer) -> bool:
+    if not isinstance(argument, Buffer):
+        return False
+    alike = (argument.nbytes, argument.dtype) == (result.nbytes, result.dtype)
+    return argument is result or (alike and argument.overlaps(result))
+
+
+def _check_unchanged(name: str, before: NDArray[Any], after: NDArray[Any], itemsize: int) -> None:
+    if not np.array_equal(before, after):
+        elements = np.unique(np.flatnonzero(before != after) // itemsize)
+        raise Failure(
+            f"the input {name} changed in {elements.size} elements, the first at flat index {elements[0]}"
+        )
+
+
+def _check_written(result: Buffer) -> None:
+    written = result.runtime._written(result._region) if result.size else None
+    if written is not None:
+        unwritten = np.argwhere(~written.reshape(*result.shape, -1).any(axis=-1))
+        if len(unwritten):
+            raise Failure(
+                f"{len(unwritten)} of {result.size} elements were never written, "
+                f"the first at {unwritten[0].tolist()}"
+            )
+
+
+def _check_type(op: Op[...], dtype: np.dtype[Any], values: Mapping[str, Any]) -> None:
+    """The bound allows one rounding to the result's type, so a result that is too narrow would pass it."""
+    if values.get("dtype") is not None:
+        if dtype != np.dtype(values["dtype"]):
+            raise Failure(f"the result holds {dtype}, but dtype={np.dtype(values['dtype'])} was asked for")
+        return
+    arrays = [each for value in values.values() for each in (value if type(value) is list else [value])]
+    floats = [each.dtype for each in arrays if isinstance(each, np.ndarray) and each.dtype.kind == "f"]
+    if not floats or dtype.kind != "f" or dtype == (widest := np.result_type(*floats)):
+        return
+    with np.errstate(all="ignore"):
+        defined = op.definition(
+            **{name: _widened(each) for name, each in values.items() if name not in PLUMBING}
+        )
+    if dtype != np.asarray(defined).dtype:
+        raise Failure(
+            f"the result holds {dtype}, but the widest input {widest}; if that is meant, have the "
+            f"definition return {dtype}"
+        )
+
+
+def _judge(op: Op[...], result: NDArray[Any], values: Mapping[str, Any]) -> None:
+    try:
+        mismatch = op.judge(result, values)
+    except ArgumentError as error:
+        raise Failure(str(error)) from None
+    if mismatch is not None:
+        raise Failure(str(mismatch))

@@ -1,0 +1,60 @@
+"""The kernels that `.cl` files hold, under names that are the same on every machine."""
+
+import functools
+import importlib.util
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from gpurt.discovery import registered
+from gpurt.source import read_source
+from gpurt_conformance.catalog import FILES, package_of
+
+_COMMENT = re.compile(r"//[^\n]*|/\*.*?\*/", re.S)
+_DIRECTIVE = re.compile(r"^[ \t]*#(?:\\\n|[^\n])*", re.M)
+_QUALIFIER = re.compile(r"\b(?:__)?kernel\b")
+_DEFINITION = re.compile(
+    rf"{_QUALIFIER.pattern}[^;{{}}]*?\bvoid\s+(?:__attribute__\s*\(\(.*?\)\)\s*)?(\w+)\s*\("
+)
+
+
+def kernels_in(path: Path) -> list[str]:
+    """Those written out in a file, under any `#if`, and "" if it has any at all.
+
+    A name that a macro makes is known only once the file is built.
+    """
+    text = _COMMENT.sub(" ", read_source(path))
+    names = [name for name in _DEFINITION.findall(_DIRECTIVE.sub("", text)) if not name.isupper()]
+    return ["", *names] if _QUALIFIER.search(text) else []
+
+
+def packaged_kernels(origin: str) -> Iterator[str]:
+    """`FILE:KERNEL` for all the `.cl` files of a package, whether or not any operation builds them."""
+    for root in _roots().get(origin, ()):
+        for path in sorted(root.rglob("*.cl")):
+            yield from (f"{file_name(path, origin)}:{kernel}" for kernel in kernels_in(path))
+
+
+@functools.cache
+def file_name(path: Path, origin: str) -> str | None:
+    """What reports call a `.cl` file; None if it is not this origin's to launch."""
+    path = path.resolve()
+    if path.suffix != ".cl":
+        return None
+    for package, roots in _roots().items():
+        for root in filter(path.is_relative_to, roots):
+            return path.relative_to(root.parent).as_posix() if package == origin else None
+    return os.path.relpath(path) if origin == FILES else None
+
+
+@functools.cache
+def _roots() -> dict[str, list[Path]]:
+    specs = {
+        package: importlib.util.find_spec(package) for package in map(package_of, registered("gpurt.ops"))
+    }
+    return {
+        package: [Path(folder).resolve() for folder in spec.submodule_search_locations or ()]
+        for package, spec in specs.items()
+        if spec is not None
+    }
