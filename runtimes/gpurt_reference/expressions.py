@@ -7,7 +7,7 @@ import numpy as np
 
 from gpurt.clc import tree
 from gpurt.clc.primitives import PRIMITIVES, Family
-from gpurt.clc.types import Array, Pointer, Record, Scalar, Type, Vector, Void
+from gpurt.clc.types import BOOL, Array, Pointer, Record, Scalar, Type, Vector, Void
 from gpurt_reference import arithmetic, definedness, flow, places, pointers
 from gpurt_reference.analysis import is_pure, walk
 from gpurt_reference.arithmetic import Binary, Unary
@@ -60,6 +60,13 @@ def _operation(name: tree.BinaryOperator, kind: Type) -> Binary:
         return function(left, right)
 
     return apply
+
+
+def _dropping(code: Code) -> Code:
+    def drop(frame: Frame) -> None:
+        code(frame)
+
+    return drop
 
 
 def _within(frame: Frame, selection: Indices, code: Code) -> Value:
@@ -192,9 +199,8 @@ class Compiler(Scope):
         if isinstance(node, tree.Unary) and node.operator == "!":
             return self._as_number(node)
         if isinstance(node, tree.Convert) and isinstance(target, Void):
-            dropped = self.effect(node.operand)
-            return lambda frame: (dropped(frame), None)[1]
-        if isinstance(node, tree.Convert) and target == Scalar("bool"):
+            return _dropping(self.effect(node.operand))
+        if isinstance(node, tree.Convert) and target == BOOL:
             return self.truth(node.operand)
         operand = self.value(node.operand)
         if isinstance(source, Pointer) and isinstance(target, Pointer):

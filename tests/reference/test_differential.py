@@ -13,7 +13,11 @@ SEEDS = range(int(os.environ.get("GPURT_CAMPAIGN", "4")))
 
 @pytest.fixture(scope="module")
 def pocl():
-    with gpurt.open("opencl:portable") as runtime:
+    try:
+        runtime = gpurt.open("opencl:portable")
+    except gpurt.RuntimeUnavailable as error:
+        pytest.skip(f"needs PoCL: {error}")
+    with runtime:
         yield runtime
 
 
