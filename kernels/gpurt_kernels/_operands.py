@@ -8,6 +8,8 @@ import numpy as np
 
 from gpurt import ArgumentError, Buffer
 
+FLOATS = (np.dtype(np.float32), np.dtype(np.float16))
+
 _LARGEST_FLOAT32 = float(np.finfo(np.float32).max)
 
 
@@ -33,6 +35,30 @@ def check_output(operation: str, out: Buffer, shape: tuple[int, ...], **inputs: 
             raise ArgumentError(
                 f"{operation}: out overlaps {name}, which is still being read; use another buffer"
             )
+
+
+def result_buffer(
+    operation: str, out: Buffer | None, shape: tuple[int, ...], *, in_place: bool = False, **inputs: Buffer
+) -> Buffer:
+    """`out` once checked, or else a new buffer of the widest input's type.
+
+    With `in_place`, `out` may be exactly an input. Call `check_buffers` on all of them first.
+    """
+    if out is None:
+        widest = max(inputs.values(), key=lambda buffer: buffer.dtype.itemsize)
+        return widest.runtime.empty(shape, widest.dtype)
+    others = {name: buffer for name, buffer in inputs.items() if not (in_place and coincide(out, buffer))}
+    check_output(operation, out, shape, **others)
+    return out
+
+
+def coincide(x: Buffer, y: Buffer) -> bool:
+    """Whether two buffers are the same elements of the same memory."""
+    if x is y:
+        return True
+    if x.size != y.size or x.dtype != y.dtype or not x.overlaps(y):
+        return False
+    return x.reshape(x.size)[:1].overlaps(y.reshape(y.size)[:1])
 
 
 def as_float32(operation: str, name: str, value: object) -> float:

@@ -1,0 +1,121 @@
+/* What all of the library's kernels share: the intrinsics, and one load and store for both float types.
+ *
+ * The pointer's type, `global float *` or `global half *`, picks the function. Values are always float32,
+ * and a store rounds once, to nearest even.
+ *
+ *     load1(p)                          store1(p, x)
+ *     load2, load4, load8               store2, store4, store8         p is aligned to the vector, or to 16 bytes
+ *     load4_unaligned, load8_unaligned  store4_unaligned, store8_...   p is aligned to an element
+ *     load8_first(p, count, others)     store8_first(p, x, count)      only the first `count` elements exist
+ *
+ * On a CPU the unaligned forms cost nothing more. On a GPU they move one element at a time.
+ */
+
+#ifndef LIBRARY_H
+#define LIBRARY_H
+
+#include <gpurt/intrinsics.h>
+
+#define INLINE static inline __attribute__((always_inline))
+#define OVERLOAD INLINE __attribute__((overloadable))
+
+/* PoCL 3.0 calls min as a function. */
+OVERLOAD int smaller(int x, int y) { return x < y ? x : y; }
+OVERLOAD long smaller(long x, long y) { return x < y ? x : y; }
+
+/* How many parts of size `each` cover `total`. */
+#define PARTS(total, each) (((total) + (each) - 1) / (each))
+
+OVERLOAD float load1(global const float *p) { return *p; }
+OVERLOAD float2 load2(global const float *p) { return *(global const float2 *)p; }
+OVERLOAD float4 load4(global const float *p) { return *(global const float4 *)p; }
+OVERLOAD void store1(global float *p, float x) { *p = x; }
+OVERLOAD void store2(global float *p, float2 x) { *(global float2 *)p = x; }
+OVERLOAD void store4(global float *p, float4 x) { *(global float4 *)p = x; }
+
+#if defined(GPURT_HAS_PTX) || defined(GPURT_CLANG_VECTORS)
+OVERLOAD float load1(global const half *p) { return gpurt_unpack_half2(*(global const ushort *)p).x; }
+OVERLOAD float2 load2(global const half *p) { return gpurt_unpack_half2(*(global const uint *)p); }
+OVERLOAD float4 load4(global const half *p) { return gpurt_unpack_half4(*(global const uint2 *)p); }
+OVERLOAD float8 load8(global const half *p) { return gpurt_unpack_half8(*(global const uint4 *)p); }
+OVERLOAD void store1(global half *p, float x) { *(global ushort *)p = (ushort)gpurt_pack_half2((float2)(x, 0.0f)); }
+OVERLOAD void store2(global half *p, float2 x) { *(global uint *)p = gpurt_pack_half2(x); }
+OVERLOAD void store4(global half *p, float4 x) { *(global uint2 *)p = gpurt_pack_half4(x); }
+OVERLOAD void store8(global half *p, float8 x) { *(global uint4 *)p = gpurt_pack_half8(x); }
+#else
+OVERLOAD float load1(global const half *p) { return vload_half(0, p); }
+OVERLOAD float2 load2(global const half *p) { return vloada_half2(0, p); }
+OVERLOAD float4 load4(global const half *p) { return vloada_half4(0, p); }
+OVERLOAD float8 load8(global const half *p) { return vloada_half8(0, p); }
+OVERLOAD void store1(global half *p, float x) { vstore_half_rte(x, 0, p); }
+OVERLOAD void store2(global half *p, float2 x) { vstorea_half2_rte(x, 0, p); }
+OVERLOAD void store4(global half *p, float4 x) { vstorea_half4_rte(x, 0, p); }
+OVERLOAD void store8(global half *p, float8 x) { vstorea_half8_rte(x, 0, p); }
+#endif
+
+#ifdef GPURT_CLANG_VECTORS
+
+/* PoCL 3.0 calls vload8 and its kin as functions, at a third of the speed of a dereference. */
+#define UNALIGNED_ACCESS(n, Words) \
+    typedef float##n __attribute__((aligned(4))) loose_float##n; \
+    typedef Words __attribute__((aligned(2))) loose_half##n; \
+    OVERLOAD float##n load##n##_unaligned(global const float *p) { return *(global const loose_float##n *)p; } \
+    OVERLOAD void store##n##_unaligned(global float *p, float##n x) { *(global loose_float##n *)p = x; } \
+    OVERLOAD float##n load##n##_unaligned(global const half *p) \
+    { \
+        return gpurt_unpack_half##n(*(global const loose_half##n *)p); \
+    } \
+    OVERLOAD void store##n##_unaligned(global half *p, float##n x) \
+    { \
+        *(global loose_half##n *)p = gpurt_pack_half##n(x); \
+    }
+
+#else
+
+#define UNALIGNED_ACCESS(n, Words) \
+    OVERLOAD float##n load##n##_unaligned(global const float *p) { return vload##n(0, p); } \
+    OVERLOAD void store##n##_unaligned(global float *p, float##n x) { vstore##n(x, 0, p); } \
+    OVERLOAD float##n load##n##_unaligned(global const half *p) { return vload_half##n(0, p); } \
+    OVERLOAD void store##n##_unaligned(global half *p, float##n x) { vstore_half##n##_rte(x, 0, p); }
+
+#endif
+
+UNALIGNED_ACCESS(4, uint2)
+UNALIGNED_ACCESS(8, uint4)
+
+#ifdef GPURT_CLANG_VECTORS
+OVERLOAD float8 load8(global const float *p) { return load8_unaligned(p); }
+OVERLOAD void store8(global float *p, float8 x) { store8_unaligned(p, x); }
+#else
+OVERLOAD float8 load8(global const float *p) { return (float8)(load4(p), load4(p + 4)); }
+OVERLOAD void store8(global float *p, float8 x)
+{
+    store4(p, x.lo);
+    store4(p + 4, x.hi);
+}
+#endif
+
+#define EACH_LANE(DO) DO(0) DO(1) DO(2) DO(3) DO(4) DO(5) DO(6) DO(7)
+#define LOAD_LANE(i) if (i < count) x.s##i = load1(p + i);
+#define STORE_LANE(i) if (i < count) store1(p + i, x.s##i);
+
+#define PARTIAL_ACCESS(T) \
+    OVERLOAD float8 load8_first(global const T *p, long count, float others) \
+    { \
+        float8 x = others; \
+        EACH_LANE(LOAD_LANE) \
+        return x; \
+    } \
+    OVERLOAD void store8_first(global T *p, float8 x, long count) { EACH_LANE(STORE_LANE) }
+
+PARTIAL_ACCESS(float)
+PARTIAL_ACCESS(half)
+
+INLINE float sum8(float8 x)
+{
+    const float4 four = x.lo + x.hi;
+    const float2 two = four.lo + four.hi;
+    return two.x + two.y;
+}
+
+#endif

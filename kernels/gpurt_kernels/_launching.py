@@ -1,0 +1,55 @@
+"""How the library's kernels are built, and how their grids are sized."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+from weakref import WeakValueDictionary
+
+import numpy as np
+
+from gpurt import Buffer, Grid, Program, Runtime
+
+_INCLUDE = Path(__file__).with_name("_include")
+_C_TYPES = {np.dtype(np.float32): "float", np.dtype(np.float16): "half", np.dtype(np.int32): "int"}
+
+_MOST_CPU_ITEMS = 32_768
+"""PoCL compiles a kernel again for its first grid of 65,536; under this cap, a new shape never does."""
+
+_MOST_GROUPS = 1 << 22
+
+_programs: WeakValueDictionary[tuple[object, ...], Program] = WeakValueDictionary()
+"""Spares each call the runtime's look at the files. A program keeps its runtime, and so that id, alive."""
+
+
+def build(
+    runtime: Runtime, source: Path, defines: Mapping[str, int | str] | None = None, **types: np.dtype[Any]
+) -> Program:
+    """A source that may include "library.h". `x=float16` defines X_TYPE as `half` and X_IS_HALF as 1."""
+    key = (id(runtime), source, *(defines or {}).items(), *types.items())
+    program = _programs.get(key)
+    if program is None:
+        macros = dict(defines or {})
+        for name, dtype in types.items():
+            macros[f"{name.upper()}_TYPE"] = _C_TYPES[dtype]
+            macros[f"{name.upper()}_IS_HALF"] = dtype == np.float16
+        program = _programs[key] = runtime.build(source, defines=macros, include_dirs=[_INCLUDE])
+    return program
+
+
+def strided_grid(runtime: Runtime, groups: int, local_size: int) -> Grid:
+    """Up to `groups` groups in x, for a kernel that strides over its work.
+
+    There is always one: PoCL finishes compiling a kernel only when it first runs.
+    """
+    most = _MOST_CPU_ITEMS // local_size if runtime.device.kind == "cpu" else _MOST_GROUPS
+    return Grid(num_groups=min(max(groups, 1), most), local_size=local_size)
+
+
+def has_aligned_rows(buffer: Buffer) -> bool:
+    """Whether every row starts on a 16-byte boundary and is a whole number of such vectors."""
+    return buffer.alignment >= 16 and buffer.shape[-1] * buffer.dtype.itemsize % 16 == 0
+
+
+def parts(total: int, each: int) -> int:
+    """How many parts of size `each` cover `total`."""
+    return -(-total // each)
