@@ -137,8 +137,8 @@ def _check_written(job: Job, name: str, unwritten: NDArray[np.bool_]) -> None:
     if isinstance(job, KernelJob):
         cure = f"Is the grid too small? --global counts work-items, and --groups work-groups. {cure}"
     raise gpurt.KernelFault(
-        f"{job}: {unwritten.sum()} of the {unwritten.size} elements of '{name}' were never written, the first "
-        f"being {name}{first}.\n{cure}",
+        f"{job}: {unwritten.sum()} of the {unwritten.size} elements of '{name}' were never written, "
+        f"the first being {name}{first}.\n{cure}",
         kind="uninitialized",
         address=f"{name}{first}",
     )

@@ -21,7 +21,7 @@ class Coverage:
             elements = self._defined.reshape(-1, layout.size)
             touched = np.repeat(elements.any(axis=1), layout.size)
             elements[:, layout.lanes * layout.dtype.itemsize :] = False
-        self.unwritten = ~touched.reshape(*buffer.shape, buffer.dtype.itemsize).all(axis=-1)
+        self.unwritten = np.asarray(~touched.reshape(*buffer.shape, buffer.dtype.itemsize).all(axis=-1))
         """For each of the buffer's elements, whether the kernel owes it still."""
 
     def results_in(self, array: NDArray[Any]) -> NDArray[Any]:
