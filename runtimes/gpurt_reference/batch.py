@@ -133,6 +133,16 @@ class Batch:
         self.printed: list[tuple[int, str]] = []
         self._coordinates: dict[tuple[str, int], Value] = {}
 
+    @cached_property
+    def commits(self) -> Indices:
+        """How many times each work-item has committed its own asynchronous copies."""
+        return np.zeros(self.count, np.int64)
+
+    def ids(self, keys: Indices) -> Value:
+        """The work-items with these keys. A work-group's copies count as its last."""
+        bits, size = self.ndrange.local_bits, self.ndrange.group_size
+        return ((keys >> bits) - self.first_group) * size + np.minimum(keys % (1 << bits), size - 1)
+
     def coordinates(self, name: str, axis: int) -> Value:
         """The `local`, `group` or `global` id of every work-item along an axis."""
         if (name, axis) not in self._coordinates:

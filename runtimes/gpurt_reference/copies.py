@@ -1,12 +1,13 @@
 """Asynchronous copies. The bytes move at once, and both sides count as in flight until the wait."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
 from gpurt_reference import pointers, reports
 from gpurt_reference.batch import Active, Batch
-from gpurt_reference.races import Flight, Touch
+from gpurt_reference.races import Flight, History, Touch
 from gpurt_reference.regions import Access
 from gpurt_reference.values import Address, Indices, Value, each
 
@@ -30,10 +31,6 @@ class _Copier(Active):
 
     def narrowed(self, selection: Indices) -> Active:
         return _Copier(self.batch, self.ids[selection])
-
-
-def _subset(touch: Touch, selection: Value) -> Touch:
-    return touch._replace(addresses=touch.addresses[selection], keys=touch.keys[selection])
 
 
 def start(active: Active, read: Access, arguments: list[Value]) -> Value:
@@ -67,10 +64,27 @@ def _take_off(copier: Active, pointer: Address, access: Access, events: Indices)
     for region, selection, offset in pointers.parts(copier, pointer, access):
         if region.history is not None:
             part = copier if selection is None else copier.narrowed(selection)
-            touch = region.touch(part, region.addresses(part, offset), access)
+            touch = region.touch(part, each(region.addresses(part, offset), part.count), access)
             order = np.argsort(touch.addresses, kind="stable")
             own = events if selection is None else events[selection]
-            region.history.flights.append(Flight(own[order], _subset(touch, order)))
+            region.history.flights.append(Flight(own[order], touch.subset(order)))
+
+
+def _land(batch: Batch, ends: Callable[[Flight], Value]) -> list[tuple[History, Touch]]:
+    """Takes the accesses that `ends` picks out of flight."""
+    landed = []
+    for region in batch.regions.values():
+        if region.history is None:
+            continue
+        pending = []
+        for flight in region.history.flights:
+            over = ends(flight)
+            if np.count_nonzero(over):
+                landed.append((region.history, flight.touch.subset(over)))
+            if np.count_nonzero(~over):
+                pending.append(Flight(flight.events[~over], flight.touch.subset(~over)))
+        region.history.flights = pending
+    return landed
 
 
 def wait(active: Active, events: Value) -> None:
@@ -78,16 +92,35 @@ def wait(active: Active, events: Value) -> None:
     batch = active.batch
     awaited = np.zeros(batch.groups, np.int64)
     awaited[active.groups] = np.int64(events)
-    for region in batch.regions.values():
-        if region.history is None:
-            continue
-        pending = []
-        for flight in region.history.flights:
-            groups = (flight.touch.keys >> batch.ndrange.local_bits) - batch.first_group
-            left = awaited[groups] != flight.events
-            if np.count_nonzero(left):
-                pending.append(Flight(flight.events[left], _subset(flight.touch, left)))
-        region.history.flights = pending
+    _land(
+        batch,
+        lambda flight: awaited[batch.ids(flight.touch.keys) // batch.ndrange.group_size] == flight.events,
+    )
+
+
+def start_own(active: Active, read: Access, target: Address, source: Address) -> None:
+    """A copy by each work-item alone. Its event is negative: `~n` in the work-item's commit number `n`."""
+    write, events = replace(read, kind="write"), ~active.batch.commits[active.ids]
+    pointers.store(active, target, write, pointers.load(active, source, read))
+    _take_off(active, source, read, events)
+    _take_off(active, target, write, events)
+
+
+def commit(active: Active) -> None:
+    active.batch.commits[active.ids] += 1
+
+
+def wait_own(active: Active, pending: Value) -> None:
+    """Ends each work-item's copies but for its newest `pending` commits. Their accesses count as made now."""
+    batch = active.batch
+    ended = np.zeros(batch.count, np.int64)
+    ended[active.ids] = batch.commits[active.ids] - pending
+
+    def ends(flight: Flight) -> Value:
+        return (flight.events < 0) & (~flight.events < ended[batch.ids(flight.touch.keys)])
+
+    for history, touch in _land(batch, ends):
+        history.repeat(touch.subset(np.argsort(touch.keys, kind="stable"))._replace(clock=batch.clock))
 
 
 def require_ended(batch: Batch) -> None:
@@ -98,7 +131,7 @@ def require_ended(batch: Batch) -> None:
             key = int(touch.keys[0])
             name = region.name_of(int(touch.addresses[0]) % region.stride, touch.size)
             text = f"work-group {reports.ids(batch.ndrange.group_id(key))} ends while this copy is in flight"
-            cure = "call wait_group_events before the kernel ends"
+            cure = "wait for every copy before the kernel ends"
             raise reports.fault(
                 "race", [(touch.site.position, text)], cure, [batch.ndrange.global_id(key)], name
             )

@@ -60,7 +60,7 @@ class Launch:
 
     def _history(self, storage: Storage, span: tuple[int, int], *, read_only: bool = False) -> History | None:
         alone = self._range.group_count * self._range.group_size == 1
-        if not self._module.checked or (alone and "async_copy" not in self._kernel.primitives):
+        if not self._module.checked or (alone and not self._kernel.primitives & {"async_copy", "item_copy"}):
             return None
         return History(storage, span, self._range, self._module.sites, read_only=read_only)
 

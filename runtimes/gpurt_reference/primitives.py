@@ -140,7 +140,20 @@ def _collective(scope: Scope, node: tree.Primitive) -> Code:
     return collect
 
 
+def _item_copies(scope: Scope, node: tree.Primitive) -> Code:
+    if node.name == "item_copy_commit":
+        return lambda frame: copies.commit(frame.active)
+    first, site = scope.value(node.arguments[0]), scope.module.site(node.position)
+    if node.name == "item_copy_wait":
+        return lambda frame: copies.wait_own(frame.active, _defined(frame.active, site, first(frame), "wait"))
+    source, kind = scope.value(node.arguments[1]), pointer_type(node.arguments[1]).target
+    access = Access(kind, kind.size, kind.alignment, site, "read")
+    return lambda frame: copies.start_own(frame.active, access, first(frame), source(frame))
+
+
 def _asynchronous(scope: Scope, node: tree.Primitive) -> Code:
+    if node.name.startswith("item_copy"):
+        return _item_copies(scope, node)
     arguments, site = [scope.value(argument) for argument in node.arguments], scope.module.site(node.position)
     kind, checked = pointer_type(node.arguments[1]).target, scope.module.checked
     access = Access(kind, kind.size, kind.alignment, site, "read")

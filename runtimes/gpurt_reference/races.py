@@ -66,6 +66,9 @@ class Touch(NamedTuple):
     clock: int
     fences: Fences
 
+    def subset(self, selection: Value) -> "Touch":
+        return self._replace(addresses=self.addresses[selection], keys=self.keys[selection])
+
 
 @dataclass
 class Flight:
@@ -140,6 +143,12 @@ class History:
                 self._table(self._last, "overwritten")[cells[changed]] = earlier[changed]
         if self._record(touch, cells, keys | self._stamp(touch), earlier) and values is not None:
             self._check_among(touch, cells, keys, values)
+
+    def repeat(self, touch: Touch) -> None:
+        """Records an access again, at a later time. It was in flight meanwhile, so it needs no check."""
+        self._log.append(touch)
+        if touch.kind == "write":
+            self._record_log()
 
     def _cells(self, touch: Touch) -> tuple[Indices, Indices]:
         """The cells touched, work-item by work-item, with the key for each."""
