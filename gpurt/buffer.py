@@ -88,6 +88,11 @@ class Buffer:
         """Replaces the contents, after the queue's earlier work and `after`. Returns when that is done."""
         self._refuse_while_recording("write")
         given = host.contiguous(array)
+        if isinstance(array, list | tuple | int | float):  # Python's numbers have no type to mistake.
+            try:
+                given = host.array_as(given, self._dtype)
+            except ValueError as error:
+                raise ArgumentError(f"can't write these numbers to {self!r}: {error}") from None
         self._check_same("the array", given.shape, given.dtype)
         self._transfer(self._runtime._write, given, queue, after)
         return self._runtime._scheduler.mark(queue, ())

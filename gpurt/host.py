@@ -47,6 +47,19 @@ def contiguous(array: ArrayLike) -> NDArray[Any]:
     return np.asarray(given, dtype_of(given.dtype), order="C")
 
 
+def array_as(array: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
+    """`number_as` for every element. A `ValueError` names the first that does not fit."""
+    if array.dtype.kind not in ("biufc" if dtype.kind == "c" else "biuf") or dtype.kind == "V":
+        raise ValueError(f"{array.dtype} can't become {dtype}")
+    with np.errstate(all="ignore"):
+        result = array.astype(dtype)
+        lost = np.isinf(result) & np.isfinite(array) if dtype.kind in "fc" else result != array
+    if lost.any():
+        index = np.unravel_index(np.argmax(lost), array.shape)
+        raise ValueError(f"element {list(map(int, index))}, {array[index]}, does not fit {dtype}")
+    return result
+
+
 def bytes_of(array: NDArray[Any]) -> Bytes:
     """A C-contiguous array's memory."""
     return array.reshape(-1).view(np.uint8)

@@ -68,7 +68,7 @@ class Kernel:
         self._locals = [i for i, each in enumerate(signature.parameters) if each.address_space == "local"]
         self._needs_room = bool(self._locals) or loaded.local_memory > runtime.device.local_memory
         self._geometries: dict[Grid, Geometry | None] = {}
-        self._latest: tuple[object, Geometry | None] = (self, None)
+        self._latest: tuple[object, Geometry | None] = (object(), None)
 
     @property
     def name(self) -> str:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from gpurt import ArgumentError
 from gpurt.cli.values import File
 from gpurt.files import Stored
-from gpurt.host import contiguous
+from gpurt.host import array_as, contiguous
 
 
 def converted(name: str, file: File, stored: Stored, dtype: np.dtype[Any] | None) -> NDArray[Any]:
@@ -21,24 +21,12 @@ def converted(name: str, file: File, stored: Stored, dtype: np.dtype[Any] | None
     if dtype is not None and dtype != array.dtype:
         if not stored.is_table:
             changes.append(f"{array.dtype} to {dtype}")
-        array = _cast(name, file, array, dtype)
+        try:
+            array = array_as(array, dtype)
+        except ValueError as error:
+            raise ArgumentError(
+                f"{name}: {file} holds {array.dtype}, and {error}; convert it yourself"
+            ) from None
     if changes:
         warnings.warn(f"{name}: {file} was converted from {', '.join(changes)}", stacklevel=2)
     return array
-
-
-def _cast(name: str, file: File, array: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
-    if array.dtype.kind not in "biuf":
-        raise ArgumentError(
-            f"{name}: {file} holds {array.dtype}, which can't become {dtype}; save real numbers"
-        )
-    with np.errstate(all="ignore"):
-        result = array.astype(dtype)
-        lost = np.isinf(result) & np.isfinite(array) if dtype.kind == "f" else result != array
-    if lost.any():
-        index = np.unravel_index(np.argmax(lost), array.shape)
-        raise ArgumentError(
-            f"{name} needs {dtype}, but {file} holds {array.dtype}, and its element "
-            f"{list(map(int, index))}, {array[index]}, does not fit; convert the file as you mean it"
-        )
-    return result
