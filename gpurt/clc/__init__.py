@@ -5,7 +5,10 @@
 Both functions are safe to call from any thread. The first call loads the front end and libclang.
 """
 
+import ctypes
+
 from gpurt.clc.tree import Unit
+from gpurt.errors import BuildError
 from gpurt.signature import Signature
 from gpurt.source import Source
 
@@ -20,7 +23,13 @@ def parse(source: Source) -> Unit:
     """
     from gpurt.clc import program
 
-    return program.parse(source)
+    try:
+        return program.parse(source)
+    except (RecursionError, ctypes.ArgumentError) as error:
+        # The limits fit Python's default stack, unless the caller has used much of it.
+        if not isinstance(error, RecursionError) and "RecursionError" not in str(error):
+            raise
+        raise BuildError(f"{source.name}: the code nests too deeply for the stack that is left") from None
 
 
 def signatures(source: Source) -> dict[str, Signature]:

@@ -248,6 +248,9 @@ def _table() -> dict[str, Lowering]:
         "async_work_group_copy": _copy,
         "async_work_group_strided_copy": _copy,
         "wait_group_events": partial(_as_given, "wait_group_events"),
+        "__gpurt_copy_async": partial(_as_given, "item_copy"),
+        "__gpurt_copy_commit": partial(_as_given, "item_copy_commit"),
+        "__gpurt_copy_wait": partial(_as_given, "item_copy_wait"),
         "prefetch": _nothing,
         "printf": _printf,
         "__builtin_expect": lambda site: site.arguments[0],
@@ -295,5 +298,5 @@ DIRECT = _table()
 
 
 def names() -> frozenset[str]:
-    """Every built-in function that a program may call, but for `as_T`, which is a macro."""
-    return frozenset({*DIRECT, *composites.templates()})
+    """The built-ins that a program may call: all but `as_T`, which is a macro, and our headers' own."""
+    return frozenset(name for name in (*DIRECT, *composites.templates()) if not name.startswith("__gpurt"))

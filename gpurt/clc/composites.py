@@ -65,7 +65,7 @@ class Overload:
     @property
     def function(self) -> str:
         """Its name in a unit: an identifier that C reserves."""
-        return re.sub(r"\W+", "_", " ".join([f"__{self.name}", *map(str, self.parameters)])).rstrip("_")
+        return re.sub(r"\W+", "_", " ".join([f"__gpurt_{self.name}", *map(str, self.parameters)])).rstrip("_")
 
     @property
     def source(self) -> Source:

@@ -42,7 +42,8 @@ _ALWAYS_DECLARED = """cl_khr_subgroups cl_khr_subgroup_extended_types cl_khr_sub
     cl_khr_subgroup_clustered_reduce cl_khr_subgroup_non_uniform_arithmetic cl_khr_subgroup_rotate
     cl_khr_int64_base_atomics cl_khr_int64_extended_atomics __opencl_subgroup_builtins
     __opencl_c_work_group_collective_functions __opencl_c_images cl_khr_3d_image_writes
-    __opencl_c_3d_image_writes __opencl_c_read_write_images"""
+    __opencl_c_3d_image_writes __opencl_c_read_write_images __opencl_c_atomic_order_seq_cst
+    __opencl_c_atomic_order_acq_rel __opencl_c_atomic_scope_device"""
 
 _FLAGS = """-x cl -target spir64 -cl-no-stdinc -nostdinc -Xclang -fdeclare-opencl-builtins -undef -fno-builtin
     -fno-trigraphs -ferror-limit=20 -Wno-error=int-conversion -Wno-error=implicit-int"""

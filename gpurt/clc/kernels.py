@@ -63,7 +63,7 @@ def _parameter(cursor: Cursor, types: TypeTable) -> Parameter:
     if spelled.startswith("image"):
         space = "global"
     try:
-        type = types.of_value(cursor) if _is_sound(cursor, set()) else None
+        type = types.of_value(cursor) if _is_sound(cursor) else None
     except (BuildError, UnsupportedError):
         type = None
     alignment = clang.Type_getAlignOf(cursor.type)
@@ -72,7 +72,7 @@ def _parameter(cursor: Cursor, types: TypeTable) -> Parameter:
         type = type.target
     return Parameter(
         cursor.name,
-        spelled if _is_sound(cursor, set(), deep=False) else _as_written(cursor),
+        _as_written(cursor) if cursor.is_invalid else spelled,
         next((name for name in _SPACES if name == space), "private"),
         None if type is None else _layout(type, alignment),
         const=target is not None and (space == "constant" or types.qualifiers(target)[0]),
@@ -95,15 +95,18 @@ def _as_written(parameter: Cursor) -> str:
     return _spelled(" ".join(f"__{word}" if word in (*_SPACES, "private") else word for word in words))
 
 
-def _is_sound(declaration: Cursor, seen: set[int], *, deep: bool = True) -> bool:
-    """Whether clang read a declaration, and those that it rests on, without an error."""
-    if declaration.syntax.clang.isInvalidDeclaration(declaration.raw):
-        return False
-    if not deep or declaration.raw.declaration in seen:
-        return True
-    seen.add(declaration.raw.declaration)
-    parts = [child.referenced if child.kind == Kind.TYPE_NAME else child for child in declaration.children]
-    return all(_is_sound(part, seen) for part in parts if part is not None and part.kind <= Kind.TYPEDEF)
+def _is_sound(parameter: Cursor) -> bool:
+    """Whether clang read a declaration, and all that it rests on, without an error."""
+    declarations, seen = [parameter], set()
+    for declaration in declarations:
+        if declaration.is_invalid:
+            return False
+        for child in declaration.children:
+            part = child.referenced if child.kind == Kind.TYPE_NAME else child
+            if part is not None and part.kind <= Kind.TYPEDEF and part.raw.declaration not in seen:
+                seen.add(part.raw.declaration)
+                declarations.append(part)
+    return True
 
 
 def _layout(type: Type, alignment: int) -> Layout | None:

@@ -14,13 +14,17 @@ from gpurt.clc.tokens import File, Token, joined, quoted, split, unquoted
 from gpurt.errors import ArgumentError
 from gpurt.source import Source, read_source
 
+# Clang, which reads the tokens again, would take these for a directive, a joined line or a comment.
+_STRAY = frozenset(("#", "##", "\\", "/*"))
 
-@dataclass(frozen=True)
+
+@dataclass
 class Preprocessed:
     """`unroll` holds the count of each `#pragma unroll` by the index of the token that follows it."""
 
     tokens: list[Token] = field(default_factory=list)
     unroll: dict[int, int] = field(default_factory=dict)
+    may_contract: bool = True
 
 
 @dataclass
@@ -63,8 +67,8 @@ class _Preprocessor:
         for token in tokens:
             if token.text == "_Pragma":
                 self._pragma_operator(token, tokens)
-            elif token.text[0] == "#":
-                raise token.error(f"stray '{token.text}': a directive must start its line")
+            elif token.text in _STRAY:
+                raise token.error(f"stray '{token.text}' in the program")
             else:
                 self.expander.charge(token, 0, len(token.text))
                 self._output.tokens.append(token)
@@ -227,6 +231,8 @@ class _Preprocessor:
                 macros.pop(name[1:-1], None)
                 if (macro := self._pushed[name].pop()) is not None:
                     macros[macro.name] = macro
+            case ["OPENCL" | "STDC", "FP_CONTRACT", "OFF"]:
+                output.may_contract = False
             case ["OPENCL", "EXTENSION", *_]:
                 output.tokens.append(at.respelled(f"\n#pragma {joined(tokens)}\n"))
             case ["pack", *_]:

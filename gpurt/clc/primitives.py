@@ -30,7 +30,11 @@ class Family(Enum):
 
     ASYNC = auto()
     """`async_copy(target, source, count, target_stride, source_stride, event)`, in elements, gives the
-    event. `wait_group_events(count, pointer)` ends the copies."""
+    event. `wait_group_events(count, pointer)` ends the copies.
+
+    `item_copy(target, source)` starts a copy of one element by this work-item alone. `item_copy_commit()`
+    closes its open batch, even an empty one. `item_copy_wait(pending)` ends all its closed batches but the
+    newest `pending`."""
 
     PRINT = auto()
     """`printf(format, ...)`: the format is a `String` node, as is each argument for a `%s`."""
@@ -59,7 +63,7 @@ _NAMES = {
         atomic_or atomic_xor""",
     Family.FENCE: "barrier sub_group_barrier mem_fence",
     Family.COLLECTIVE: f"sub_group_shuffle work_group_broadcast {_COLLECTIVES}",
-    Family.ASYNC: "async_copy wait_group_events",
+    Family.ASYNC: "async_copy wait_group_events item_copy item_copy_commit item_copy_wait",
     Family.PRINT: "printf",
 }
 

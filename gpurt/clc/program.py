@@ -43,7 +43,7 @@ def parse(source: Source) -> tree.Unit:
             functions[overload.function], needed = _instance(overload)
             overloads += needed
     in_source_order = tuple(constant for _, constant in sorted(constants, key=lambda pair: pair[0]))
-    return tree.Unit(in_source_order, callees_first(functions), signatures)
+    return tree.Unit(in_source_order, callees_first(functions), signatures, syntax.program.may_contract)
 
 
 def signatures(source: Source) -> dict[str, Signature]:

@@ -99,7 +99,7 @@ class _Body:
             case Kind.IF:
                 return self._branches(cursor)
             case Kind.FOR | Kind.WHILE | Kind.DO:
-                return [self._loop(cursor, self._syntax.unroll.get(cursor.first, unroll))]
+                return [self._loop(cursor, self._syntax.program.unroll.get(cursor.first, unroll))]
             case Kind.SWITCH:
                 return [self._switch(cursor)]
             case Kind.RETURN:

@@ -36,7 +36,7 @@ class Syntax:
     def __init__(self, prelude: str, program: Preprocessed, flags: list[str], *, bodies: bool = True) -> None:
         self.clang = clang = libclang.library()
         self.tokens = program.tokens
-        self.unroll = program.unroll
+        self.program = program
         self.collect = libclang.Collector()
         self._positions: dict[int, Position] = {}
 
@@ -179,6 +179,10 @@ class Cursor:
     def identity(self) -> int:
         """The same for all declarations of one thing."""
         return int(self.syntax.clang.getCanonicalCursor(self.raw).declaration)
+
+    @property
+    def is_invalid(self) -> bool:
+        return bool(self.syntax.clang.isInvalidDeclaration(self.raw))
 
     @property
     def referenced(self) -> "Cursor | None":

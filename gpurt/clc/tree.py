@@ -348,11 +348,13 @@ class Unit(Node):
     """A program: the kernels and all that they reach, callees before callers.
 
     `constants` are the program-scope variables, with those that functions declare `constant` or `static`.
+    `may_contract` is false if `FP_CONTRACT` is turned off anywhere: `a * b + c` must then round twice.
     """
 
     constants: tuple[Declare, ...]
     functions: Mapping[str, Function]
     signatures: Mapping[str, Signature]
+    may_contract: bool = True
 
 
 def children(node: Expression | Statement) -> list[Expression | Statement]:

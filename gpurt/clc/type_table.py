@@ -116,7 +116,7 @@ class TypeTable:
         if kind == _ATOMIC:
             raise at.unsupported("OpenCL C 2.0's atomic types; use `atomic_add` and its kin", "atomic types")
         if kind in _LONG_LONGS:
-            raise at.unsupported("`long long`, which OpenCL C reserves; `long` has 64 bits", "long long")
+            raise at.unsupported("the reserved `long long`; write `long` and the suffix `L`", "long long")
         name = self._syntax.type_name(raw).removeprefix("__private ")
         raise at.unsupported(f"the type `{name}`", name)
 
@@ -158,7 +158,9 @@ class TypeTable:
             types = [self.convert(member.type, member, depth) for member in members]
             self._measure(record, types, at)
         except Exception:
-            del self._records[declaration.identity]
+            # Signatures go on after an error: forget all that may lead to the unfinished record.
+            self._records.clear()
+            self._known.clear()
             raise
         for index, (member, type) in enumerate(zip(members, types, strict=True)):
             name = member.name if member.name.replace("$", "_").isidentifier() else f"{_ANONYMOUS}{index}"

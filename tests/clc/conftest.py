@@ -3,6 +3,7 @@ import os
 import pytest
 
 import gpurt
+from tests.clc.driver_faults import faults_of
 
 
 @pytest.fixture(scope="package")
@@ -12,11 +13,12 @@ def reference():
 
 
 @pytest.fixture(scope="package")
-def driver():
-    """The OpenCL device with the most features, unless $GPURT_TEST_DRIVER names one."""
-    devices = [device for device in gpurt.devices() if device.spec.startswith("opencl")]
-    if not devices:
-        pytest.skip("there is no OpenCL driver to compare with")
-    richest = max(devices, key=lambda device: len(device.features))
-    with gpurt.open(os.environ.get("GPURT_TEST_DRIVER", richest.spec)) as runtime:
+def oracle():
+    """The driver that $GPURT_TEST_DRIVER names, or else the richest of those whose faults are known."""
+    known = [device for device in gpurt.devices() if device.spec.startswith("opencl") and faults_of(device)]
+    richest = max(known, key=lambda device: len(device.features)).spec if known else None
+    spec = os.environ.get("GPURT_TEST_DRIVER", richest)
+    if spec is None:
+        pytest.skip("needs Intel's CPU driver or PoCL 3, or another that $GPURT_TEST_DRIVER names")
+    with gpurt.open(spec) as runtime:
         yield runtime

@@ -30,8 +30,13 @@ def _has_no_length(p):
     return (np.isinf(p).any(axis=1) | (p == 0).all(axis=1))[:, None]
 
 
+def _beside_large(x):
+    small = np.abs(x) < 125
+    return small & ~small.all(axis=1, keepdims=True)
+
+
 _FAULTS = {
-    "Intel": [
+    r"Intel.* cpu ": [
         Fault(r" step\(", "0 for NaN", _any_nan),
         Fault(r" lgamma_r\(", "a sign at the poles", _pole),
         Fault(
@@ -39,13 +44,23 @@ _FAULTS = {
         ),
         Fault(r"^half\d* (dot|length|distance|normalize)\(", "does not link"),
         Fault(r"^half\d+ (shuffle2?\(|ldexp\(half\d+, int\))", "does not link"),
+        Fault(r"(4|8|16) shuffle\((double|u?long)4,", "takes the wrong lanes"),
         Fault(r" normalize\(", "NaN for infinities and zeros", _has_no_length),
         Fault(r"^u?(int|long)\d* mad_sat\(", "mad_sat(0, 0, -1) is INT_MAX"),
         Fault(r" convert_uint\d*_sat", "NaN gives 2**31", _any_nan),
     ],
-    "PoCL": [],
+    r"PoCL.* cpu 3\.": [
+        Fault(
+            r" (atanpi|sinpi|cospi|tanpi)\(", "the other sign of zero or infinity", lambda x: 2 * x % 1 == 0
+        ),
+        Fault(r" fract\(", "+0 in place of -0", lambda x: np.isinf(x) | (x == 0)),
+        Fault(r" lgamma_r\(", "a sign at the poles", _pole),
+        Fault(r" normalize\((float|double)\)", "0 for NaN", _any_nan),
+        Fault(r"^float\d+ (sin|cos|tan|sincos)\(", "wrong in small lanes beside a large one", _beside_large),
+    ],
 }
 
 
 def faults_of(device):
-    return [fault for name, faults in _FAULTS.items() if name in device.platform for fault in faults]
+    name = f"{device.platform} {device.kind} {device.driver}"
+    return [fault for pattern, faults in _FAULTS.items() if re.search(pattern, name) for fault in faults]

@@ -38,14 +38,14 @@ def comparable(name, device):
 
 
 @pytest.mark.parametrize("names", BATCHES, ids=lambda names: f"{names[0]}-{names[-1]}")
-def test_built_ins_agree_with_a_driver_on_edge_values(names, reference, driver):
-    overloads = [overload for name in names for overload in comparable(name, driver.device)]
+def test_built_ins_agree_with_a_driver_on_edge_values(names, reference, oracle):
+    overloads = [overload for name in names for overload in comparable(name, oracle.device)]
     if not overloads:
-        pytest.skip(f"{driver.device.platform} can't serve as an oracle for {', '.join(names)}")
+        pytest.skip(f"{oracle.device.platform} can't serve as an oracle for {', '.join(names)}")
     arguments = [edges.inputs(overload) for overload in overloads]
-    ours, theirs = (edges.results(runtime, overloads, arguments) for runtime in (reference, driver))
+    ours, theirs = (edges.results(runtime, overloads, arguments) for runtime in (reference, oracle))
     compared = zip(overloads, arguments, ours, theirs, strict=True)
-    wrong = [line for each in compared for line in edges.disagreements(*each, faults_of(driver.device))]
+    wrong = [line for each in compared for line in edges.disagreements(*each, faults_of(oracle.device))]
     assert not wrong, "\n".join(wrong)
 
 
@@ -62,6 +62,6 @@ def test_the_library_needs_no_type_that_the_program_does_not_use():
 
 def test_only_the_overloads_that_are_called_are_linked():
     unit = parse(source("kernel void k(global float4 *p) { p[0] = mix(p[1], tanpi(p[2]), 0.5f); }"))
-    assert [name.split("_")[2] for name, each in unit.functions.items() if each.built_in] == [
+    assert [name.split("_")[3] for name, each in unit.functions.items() if each.built_in] == [
         *("mix", "sinpi", "cospi", "tanpi")
     ]

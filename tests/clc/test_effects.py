@@ -13,7 +13,7 @@ from tests.clc.overloads import OVERLOADS, Kind, Overload
 TRANSFERS = sorted(name for name in built_ins.names() if name.startswith(("vload", "vstore")))
 
 
-@pytest.fixture(params=["reference", "driver"])
+@pytest.fixture(params=["reference", "oracle"])
 def runtime(request):
     return request.getfixturevalue(request.param)
 

@@ -173,11 +173,11 @@ def test_a_program_gives_the_values_of_c(name, reference):
     assert values(reference, program([name]), f"run_{name}", len(expected)) == expected
 
 
-def test_a_driver_gives_the_same_values(driver):
+def test_a_driver_gives_the_same_values(oracle):
     expected = {name: each[2] for name, each in PROGRAMS.items()}
     text = program(PROGRAMS)
     assert {
-        name: values(driver, text, f"run_{name}", len(each)) for name, each in expected.items()
+        name: values(oracle, text, f"run_{name}", len(each)) for name, each in expected.items()
     } == expected
 
 

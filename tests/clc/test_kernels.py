@@ -77,6 +77,18 @@ def test_only_defined_kernels_are_listed_with_their_required_size():
     assert parse(text).functions["late"].required_sub_group_size == 16
 
 
+def test_a_parameter_is_resolved_through_any_number_of_typedefs():
+    chain = "typedef float t0;" + "".join(f"typedef t{n} t{n + 1};" for n in range(500))
+    (found,) = signatures(source(chain + "kernel void k(global t500 *p) {}"))["k"].parameters
+    assert found.layout == Layout.of_built_in("float")
+
+
+def test_a_struct_that_cannot_be_resolved_never_gets_a_layout():
+    text = """struct s { global struct s *next; long long n; };
+        kernel void k(global struct s *a, global struct s *b) {}"""
+    assert [each.layout for each in signatures(source(text))["k"].parameters] == [None, None]
+
+
 def test_signatures_survive_what_the_front_end_cannot_lower():
     found = signatures(
         source("""

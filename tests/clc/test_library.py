@@ -150,6 +150,21 @@ def test_edge_cases_are_those_of_the_specification(scalar, reference):
         assert str([each.tolist() for each in ours]) == str([each.tolist() for each in expected]), overload
 
 
+@pytest.mark.parametrize("scalar", ["half", "double"])
+def test_shuffles_look_only_at_the_low_bits_of_their_masks(scalar, reference):
+    overloads = [
+        each
+        for each in OVERLOADS
+        if each.name.startswith("shuffle") and each.parameters[0][:2] == (scalar, 4)
+    ]
+    arguments = [edges.inputs(overload) for overload in overloads]
+    for (*vectors, mask), (ours,) in zip(
+        arguments, edges.results(reference, overloads, arguments), strict=True
+    ):
+        lanes = np.hstack(vectors)
+        np.testing.assert_array_equal(ours, np.take_along_axis(lanes, (mask % lanes.shape[1]).astype(int), 1))
+
+
 def test_infinite_lanes_alone_give_a_normalized_vector_its_direction(reference):
     given = np.resize(np.float32([[-INF, 5, 0, -1], [INF, INF, -INF, INF], [0, -0.0, 0, 0]]), (64, 4))
     ((ours,),) = edges.results(reference, [find("normalize", "float", 4)], [[given]])

@@ -3,8 +3,9 @@ import sys
 
 import pytest
 
-from gpurt import BuildError
+from gpurt import BuildError, Grid
 from gpurt.clc import limits, parse
+from gpurt.clc.syntax import Syntax
 from gpurt.source import Source
 from tests.clc.sources import levels, parse_body
 
@@ -91,6 +92,48 @@ def test_the_depth_of_a_chain_of_calls_is_limited():
 def test_a_long_chain_gives_a_shallow_tree(body):
     unit = parse_body(body)
     assert sum(1 for _ in levels(unit.functions["k"].body)) < limits.MAX_DEPTH / 4
+
+
+def test_ten_times_the_program_visits_ten_times_the_nodes(monkeypatch):
+    visited = []
+    monkeypatch.setattr(Syntax, "token_before", counted(Syntax.token_before, visited))
+    kernel = """typedef struct {{ int a; }} s{0}; constant int c{0} = {0};
+        int f{0}(int x) {{ return x + c{0}; }}
+        kernel __attribute__((reqd_work_group_size(4, 1, 1)))
+        void k{0}(global s{0} *p) {{ p->a = f{0}(1); }}"""
+    parse(Source(chained(kernel, 20)))
+    few = len(visited)
+    parse(Source(chained(kernel, 200)))
+    assert 0 < len(visited) - few <= 10 * few
+
+
+def counted(function, calls):
+    return lambda *arguments: calls.append(arguments) or function(*arguments)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "if (x) " * 190 + "out[0] = 2;",
+        "for (int i = 0; i < 1; i++) " * 190 + "out[0] = 2;",
+        "out[0] = " + "x * (" * 190 + "2" + ")" * 190 + ";",
+        "out[0] = " + "max(x, " * 190 + "2" + ")" * 190 + ";",
+    ],
+    ids=["ifs", "loops", "products", "calls"],
+)
+def test_the_deepest_trees_run(body, reference):
+    out = reference.zeros(1, "int32")
+    kernel = reference.build(f"kernel void k(global int *out, int x) {{ {body} }}").kernel("k")
+    kernel.launch(Grid(global_size=1), out, 1)
+    assert out.read().tolist() == [2]
+
+
+def test_a_caller_with_little_stack_left_gets_a_build_error():
+    def from_depth(frames):
+        return from_depth(frames - 1) if frames else parse_body("if (x) " * 190 + "x++;")
+
+    with pytest.raises(BuildError, match="the stack that is left"):
+        from_depth(sys.getrecursionlimit() - 400)
 
 
 def test_clang_survives_the_deepest_source_that_is_let_through():

@@ -84,6 +84,7 @@ def test_conditions_use_c_arithmetic(condition):
         ("#define f(x) x\nf(1", 2, 1, "lacks a"),
         ("#define J(a, b) a ## b\nJ(+, x)", 2, 1, "does not give one token"),
         ('#define H #\nH include "a.h"', 2, 1, "stray"),
+        ("x \\ + y", 1, 3, "stray"),
         ("x /* open", 1, 3, "never closed"),
     ],
 )
@@ -152,3 +153,8 @@ def test_clangs_errors_point_into_the_users_text(body, line, column):
 def test_a_loop_keeps_its_unroll_hint(hint, count):
     unit = parse_body(f"{hint}\nfor (;x;) x--;\nwhile (x) x--;")
     assert [loop.unroll for loop in nodes(unit, tree.Loop)] == [count, None]
+
+
+def test_a_unit_says_whether_products_and_sums_may_be_fused():
+    assert parse_body("").may_contract
+    assert not parse_body("#pragma OPENCL FP_CONTRACT OFF").may_contract

@@ -9,6 +9,7 @@
 #define __STDC__ 1
 #define __STDC_VERSION__ 199901L
 #define __has_include __has_include
+#define __GPURT_ITEM_COPIES__ 1
 
 // A build gives the same program on any day.
 #define __DATE__ "Jan  1 1970"
@@ -24,6 +25,14 @@
 #define __kernel_exec(size, type) \
     __kernel __attribute__((work_group_size_hint(size, 1, 1))) __attribute__((vec_type_hint(type)))
 #define kernel_exec(size, type) __kernel_exec(size, type)
+
+// One half is always aligned. Clang 18 does not declare these names.
+#define vloada_half vload_half
+#define vstorea_half vstore_half
+#define vstorea_half_rte vstore_half_rte
+#define vstorea_half_rtz vstore_half_rtz
+#define vstorea_half_rtp vstore_half_rtp
+#define vstorea_half_rtn vstore_half_rtn
 
 #define CLK_LOCAL_MEM_FENCE 1
 #define CLK_GLOBAL_MEM_FENCE 2

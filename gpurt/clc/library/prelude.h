@@ -59,3 +59,9 @@ __ATOMICS(int, __local) __ATOMICS(uint, __local) __ATOMICS(long, __local) __ATOM
 // Once a name is declared here, clang adds none of its own overloads.
 float __attribute__((overloadable)) atomic_xchg(volatile __global float *, float);
 float __attribute__((overloadable)) atomic_xchg(volatile __local float *, float);
+
+// One work-item's own asynchronous copies, for <gpurt/intrinsics.h>. primitives.py gives their meaning.
+typedef uint __gpurt_piece __attribute__((ext_vector_type(4)));
+void __gpurt_copy_async(__local __gpurt_piece *to, __global const __gpurt_piece *from);
+void __gpurt_copy_commit(void);
+void __gpurt_copy_wait(int pending);
