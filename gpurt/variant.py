@@ -45,6 +45,6 @@ class Variant:
             raise UnsupportedError(
                 f"the variant '{named[-1].name}' needs {lacking}, which {device.name} lacks", feature=lacking
             )
-        return next(
-            (variant for variant in able if not variant.kinds or device.kind in variant.kinds), able[0]
-        )
+        # A CPU variant has few work-items with long loops: the slowest thing to simulate in lock step.
+        kind = None if device.simulated and device.kind == "cpu" else device.kind
+        return next((variant for variant in able if not variant.kinds or kind in variant.kinds), able[0])

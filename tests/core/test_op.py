@@ -1,3 +1,5 @@
+import dataclasses
+
 import numpy as np
 import pytest
 
@@ -69,10 +71,12 @@ def test_the_first_variant_that_suits_the_device_is_chosen():
         Variant("plain"),
     ]
     devices = {device.spec.removeprefix("reference:"): device for device in gpurt.devices()}
+    devices["cpu"] = dataclasses.replace(devices["default"], simulated=False)
     chosen = [
-        Variant.choose(variants, devices[name]).name for name in ("nvidia", "amd", "default", "minimal")
+        Variant.choose(variants, devices[name]).name
+        for name in ("nvidia", "amd", "cpu", "minimal", "default")
     ]
-    assert chosen == ["matrix", "wide", "vector", "plain"]
+    assert chosen == ["matrix", "wide", "vector", "plain", "plain"]
     assert Variant.choose(variants, devices["amd"], "vector").name == "vector"
     with pytest.raises(gpurt.UnsupportedError) as error:
         Variant.choose(variants, devices["amd"], "matrix")
