@@ -14,7 +14,6 @@ from gpurt.clc.syntax import Cursor
 from gpurt.clc.tokens import unquoted
 from gpurt.clc.tree import Expression
 from gpurt.clc.types import BOOL, INT, VOID, Array, Pointer, Record, Scalar, Type, Vector
-from gpurt.errors import UnsupportedError
 
 _COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
 _LITERALS = (Kind.INTEGER, Kind.FLOAT, Kind.CHARACTER, Kind.BOOLEAN, Kind.SIZE)
@@ -137,13 +136,7 @@ class Expressions:
         if operand.kind == Kind.STRING and not operand.word.endswith('"') and self._is_array(cursor):
             return self.lower(operand)  # `__func__`
         type = self._types.of_value(cursor)
-        try:
-            value = self._decayed(self.lower(operand), operand)
-        except UnsupportedError as error:
-            # A constant such as `1LL << 40` has 128 bits only until it is converted.
-            if error.feature != "long long" or not _is_literal(operand) or cursor.evaluate() is None:
-                raise
-            return self._folded(cursor)
+        value = self._decayed(self.lower(operand), operand)
         if isinstance(type, Vector) and isinstance(value.type, Vector) and type != value.type:
             return tree.Reinterpret(type, cursor.position, value)
         if isinstance(type, Vector) and not arithmetic and self._types.of(operand.bare) == BOOL:
@@ -189,11 +182,8 @@ class Expressions:
                 return tree.Unary(self._types.of(cursor), at, operator, value)
         raise cursor.unsupported(f"`{operator}`", operator)
 
-    def _operator(self, cursor: Cursor) -> str:
-        return self._syntax.word(cursor.children[1].first - 1)
-
     def _binary(self, cursor: Cursor) -> Expression:
-        if self._operator(cursor) == "=":
+        if cursor.operator == "=":
             place, value = map(self.lower, cursor.children)
             return tree.Assign(place.type, cursor.position, place, converted(value, place.type))
         # `a + b + c + ...` leans left, as deep as it is long: go down it in a loop.
@@ -211,10 +201,10 @@ class Expressions:
     def _continues_chain(self, cursor: Cursor) -> bool:
         if cursor.is_implicit_cast and isinstance(self._types.of(cursor), Scalar):
             cursor = _unbracketed(cursor.children[0])
-        return cursor.kind == Kind.BINARY and self._operator(cursor) != "="
+        return cursor.kind == Kind.BINARY and cursor.operator != "="
 
     def _combined(self, cursor: Cursor, left: Expression, right: Expression) -> Expression:
-        at, operator, type = cursor.position, self._operator(cursor), self._types.of_value(cursor)
+        at, operator, type = cursor.position, cursor.operator, self._types.of_value(cursor)
         pointers = isinstance(left.type, Pointer), isinstance(right.type, Pointer)
         if operator == ",":
             return tree.Comma(right.type, at, left, right)
@@ -230,7 +220,7 @@ class Expressions:
         return tree.Binary(type, at, cast(tree.BinaryOperator, operator), left, right)
 
     def _update(self, cursor: Cursor) -> Expression:
-        operator = cast(tree.BinaryOperator, self._operator(cursor).removesuffix("="))
+        operator = cast(tree.BinaryOperator, cursor.operator.removesuffix("="))
         place, value = self.lower(cursor.children[0]), self._operand(cursor.children[1])
         keeps_type = operator in ("<<", ">>") or isinstance(place.type, Pointer | Vector)
         computed = promoted(place.type) if keeps_type else value.type
@@ -337,11 +327,6 @@ def _as_passed(value: Expression) -> Expression:
             same_space = after.space in (before.space, "generic")
             return value.operand if same_space and before.target == after.target else value
     return value
-
-
-def _is_literal(cursor: Cursor) -> bool:
-    """Whether an expression names nothing, and so has no side effects."""
-    return not any(token.is_name for token in cursor.syntax.tokens[cursor.first : cursor.last + 1])
 
 
 def _pointed_to(value: Expression, at: tree.Position | None = None) -> Expression:

@@ -120,6 +120,8 @@ class _Scan:
 
     def _link(self, index: int) -> None:
         level, word = self._levels[-1], self._words[index]
+        if word == "=":
+            self._end_declaration(index)
         is_cast = word == "(" and self._starts_cast(index)
         level.links += word != "{"
         level.run += is_cast or word in _PREFIXES
@@ -176,8 +178,8 @@ class _Scan:
         elif word in self._type_depths:
             level.type_depth = max(level.type_depth, self._type_depths[word])
 
-    def _end_statement(self, index: int) -> None:
-        level, after = self._levels[-1], self._words[index + 1]
+    def _end_declaration(self, index: int) -> None:
+        level = self._levels[-1]
         if level.declares_type:
             depth = level.type_depth + level.inner + level.links + 1
             if depth > _DECLARATION_LINKS:
@@ -185,6 +187,10 @@ class _Scan:
             self._type_depths |= dict.fromkeys(level.declared, depth)
         level.deepest_type = max(level.deepest_type, level.type_depth)
         level.declares_type, level.declared, level.type_depth = False, [], 0
+
+    def _end_statement(self, index: int) -> None:
+        level, after = self._levels[-1], self._words[index + 1]
+        self._end_declaration(index)
         level.end_item()
         if after == "while" and level.open_dos:
             level.open_dos -= 1

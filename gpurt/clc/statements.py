@@ -6,6 +6,7 @@ from gpurt.clc import chains, conditions, kernels, tree
 from gpurt.clc.conversions import constant, converted, wrapped
 from gpurt.clc.expressions import Expressions
 from gpurt.clc.libclang import Kind
+from gpurt.clc.long_long import check_long_longs
 from gpurt.clc.scope import Scope
 from gpurt.clc.syntax import Cursor
 from gpurt.clc.tree import Statement
@@ -16,6 +17,7 @@ _MARKS = (Kind.CASE, Kind.DEFAULT, Kind.LABEL)
 
 
 def lower_function(scope: Scope, name: str, definition: Cursor, *, built_in: bool = False) -> tree.Function:
+    check_long_longs(definition, scope.types)
     parameters = tuple(scope.variable(parameter, parameter=True) for parameter in definition.parameters)
     result = scope.types.convert(scope.syntax.clang.getCursorResultType(definition.raw), definition)
     attributes = definition.attributes
@@ -39,6 +41,7 @@ def lower_constant(scope: Scope, variable: tree.Variable, definition: Cursor) ->
     at, cursor = variable.position, definition.initializer
     if cursor is None:
         return tree.Declare(at, variable, _zero(variable.type, at))
+    check_long_longs(definition, scope.types)
     expressions = _Body(scope, VOID).expressions
     return tree.Declare(at, variable, expressions.initial(cursor, variable.type, static=True))
 

@@ -1,5 +1,6 @@
 """Clang's syntax tree of a preprocessed program, tied back to our tokens."""
 
+import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from ctypes import c_char_p
@@ -20,6 +21,8 @@ _ERROR = 3
 _IN_MACRO = 1 << 31
 _INTEGER, _FLOAT = 1, 2
 _TERSE_OUTPUT = 17
+# The suffix, the name, or a decimal number that may be too large for a `long`.
+_LONG_LONG = re.compile(r"\b\d\w*(ll|LL)|\blong (\w+ ){0,3}long\b|\b\d{19}")
 _INVALID_KINDS = range(70, 74)
 
 
@@ -94,6 +97,10 @@ class Syntax:
                 yield Diagnostic(message, self.token_at(place))
 
     @cached_property
+    def may_have_long_long(self) -> bool:
+        return _LONG_LONG.search(" ".join(token.text for token in self.tokens)) is not None
+
+    @cached_property
     def functions(self) -> dict[int, list["Cursor"]]:
         """The declarations of each of the program's functions, by its identity."""
         functions: dict[int, list[Cursor]] = {}
@@ -160,6 +167,11 @@ class Cursor:
     def word(self) -> str:
         """The first token's text."""
         return self.syntax.word(self.first)
+
+    @property
+    def operator(self) -> str:
+        """The token between the two operands."""
+        return self.syntax.word(self.children[1].first - 1)
 
     @property
     def name(self) -> str:

@@ -5,7 +5,20 @@ from typing import cast
 from gpurt.clc.libclang import RawType
 from gpurt.clc.limits import MAX_MEMBERS, MAX_TYPE_DEPTH
 from gpurt.clc.syntax import Cursor, Syntax
-from gpurt.clc.types import EVENT, VOID, Array, Field, Pointer, Record, Scalar, Space, Type, Vector
+from gpurt.clc.types import (
+    EVENT,
+    LONG,
+    ULONG,
+    VOID,
+    Array,
+    Field,
+    Pointer,
+    Record,
+    Scalar,
+    Space,
+    Type,
+    Vector,
+)
 
 # These are keyed by `CXTypeKind`.
 _SCALARS = {
@@ -26,7 +39,8 @@ _SCALARS = {
 }
 _SIMPLE: dict[int, Type] = {2: VOID, 158: EVENT, **{kind: Scalar(name) for kind, name in _SCALARS.items()}}
 _POINTER, _RECORD, _ENUM, _ATOMIC = 101, 105, 106, 177
-_ARRAYS, _VECTORS, _IMAGES, _LONG_LONGS = (112, 114), (113, 176), range(121, 158), (11, 19)
+_ARRAYS, _VECTORS, _IMAGES = (112, 114), (113, 176), range(121, 158)
+_LONG_LONGS = {11: ULONG, 19: LONG}
 _UNION = 3
 
 _SPACES: dict[int, Space] = {1: "global", 2: "local", 3: "constant", 5: "generic"}
@@ -45,13 +59,17 @@ class TypeTable:
         self._paths: dict[Record, dict[str, tuple[int, ...]]] = {}
 
     def of(self, cursor: Cursor) -> Type:
+        if self._syntax.may_have_long_long and cursor.is_expression and self.is_long_long(cursor):
+            return _LONG_LONGS[self._clang.getCanonicalType(cursor.type).kind]
         return self.convert(cursor.type, cursor)
+
+    def is_long_long(self, cursor: Cursor) -> bool:
+        return self._clang.getCanonicalType(cursor.type).kind in _LONG_LONGS
 
     def of_value(self, cursor: Cursor) -> Type:
         """The type of a parameter or a computed value, where libclang shows a decayed array undecayed."""
-        raw = cursor.type
-        type = self.convert(raw, cursor)
-        return self.pointer_to(type.element, raw) if isinstance(type, Array) else type
+        type = self.of(cursor)
+        return self.pointer_to(type.element, cursor.type) if isinstance(type, Array) else type
 
     def space(self, raw: RawType) -> Space:
         return _SPACES.get(self._clang.getAddressSpace(self._clang.getCanonicalType(raw)), "private")
@@ -116,7 +134,7 @@ class TypeTable:
         if kind == _ATOMIC:
             raise at.unsupported("OpenCL C 2.0's atomic types; use `atomic_add` and its kin", "atomic types")
         if kind in _LONG_LONGS:
-            raise at.unsupported("the reserved `long long`; write `long` and the suffix `L`", "long long")
+            raise at.unsupported("storing the reserved type `long long`; write `long`", "long long")
         name = self._syntax.type_name(raw).removeprefix("__private ")
         raise at.unsupported(f"the type `{name}`", name)
 

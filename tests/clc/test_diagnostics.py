@@ -64,6 +64,10 @@ def test_an_extensions_macro_is_defined_only_with_its_feature(macro, feature):
         ("x = sub_group_non_uniform_reduce_add(x);", "sub_group_non_uniform_reduce_add"),
         ("x = __builtin_bswap32(x);", "__builtin_bswap32"),
         ("long long wide = x;", "long long"),
+        ("x = (ulong)x * 0x9E3779B97F4A7C15ULL >> 32;", "long long"),
+        ("x = x + 1ULL < 5;", "long long"),
+        ("x /= 2ULL;", "long long"),
+        ("x = 1.0f * ~0ULL;", "long long"),
         ("k(out, x);", "recursion"),
     ],
 )

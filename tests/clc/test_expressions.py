@@ -5,6 +5,8 @@ import pytest
 
 import gpurt
 
+HASH = ((0x9E3779B97F4A7C15 ^ 0x9E3779B97F4A7C15 >> 30) * 3 - 1) % 2**64
+
 # Declarations, the kernel's body, and the values that it passes to `put`. `one` is 1, but not a constant.
 PROGRAMS = {
     "designators": (
@@ -42,6 +44,13 @@ PROGRAMS = {
            put(1LL << 40); put(0xffffffff + 1); put(2147483648 > 0); put(-1 < 0u); put(017);
            put(0x1p-3f * 16);""",
         [32, 2, -1, 3, 8, 1 << 40, 0, 1, 0, 15, 2],
+    ),
+    "long_long": (
+        "constant ulong mask = (1ULL << 63) - 1;",
+        """ulong h = one; h *= 0x9E3779B97F4A7C15ULL; h = (h ^ h >> 30) * 3ULL + ~0ULL;
+           put(h); put((h & 1ULL << one) != 0); put(h % 10ULL); h /= 7ULL; put(h); put(mask);
+           put(-9223372036854775808L); put(-one / 2LL); put((unsigned long long)one << 40);""",
+        [HASH - 2**64, HASH >> 1 & 1, HASH % 10, HASH // 7, 2**63 - 1, -(2**63), 0, 1 << 40],
     ),
     "layout": (
         """struct __attribute__((packed)) tight { char c; int i; };

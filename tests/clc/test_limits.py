@@ -86,8 +86,9 @@ def test_the_depth_of_a_chain_of_calls_is_limited():
         "switch (x) {" + chained("case {0}: ", MANY) + "x++; }",
         "int table[] = {" + "-1, " * MANY + "};",
         "x = (int[]){" + "-1, " * MANY + "}[x];",
+        "{ __typeof__(x) kept = x; x = out[0]; out[0] = kept; }" * 300,
     ],
-    ids=["sum", "and", "selection", "comma", "else-if", "cases", "table", "literal"],
+    ids=["sum", "and", "selection", "comma", "else-if", "cases", "table", "literal", "swaps"],
 )
 def test_a_long_chain_gives_a_shallow_tree(body):
     unit = parse_body(body)

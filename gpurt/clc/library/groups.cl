@@ -1,7 +1,7 @@
 // Functions of work-groups and sub-groups.
 //
-// Votes, ballots and clusters are written over reductions and shuffles, which every work-item of the sub-group
-// must reach. The extensions that define them ask less, so their macros are not defined.
+// Votes, ballots and clusters are written over reductions and shuffles, which all of the sub-group must
+// reach. The extensions that define them ask less, so their macros are not defined.
 
 size_t get_local_linear_id(void) {
     return (get_local_id(2) * get_local_size(1) + get_local_id(1)) * get_local_size(0) + get_local_id(0);
@@ -25,7 +25,11 @@ T sub_group_shuffle_down(T x, uint delta) { return sub_group_shuffle(x, get_sub_
 
 // cl_khr_subgroup_non_uniform_vote
 
-int sub_group_elect(void) { return get_sub_group_local_id() == sub_group_reduce_min(get_sub_group_local_id()); }
+int sub_group_elect(void) {
+    uint id = get_sub_group_local_id();
+    return id == sub_group_reduce_min(id);
+}
+
 int sub_group_non_uniform_all(int holds) { return sub_group_all(holds); }
 int sub_group_non_uniform_any(int holds) { return sub_group_any(holds); }
 int sub_group_non_uniform_all_equal(T x) { return sub_group_all(x == sub_group_broadcast_first(x)); }
