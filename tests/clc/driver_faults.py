@@ -53,6 +53,7 @@ _FAULTS = {
         Fault(
             r" (atanpi|sinpi|cospi|tanpi)\(", "the other sign of zero or infinity", lambda x: 2 * x % 1 == 0
         ),
+        Fault(r" convert_\w+_sat", "NaN does not give 0", _any_nan),
         Fault(r" fract\(", "+0 in place of -0", lambda x: np.isinf(x) | (x == 0)),
         Fault(r" lgamma_r\(", "a sign at the poles", _pole),
         Fault(r" normalize\((float|double)\)", "0 for NaN", _any_nan),
