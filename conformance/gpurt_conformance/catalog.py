@@ -139,7 +139,9 @@ def _types(case: Case) -> str:
     values = [
         each for value in case.arguments.values() for each in (value if type(value) is list else [value])
     ]
-    buffers = [each for each in values if isinstance(each, np.ndarray) or hasattr(each, "generate")]
+    buffers: list[Any] = [
+        each for each in values if isinstance(each, np.ndarray) or hasattr(each, "generate")
+    ]
     dtypes = {np.dtype(each.dtype) for each in buffers if getattr(each, "dtype", None) is not None}
     formats = {each.format for each in buffers if isinstance(getattr(each, "format", None), str)}
     floats = {dtype for dtype in dtypes if dtype.kind == "f"}

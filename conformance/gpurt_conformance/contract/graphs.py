@@ -1,0 +1,115 @@
+"""Recorded work runs when it is replayed, on what the buffers hold then."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+
+from gpurt import ArgumentError, Runtime
+from gpurt_conformance.contract.expect import equal, holds, refused
+from gpurt_conformance.contract.promise import promise
+from gpurt_conformance.contract.work import RAMP, add, add_slowly, ramp_and_zeros
+
+
+@promise
+def recording_runs_nothing_and_each_replay_runs_all(rt: Runtime) -> None:
+    source, target = ramp_and_zeros(rt)
+    total = rt.zeros(100, np.int32)
+    before = rt.stats.launches
+    with rt.record() as graph:
+        target.copy_from(source)
+        target[90:].fill(-1)
+        add(target, 1, target)
+        add(total, 2, total)
+    holds(target, 0)
+    equal(rt.stats.launches, before)
+    for replays in (1, 2):
+        graph.replay()
+        holds(target, [*range(1, 91), *[0] * 10])
+        holds(total, 2 * replays)
+    equal(rt.stats.launches, before + 4)
+
+
+@promise
+def a_replay_sees_new_data_but_the_recorded_scalars_and_views(rt: Runtime) -> None:
+    source, target = ramp_and_zeros(rt)
+    with rt.record() as graph:
+        for size, amount in ((100, 1), (50, 2)):
+            add(source, amount, target[:size])
+    add(source, 99, target)  # The same kernel, with other arguments.
+    source.write(-RAMP)
+    graph.replay()
+    holds(target, np.where(RAMP < 50, 2, 1) - RAMP)
+
+
+@promise
+def buffers_made_while_recording_live_with_the_graph(rt: Runtime) -> None:
+    source = rt.upload(RAMP)
+    with rt.record() as graph:
+        scratch, result, count = rt.empty(100, np.int32), rt.empty(100, np.int32), rt.zeros(100, np.int32)
+        add(source, 1, scratch)
+        add(scratch, 1, result)
+        add(count, 1, count)
+        scratch.free()
+        uploaded = rt.upload(RAMP)
+    holds(uploaded, RAMP, "an upload acts at once")
+    bystanders = [rt.upload(-RAMP) for _ in range(4)]
+    for offset in (0, 10):
+        source.write(RAMP + offset)
+        graph.replay()
+        holds(result, RAMP + offset + 2)
+        holds(count, 1, "zeros made while recording")
+    for bystander in bystanders:
+        holds(bystander, -RAMP)
+
+
+@promise
+def a_graph_keeps_dropped_buffers_and_refuses_freed_ones(rt: Runtime) -> None:
+    source, target = ramp_and_zeros(rt)
+    with rt.record() as graph:
+        add(source, 1, target)
+    del source
+    successor = rt.upload(-RAMP)
+    graph.replay()
+    holds(target, RAMP + 1)
+    holds(successor, -RAMP)
+    target.free()
+    with refused(ArgumentError, "freed"):
+        graph.replay()
+
+
+@promise
+def a_replay_takes_a_queue_and_after_and_gives_an_event(rt: Runtime) -> None:
+    source, middle = ramp_and_zeros(rt)
+    target, queue = rt.zeros(100, np.int32), rt.queue()
+    with rt.record() as graph:
+        add(middle, 1, target)
+        add_slowly(target, 1, target)
+    event = graph.replay(queue=queue, after=[add_slowly(source, 1, middle)])
+    holds(target.read(after=[event]), RAMP + 3)
+    with rt.record() as nothing:
+        pass
+    nothing.replay().wait()
+
+
+@promise
+def reads_and_writes_are_refused_while_recording(rt: Runtime) -> None:
+    buffer = rt.upload(RAMP)
+    with rt.record(), refused(ArgumentError, "write"):
+        buffer.write(-RAMP)
+    with refused(ArgumentError, "read"), rt.record() as broken:
+        buffer.fill(0)
+        buffer.read()
+    with refused(ArgumentError):
+        broken.replay()
+    holds(buffer, RAMP)
+
+
+@promise
+def only_the_calling_thread_is_recorded(rt: Runtime) -> None:
+    source, target = ramp_and_zeros(rt)
+    with rt.record() as graph, ThreadPoolExecutor(1) as pool:
+        pool.submit(add, source, 1, target).result()
+        holds(pool.submit(target.read).result(), RAMP + 1)
+    target.fill(0)
+    graph.replay()
+    holds(target, 0)
