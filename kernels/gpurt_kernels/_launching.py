@@ -1,5 +1,6 @@
 """How the library's kernels are built, and how their grids are sized."""
 
+import functools
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -42,7 +43,13 @@ def strided_grid(runtime: Runtime, groups: int, local_size: int) -> Grid:
     There is always one: PoCL finishes compiling a kernel only when it first runs.
     """
     most = _MOST_CPU_ITEMS // local_size if runtime.device.kind == "cpu" else _MOST_GROUPS
-    return Grid(num_groups=min(max(groups, 1), most), local_size=local_size)
+    return grid_of(min(max(groups, 1), most), local_size)
+
+
+@functools.lru_cache(maxsize=1024)
+def grid_of(groups: int | tuple[int, ...], local_size: int | tuple[int, ...]) -> Grid:
+    """Making a grid, and checking one that a kernel has not just seen, cost as much as a small launch."""
+    return Grid(num_groups=groups, local_size=local_size)
 
 
 def has_aligned_rows(buffer: Buffer) -> bool:

@@ -1,6 +1,7 @@
 """The checks that all operations make of their arguments."""
 
 import numbers
+import struct
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,8 +10,14 @@ import numpy as np
 from gpurt import ArgumentError, Buffer
 
 FLOATS = (np.dtype(np.float32), np.dtype(np.float16))
+NUMBERS = (*FLOATS, np.dtype(np.int32))
 
 _LARGEST_FLOAT32 = float(np.finfo(np.float32).max)
+_FLOAT32 = struct.Struct("=f")
+
+# These checks run at every call: the quick, usual types come first.
+_NUMBERS = (float, int, numbers.Real)
+_FLAGS = (int, np.integer, np.bool_)
 
 
 def check_buffers(operation: str, dtypes: Sequence[np.dtype[Any]], **buffers: object) -> None:
@@ -52,6 +59,15 @@ def result_buffer(
     return out
 
 
+def scaled_result(
+    operation: str, out: Buffer | None, shape: tuple[int, ...], beta: float, **inputs: Buffer
+) -> Buffer:
+    """`result_buffer` for an operation that adds `beta` times the old result."""
+    if out is None and beta != 0:
+        raise ArgumentError(f"{operation}: beta is {beta:g}, which scales the old contents of out; pass out=")
+    return result_buffer(operation, out, shape, in_place=False, **inputs)
+
+
 def coincide(x: Buffer, y: Buffer) -> bool:
     """Whether two buffers are the same elements of the same memory."""
     if x is y:
@@ -63,16 +79,58 @@ def coincide(x: Buffer, y: Buffer) -> bool:
 
 def as_float32(operation: str, name: str, value: object) -> float:
     """The number as a kernel will see it."""
-    if not isinstance(value, numbers.Real):
+    if not isinstance(value, _NUMBERS):
         raise ArgumentError(f"{operation}: {name} is a {type(value).__name__}; it must be a number")
-    number: Any = value
-    if _LARGEST_FLOAT32 < abs(number if isinstance(number, int) else float(number)) < np.inf:
-        raise ArgumentError(f"{operation}: {name} is past the largest float32, {_LARGEST_FLOAT32:.3g}")
-    return float(np.float32(number))
+    try:
+        return float(_FLOAT32.unpack(_FLOAT32.pack(float(value)))[0])
+    except OverflowError:
+        raise ArgumentError(
+            f"{operation}: {name} is past the largest float32, {_LARGEST_FLOAT32:.3g}"
+        ) from None
 
 
 def as_flag(operation: str, name: str, value: object) -> bool:
     """Refuses what is merely true, such as BLAS's "N"."""
-    if not isinstance(value, int | np.integer | np.bool_) or value not in (0, 1):
+    if not isinstance(value, _FLAGS) or value not in (0, 1):
         raise ArgumentError(f"{operation}: {name} is {value!r}; it must be true or false")
     return bool(value)
+
+
+def as_int32(operation: str, name: str, value: object) -> int:
+    if isinstance(value, bool) or not isinstance(value, int | np.integer):
+        raise ArgumentError(f"{operation}: {name} is a {type(value).__name__}; it must be an integer")
+    if not -(2**31) <= value < 2**31:
+        raise ArgumentError(f"{operation}: {name} is {value}; it must fit an int32")
+    return int(value)
+
+
+def as_axis(operation: str, value: object, ndim: int) -> int:
+    """An axis counted from the first."""
+    axis = as_int32(operation, "axis", value)
+    if not -ndim <= axis < ndim:
+        raise ArgumentError(f"{operation}: there is no axis {axis} in a buffer of {ndim} axes")
+    return axis % ndim
+
+
+def as_counter(operation: str, name: str, value: object, written: Buffer) -> tuple[int, Buffer | None]:
+    """A number or a one-element int32 buffer, as a kernel's two parameters: the buffer counts unless null."""
+    if not isinstance(value, Buffer):
+        return as_int32(operation, name, value), None
+    if value.dtype != np.int32 or value.size != 1:
+        raise ArgumentError(f"{operation}: {name} is {value!r}; as a buffer it must hold one int32")
+    if value.runtime is not written.runtime:
+        raise ArgumentError(f"{operation}: {name} belongs to another runtime; upload all operands to one")
+    if value.overlaps(written):
+        raise ArgumentError(f"{operation}: the result overlaps {name}; keep that in a buffer of its own")
+    return 0, value
+
+
+def check_operands(
+    operation: str, dtypes: Sequence[np.dtype[Any]], out: Buffer | None, **inputs: Buffer
+) -> None:
+    """`check_buffers` on the inputs and on `out`, if given. Integers do not mix with floats."""
+    buffers = inputs if out is None else {**inputs, "out": out}
+    check_buffers(operation, dtypes, **buffers)
+    if len({buffer.dtype.kind for buffer in buffers.values()}) > 1:
+        held = ", ".join(f"{name} {buffer.dtype}" for name, buffer in buffers.items())
+        raise ArgumentError(f"{operation}: integers and floats do not mix ({held}); cast one kind first")

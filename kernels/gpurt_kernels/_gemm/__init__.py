@@ -1,10 +1,9 @@
 """General matrix multiplication."""
 
-import numpy as np
-
 from gpurt import After, Buffer, Op, Queue, Variant
 from gpurt_kernels._gemm import cases, definition, variants
 from gpurt_kernels._gemm.problem import Problem
+from gpurt_kernels._operands import FLOATS
 
 
 def _gemm(
@@ -20,7 +19,7 @@ def _gemm(
     after: After = (),
     variant: str | None = None,
 ) -> Buffer:
-    """out = alpha op(a) op(b) + beta out, in true float32.
+    """out = alpha op(a) op(b) + beta out, summed in true float32 whatever the storage.
 
     Either operand may have a leading batch axis; one without it, or with a batch of 1, serves every
     product. As in BLAS, `out` is not read when beta is 0, nor `a` and `b` when alpha is 0.
@@ -41,5 +40,5 @@ gemm = Op(
     cases=cases.CASES,
     large_cases=cases.LARGE_CASES,
     variants=variants.VARIANTS,
-    dtypes=dict.fromkeys(("a", "b", "out"), (np.float32,)),
+    dtypes=dict.fromkeys(("a", "b", "out"), FLOATS),
 )

@@ -3,19 +3,35 @@
 from itertools import product
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from gpurt import Case, Random
 
 
-def _case(m: int, k: int, n: int, trans_a: bool = False, trans_b: bool = False, **more: object) -> Case:
+def _case(
+    m: int,
+    k: int,
+    n: int,
+    trans_a: bool = False,
+    trans_b: bool = False,
+    dtypes: tuple[DTypeLike, DTypeLike] = (np.float32, np.float32),
+    **more: object,
+) -> Case:
     flags = {name: True for name, flag in (("trans_a", trans_a), ("trans_b", trans_b)) if flag}
     return Case(
-        a=Random((k, m) if trans_a else (m, k)), b=Random((n, k) if trans_b else (k, n)), **flags, **more
+        a=Random((k, m) if trans_a else (m, k), dtypes[0]),
+        b=Random((n, k) if trans_b else (k, n), dtypes[1]),
+        **flags,
+        **more,
     )
 
 
-def _nans(*shape: int) -> np.ndarray:
-    return np.full(shape, np.nan, np.float32)
+def _halves(m: int, k: int, n: int, trans_a: bool = False, trans_b: bool = False, **more: object) -> Case:
+    return _case(m, k, n, trans_a, trans_b, (np.float16, np.float16), **more)
+
+
+def _nans(*shape: int, dtype: DTypeLike = np.float32) -> np.ndarray:
+    return np.full(shape, np.nan, dtype)
 
 
 _FORMS = list(product((False, True), repeat=2))
@@ -46,6 +62,20 @@ CASES = [
     Case(a=Random((0, 5, 6)), b=Random((0, 6, 7))),
     # Terms of one sign: a narrow accumulator's error can't cancel.
     Case(a=Random((3, 300), low=0.5), b=Random((300, 5), low=0.5)),
+    # Each form and mix of types is a program of its own. These two forms give each operand both layouts.
+    _halves(136, 40, 136),
+    _halves(129, 35, 67, True, True),
+    _halves(24, 104, 16, True, True, alpha=-0.3, beta=1.5, out=Random((24, 16), np.float16)),
+    _halves(7, 5, 9, out=_nans(7, 9, dtype=np.float16)),
+    _halves(1, 1, 1),
+    _halves(0, 8, 8),
+    _halves(3, 0, 5, beta=2.0, out=Random((3, 5), np.float16)),
+    Case(a=Random((3, 9, 10), np.float16), b=Random((10, 16), np.float16)),
+    Case(a=Random((3, 300), np.float16, low=0.5), b=Random((300, 5), np.float16, low=0.5)),
+    # Products past float16's range, whose sum is within it.
+    Case(a=np.array([[256, 256]], np.float16), b=np.array([[256], [-256]], np.float16)),
+    _halves(20, 24, 36, beta=1.0, out=Random((20, 36))),
+    _case(20, 24, 36, False, True, (np.float32, np.float16)),
 ]
 
 LARGE_CASES = [
@@ -56,4 +86,17 @@ LARGE_CASES = [
     *(_case(1023, 1025, 1023, *form) for form in _FORMS),
     *(_case(512, 768, 640, *form) for form in _FORMS[1:]),
     Case(a=Random((70_000, 2, 3)), b=Random((70_000, 3, 2))),
+    _halves(1024, 3072, 3072),
+    _halves(50, 768, 1024),
+    _halves(50, 768, 2048),
+    *(_halves(1535, 257, 1537, *form) for form in _FORMS),
+    *(_halves(512, 768, 640, *form) for form in _FORMS),
+    _case(50, 768, 1024, False, True, (np.float32, np.float16)),
+    _case(513, 255, 511, True, False, (np.float16, np.float32), beta=1.0, out=Random((513, 511), np.float16)),
+    # A long sum of one sign, seen in float32: tensor cores truncate, and that error must not pile up.
+    Case(
+        a=Random((64, 16_384), np.float16, low=0.5),
+        b=Random((16_384, 64), np.float16, low=0.5),
+        out=_nans(64, 64),
+    ),
 ]

@@ -46,9 +46,16 @@ def flops(a: Array, b: Array, trans_a: bool = False, trans_b: bool = False, **_:
 
 
 def traffic(
-    a: Array, b: Array, trans_a: bool = False, trans_b: bool = False, beta: float = 0, **_: object
+    a: Array,
+    b: Array,
+    trans_a: bool = False,
+    trans_b: bool = False,
+    beta: float = 0,
+    out: Array | None = None,
+    **_: object,
 ) -> int:
-    return a.nbytes + b.nbytes + (2 if beta else 1) * a.itemsize * _outputs(a, b, trans_a, trans_b)
+    itemsize = max(a.itemsize, b.itemsize) if out is None else out.itemsize
+    return a.nbytes + b.nbytes + (2 if beta else 1) * itemsize * _outputs(a, b, trans_a, trans_b)
 
 
 def _depth(a: Array, trans_a: bool) -> int:

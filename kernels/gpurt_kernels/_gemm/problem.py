@@ -3,12 +3,9 @@
 from dataclasses import dataclass
 from typing import Self
 
-import numpy as np
-
 from gpurt import ArgumentError, Buffer
-from gpurt_kernels._operands import as_flag, as_float32, check_buffers, check_output
+from gpurt_kernels._operands import FLOATS, as_flag, as_float32, check_buffers, scaled_result
 
-_DTYPES = (np.dtype(np.float32),)
 _LONGEST_AXIS = 2**31 - 2**10  # Kernels count rows in `int`, up to the end of the last tile.
 
 
@@ -48,7 +45,7 @@ class Problem:
     def checked(
         cls, a: Buffer, b: Buffer, trans_a: bool, trans_b: bool, alpha: float, beta: float, out: Buffer | None
     ) -> Self:
-        check_buffers("gemm", _DTYPES, a=a, b=b, **({} if out is None else {"out": out}))
+        check_buffers("gemm", FLOATS, a=a, b=b, **({} if out is None else {"out": out}))
         alpha, beta = as_float32("gemm", "alpha", alpha), as_float32("gemm", "beta", beta)
         left = _operand("a", a, along_k=not as_flag("gemm", "trans_a", trans_a))
         right = _operand("b", b, along_k=as_flag("gemm", "trans_b", trans_b))
@@ -63,12 +60,7 @@ class Problem:
             )
         batch = right.batch if left.batch == 1 else left.batch
         shape = (batch, left.extent, right.extent) if 3 in (a.ndim, b.ndim) else (left.extent, right.extent)
-        if out is not None:
-            check_output("gemm", out, shape, a=a, b=b)
-        elif beta != 0:
-            raise ArgumentError(f"gemm: beta is {beta:g}, which scales the old contents of out; pass out=")
-        else:
-            out = a.runtime.empty(shape, np.float32)
+        out = scaled_result("gemm", out, shape, beta, a=a, b=b)
         k = left.depth if alpha != 0 else 0
         return cls(left, right, out, batch, k, alpha if k else 0.0, beta)
 

@@ -2,8 +2,8 @@
  *
  * A work-group computes one TILE_M x TILE_N tile of the result, walking along k in slices of TILE_K. While
  * one slice is multiplied from local memory, the next is fetched into registers and then put in a second
- * buffer, so that a slice costs one barrier. Both operands lie there as [k][line], where a line is a row
- * of op(a) or a column of op(b).
+ * buffer, so that a slice costs one barrier. Both operands lie there in float32 as [k][line], where a line
+ * is a row of op(a) or a column of op(b).
  *
  * A work-item sums ITEM_M x ITEM_N results in registers, as 4 x 4 blocks. Each run of 32 work-items covers
  * one patch of the tile, four down and eight across, so that its reads of local memory are few and
@@ -23,6 +23,8 @@
  * A_ALONG_K, B_ALONG_K                     whether k is the operand's contiguous axis.
  */
 
+#include "update.h"
+
 #define GROUP ((TILE_M / ITEM_M) * (TILE_N / ITEM_N))
 #define PATCH_M (4 * ITEM_M)
 #define PATCH_N (8 * ITEM_N)
@@ -39,8 +41,6 @@
 #error the tile must divide into whole patches, and its slices evenly among the work-items
 #endif
 
-#define INLINE static inline __attribute__((always_inline))
-
 /* Where this work-item's quad number `q` starts in a slice of `lines` lines: (line, k). */
 INLINE int2 quad_start(bool along_k, int lines, int q)
 {
@@ -56,24 +56,29 @@ INLINE int last_start(bool along_k, bool aligned, int extent)
     return aligned && !along_k ? extent - 4 : extent - 1;
 }
 
-/* One quad. Lanes past `last` repeat that one. */
-INLINE float4 fetch(bool aligned, global const float *from, int last)
-{
-    if (aligned)
-        return *(global const float4 *)from;
-    return (float4)(from[0], from[min(1, last)], from[min(2, last)], from[min(3, last)]);
-}
+/* fetch gives one quad, whose lanes past `last` repeat that one. fetch_first gives a quad of the first
+ * slice, of which only `depth` values of k count. */
+#define FETCHES(T)                                                                                          \
+    OVERLOAD float4 fetch(bool aligned, global const T *from, int last)                                     \
+    {                                                                                                       \
+        if (aligned)                                                                                        \
+            return load4(from);                                                                             \
+        return (float4)(load1(from), load1(from + min(1, last)), load1(from + min(2, last)),                \
+                        load1(from + min(3, last)));                                                        \
+    }                                                                                                       \
+                                                                                                            \
+    OVERLOAD float4 fetch_first(bool along_k, bool aligned, global const T *from, int last, int k, int depth) \
+    {                                                                                                       \
+        if (k >= depth)                                                                                     \
+            return 0.0f;                                                                                    \
+        if (!along_k || aligned)                                                                            \
+            return fetch(aligned, from, last);                                                              \
+        return (float4)(load1(from), k + 1 < depth ? load1(from + 1) : 0.0f,                                \
+                        k + 2 < depth ? load1(from + 2) : 0.0f, k + 3 < depth ? load1(from + 3) : 0.0f);    \
+    }
 
-/* A quad of the first slice, of which only `depth` values of k count. */
-INLINE float4 fetch_first(bool along_k, bool aligned, global const float *from, int last, int k, int depth)
-{
-    if (k >= depth)
-        return 0.0f;
-    if (!along_k || aligned)
-        return fetch(aligned, from, last);
-    return (float4)(from[0], k + 1 < depth ? from[1] : 0.0f, k + 2 < depth ? from[2] : 0.0f,
-                    k + 3 < depth ? from[3] : 0.0f);
-}
+FETCHES(float)
+FETCHES(half)
 
 INLINE void put(bool along_k, local float4 *slice, int pitch, int2 start, float4 quad)
 {
@@ -111,22 +116,22 @@ INLINE void multiply(local const float4 *a, local const float4 *b, float4 sums[I
     }
 }
 
-/* Stores the first `count` lanes. With beta = 0 the old values are not read: they may be NaN. */
-INLINE void store(bool aligned, global float *to, int count, float4 value, float beta)
+/* Stores the first `count` lanes. */
+INLINE void store(bool aligned, global OUT_TYPE *to, int count, float4 value, float beta)
 {
     if (aligned) {
-        *(global float4 *)to = beta == 0.0f ? value : value + beta * *(global float4 *)to;
+        update4(to, value, beta);
         return;
     }
     const float lanes[4] = {value.x, value.y, value.z, value.w};
 #pragma unroll
     for (int i = 0; i < 4; i++)
         if (i < count)
-            to[i] = beta == 0.0f ? lanes[i] : lanes[i] + beta * to[i];
+            update1(to + i, lanes[i], beta);
 }
 
-INLINE void gemm(bool aligned, int m, int n, int k, float alpha, global const float *restrict a,
-                 global const float *restrict b, float beta, global float *restrict out, bool out_aligned,
+INLINE void gemm(bool aligned, int m, int n, int k, float alpha, global const A_TYPE *restrict a,
+                 global const B_TYPE *restrict b, float beta, global OUT_TYPE *restrict out, bool out_aligned,
                  local float4 *a_slices, local float4 *b_slices)
 {
     const int tile_row = get_group_id(1) * TILE_M, tile_column = get_group_id(0) * TILE_N;
@@ -137,7 +142,8 @@ INLINE void gemm(bool aligned, int m, int n, int k, float alpha, global const fl
 
     const long a_step = A_ALONG_K ? 1 : m, b_step = B_ALONG_K ? 1 : n;
     const int first_depth = k % TILE_K;
-    global const float *a_from[A_QUADS], *b_from[B_QUADS];
+    global const A_TYPE *a_from[A_QUADS];
+    global const B_TYPE *b_from[B_QUADS];
     int a_last[A_QUADS], b_last[B_QUADS];
     float4 a_quads[A_QUADS], b_quads[B_QUADS];
 
@@ -213,11 +219,11 @@ INLINE void gemm(bool aligned, int m, int n, int k, float alpha, global const fl
     }
 }
 
-/* The two kernels differ in one constant: whether every row of a and b starts on a 16-byte boundary. */
+/* The two kernels differ in one constant: whether every row of a and b is whole, aligned quads. */
 #define GEMM_KERNEL(name, aligned)                                                                        \
     kernel __attribute__((reqd_work_group_size(GROUP, 1, 1)))                                             \
-    void name(int m, int n, int k, float alpha, global const float *restrict a, long a_matrix,            \
-              global const float *restrict b, long b_matrix, float beta, global float *restrict out,      \
+    void name(int m, int n, int k, float alpha, global const A_TYPE *restrict a, long a_matrix,           \
+              global const B_TYPE *restrict b, long b_matrix, float beta, global OUT_TYPE *restrict out,  \
               int out_aligned)                                                                            \
     {                                                                                                     \
         local float4 a_slices[2 * TILE_K * A_PITCH], b_slices[2 * TILE_K * B_PITCH];                      \

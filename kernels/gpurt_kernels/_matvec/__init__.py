@@ -1,0 +1,42 @@
+"""The product of a matrix and a vector."""
+
+from gpurt import After, Buffer, Op, Queue, Variant
+from gpurt_kernels._matvec import cases, definition, variants
+from gpurt_kernels._matvec.problem import Problem
+from gpurt_kernels._operands import FLOATS
+
+
+def _matvec(
+    a: Buffer,
+    x: Buffer,
+    *,
+    trans: bool = False,
+    alpha: float = 1,
+    beta: float = 0,
+    out: Buffer | None = None,
+    queue: Queue | None = None,
+    after: After = (),
+    variant: str | None = None,
+) -> Buffer:
+    """out = alpha op(a) x + beta out, summed in float32 whatever the storage.
+
+    As in BLAS, `out` is not read when beta is 0, nor `a` and `x` when alpha is 0.
+    """
+    problem = Problem.checked(a, x, trans, alpha, beta, out)
+    chosen = Variant.choose(variants.VARIANTS, a.runtime.device, variant)
+    variants.LAUNCHERS[chosen.name](problem, chosen, queue, after)
+    return problem.out
+
+
+matvec = Op(
+    "matvec",
+    _matvec,
+    definition=definition.product,
+    bound=definition.bound,
+    flops=definition.flops,
+    traffic=definition.traffic,
+    cases=cases.CASES,
+    large_cases=cases.LARGE_CASES,
+    variants=variants.VARIANTS,
+    dtypes=dict.fromkeys(("a", "x", "out"), FLOATS),
+)

@@ -1,0 +1,89 @@
+/* out = alpha a x + beta out, for GPUs.
+ *
+ * A work-group reduces ROWS rows at once, so that each piece of x is loaded once for all of them. Each
+ * work-item keeps ROWS x DEPTH loads in flight. No sub-group width is assumed.
+ *
+ *     x         | 0 | 1 | 2 | .. | 0 | 1 | ..        each number: 16 bytes of a that this work-item loads,
+ *     row       | 0 | 1 | 2 | .. | 0 | 1 | ..        or one element where rows are not aligned
+ *     row + 1   | 0 | 1 | 2 | .. | 0 | 1 | ..
+ *
+ * A row past the end repeats the last one, and its result is not stored.
+ *
+ * GROUP, ROWS, DEPTH   can be tuned, with ROWS at most GROUP.
+ */
+
+#include "update.h"
+
+#if A_IS_HALF
+#define RUN 8
+#define Run float8
+#define load_run load8
+#else
+#define RUN 4
+#define Run float4
+#define load_run load4
+#endif
+
+OVERLOAD float add_products(float sum, float4 a, float4 x)
+{
+    return sum + a.x * x.x + a.y * x.y + a.z * x.z + a.w * x.w;
+}
+
+OVERLOAD float add_products(float sum, float8 a, float8 x)
+{
+    return add_products(add_products(sum, a.lo, x.lo), a.hi, x.hi);
+}
+
+INLINE void add_runs(float sums[ROWS], global const A_TYPE *rows[ROWS], global const X_TYPE *x, long i)
+{
+    const Run piece = load_run(x + i);
+#pragma unroll
+    for (int r = 0; r < ROWS; r++)
+        sums[r] = add_products(sums[r], load_run(rows[r] + i), piece);
+}
+
+kernel __attribute__((reqd_work_group_size(GROUP, 1, 1)))
+void matvec_rows(long n, long k, float alpha, global const A_TYPE *restrict a, global const X_TYPE *restrict x,
+                 int aligned, float beta, global OUT_TYPE *restrict out)
+{
+    local float scratch[GROUP];
+    const int item = get_local_id(0);
+    for (long first = get_group_id(0) * ROWS; first < n; first += get_num_groups(0) * ROWS) {
+        global const A_TYPE *rows[ROWS];
+        float sums[ROWS];
+#pragma unroll
+        for (int r = 0; r < ROWS; r++) {
+            rows[r] = a + smaller(first + r, n - 1) * k;
+            sums[r] = 0.0f;
+        }
+
+        if (aligned) {
+            long i = item * RUN;
+#pragma unroll 1
+            for (; i + (DEPTH - 1) * GROUP * RUN < k; i += DEPTH * GROUP * RUN)
+#pragma unroll
+                for (int turn = 0; turn < DEPTH; turn++)
+                    add_runs(sums, rows, x, i + turn * GROUP * RUN);
+#pragma unroll 1
+            for (; i < k; i += GROUP * RUN)
+                add_runs(sums, rows, x, i);
+        } else {
+#pragma unroll 4
+            for (long i = item; i < k; i += GROUP) {
+                const float piece = load1(x + i);
+#pragma unroll
+                for (int r = 0; r < ROWS; r++)
+                    sums[r] += load1(rows[r] + i) * piece;
+            }
+        }
+
+        float own = 0.0f;
+#pragma unroll
+        for (int r = 0; r < ROWS; r++) {
+            const float total = gpurt_work_group_sum(sums[r], scratch);
+            own = r == item ? total : own;
+        }
+        if (item < ROWS && first + item < n)
+            update1(out + first + item, alpha * own, beta);
+    }
+}

@@ -1,0 +1,89 @@
+/* Both forms of matvec for CPUs: no local memory, no barriers, one work-item a group.
+ *
+ * Each reads ROWS rows of a side by side, in vectors: as many plain streams for the prefetcher, and one
+ * load of the other operand for all of them. Work-items share out tasks by striding.
+ *
+ * ROWS    can be tuned.
+ * STRIP   the columns of a transposed task, whose sums stay in the first-level cache.
+ */
+
+#include "update.h"
+
+/* out = alpha a x + beta out. A row past the end repeats the last one, and its result is not stored. */
+kernel __attribute__((reqd_work_group_size(1, 1, 1)))
+void matvec_stream_rows(long n, long k, float alpha, global const A_TYPE *restrict a,
+                        global const X_TYPE *restrict x, float beta, global OUT_TYPE *restrict out)
+{
+    const long whole = k / 16 * 16;
+    for (long first = get_global_id(0) * ROWS; first < n; first += get_global_size(0) * ROWS) {
+        global const A_TYPE *rows[ROWS];
+        float8 left[ROWS], right[ROWS];
+#pragma unroll
+        for (int r = 0; r < ROWS; r++) {
+            rows[r] = a + smaller(first + r, n - 1) * k;
+            left[r] = right[r] = 0.0f;
+        }
+
+        for (long i = 0; i < whole; i += 16) {
+            const float8 x_left = load8_unaligned(x + i), x_right = load8_unaligned(x + i + 8);
+#pragma unroll
+            for (int r = 0; r < ROWS; r++) {
+                left[r] = load8_unaligned(rows[r] + i) * x_left + left[r];
+                right[r] = load8_unaligned(rows[r] + i + 8) * x_right + right[r];
+            }
+        }
+
+#pragma unroll
+        for (int r = 0; r < ROWS; r++) {
+            float sum = sum8(left[r] + right[r]);
+            for (long i = whole; i < k; i++)
+                sum += load1(rows[r] + i) * load1(x + i);
+            if (first + r < n)
+                update1(out + first + r, alpha * sum, beta);
+        }
+    }
+}
+
+/* Adds `count` rows, each times its x, to `width` sums. */
+INLINE void add_rows(int count, int width, global const A_TYPE *restrict a, long pitch,
+                     global const X_TYPE *restrict x, global float *restrict sums)
+{
+    float factors[ROWS];
+#pragma unroll
+    for (int r = 0; r < count; r++)
+        factors[r] = load1(x + r);
+
+    const int whole = width / 8 * 8;
+    for (int j = 0; j < whole; j += 8) {
+        float8 sum = load8_unaligned(sums + j);
+#pragma unroll
+        for (int r = 0; r < count; r++)
+            sum = load8_unaligned(a + r * pitch + j) * factors[r] + sum;
+        store8_unaligned(sums + j, sum);
+    }
+    for (int j = whole; j < width; j++)
+#pragma unroll
+        for (int r = 0; r < count; r++)
+            sums[j] += load1(a + r * pitch + j) * factors[r];
+}
+
+/* The partial sums of transpose(a) x, one for each slab of rows. slabs.cl finishes the product. */
+kernel __attribute__((reqd_work_group_size(1, 1, 1)))
+void matvec_stream_columns(long n, long k, int slabs, global const A_TYPE *restrict a,
+                           global const X_TYPE *restrict x, global float *restrict partials)
+{
+    const long strips = PARTS(n, STRIP), height = PARTS(k, slabs);
+    for (long task = get_global_id(0); task < strips * slabs; task += get_global_size(0)) {
+        const long slab = task / strips, left = task % strips * STRIP, end = smaller((slab + 1) * height, k);
+        const int width = smaller(n - left, (long)STRIP);
+        global float *sums = partials + slab * n + left;
+        for (int j = 0; j < width; j++)
+            sums[j] = 0.0f;
+
+        long i = slab * height;
+        for (; i + ROWS <= end; i += ROWS)
+            add_rows(ROWS, width, a + i * n + left, n, x + i, sums);
+        for (; i < end; i++)
+            add_rows(1, width, a + i * n + left, n, x + i, sums);
+    }
+}
