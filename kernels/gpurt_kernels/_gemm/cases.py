@@ -14,6 +14,7 @@ def _case(
     n: int,
     trans_a: bool = False,
     trans_b: bool = False,
+    *,
     dtypes: tuple[DTypeLike, DTypeLike] = (np.float32, np.float32),
     **more: object,
 ) -> Case:
@@ -27,7 +28,7 @@ def _case(
 
 
 def _halves(m: int, k: int, n: int, trans_a: bool = False, trans_b: bool = False, **more: object) -> Case:
-    return _case(m, k, n, trans_a, trans_b, (np.float16, np.float16), **more)
+    return _case(m, k, n, trans_a, trans_b, dtypes=(np.float16, np.float16), **more)
 
 
 def _nans(*shape: int, dtype: DTypeLike = np.float32) -> np.ndarray:
@@ -75,7 +76,7 @@ CASES = [
     # Products past float16's range, whose sum is within it.
     Case(a=np.array([[256, 256]], np.float16), b=np.array([[256], [-256]], np.float16)),
     _halves(20, 24, 36, beta=1.0, out=Random((20, 36))),
-    _case(20, 24, 36, False, True, (np.float32, np.float16)),
+    _case(20, 24, 36, False, True, dtypes=(np.float32, np.float16)),
 ]
 
 LARGE_CASES = [
@@ -91,8 +92,17 @@ LARGE_CASES = [
     _halves(50, 768, 2048),
     *(_halves(1535, 257, 1537, *form) for form in _FORMS),
     *(_halves(512, 768, 640, *form) for form in _FORMS),
-    _case(50, 768, 1024, False, True, (np.float32, np.float16)),
-    _case(513, 255, 511, True, False, (np.float16, np.float32), beta=1.0, out=Random((513, 511), np.float16)),
+    _case(50, 768, 1024, False, True, dtypes=(np.float32, np.float16)),
+    _case(
+        513,
+        255,
+        511,
+        True,
+        False,
+        dtypes=(np.float16, np.float32),
+        beta=1.0,
+        out=Random((513, 511), np.float16),
+    ),
     # A long sum of one sign, seen in float32: tensor cores truncate, and that error must not pile up.
     Case(
         a=Random((64, 16_384), np.float16, low=0.5),

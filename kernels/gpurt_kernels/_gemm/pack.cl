@@ -9,7 +9,7 @@
 #include "library.h"
 
 /* Copies `depth` values of each of `lines` lines into one panel. */
-INLINE void pack_panel(int lines, int depth, global const SOURCE_TYPE *restrict from, long line_stride, long step,
+INLINE void pack_panel(int lines, int depth, global const OPERAND_TYPE *restrict from, long line_stride, long step,
                        global float *restrict to)
 {
     if (lines == WIDTH && line_stride == 1) {
@@ -34,7 +34,7 @@ INLINE void pack_panel(int lines, int depth, global const SOURCE_TYPE *restrict 
 }
 
 kernel __attribute__((reqd_work_group_size(1, 1, 1)))
-void gemm_pack(long tasks, int extent, int k, global const SOURCE_TYPE *from, long matrix_stride, long line_stride,
+void gemm_pack(long tasks, int extent, int k, global const OPERAND_TYPE *from, long matrix_stride, long line_stride,
                long step, global float *to)
 {
     const int panels = PARTS(extent, WIDTH), spans = PARTS(panels, PACK_PANELS), slices = PARTS(k, PACK_DEPTH);

@@ -150,7 +150,7 @@ def _pack(
     source, runtime = operand.buffer, operand.buffer.runtime
     span, depth = variant.parameters["PACK_PANELS"], variant.parameters["PACK_DEPTH"]
     program = build(
-        runtime, _PACK, {"WIDTH": width, "PACK_PANELS": span, "PACK_DEPTH": depth}, source=source.dtype
+        runtime, _PACK, {"WIDTH": width, "PACK_PANELS": span, "PACK_DEPTH": depth}, operand=source.dtype
     )
     count = parts(operand.extent, width)
     panels = runtime.empty((operand.batch, count, k, width), np.float32)
