@@ -1,0 +1,50 @@
+/* When there are too few blocks of rows to fill a GPU, as in decoding, the keys are cut into `parts` too.
+ *
+ * Each part then leaves, for each query, its weighted values in `partials`, [queries][parts][dim], and its
+ * largest score and total weight in `states`. A second launch merges them. With one part there is no need.
+ */
+
+#include "attention.h"
+
+#define PART_PARAMETERS int parts, global float *restrict partials, global float2 *restrict states
+
+/* The first key of a part and the one after its last, of the `keys` that a block of rows sees. They are cut
+ * here and not by the host, which may not know the length. */
+INLINE int2 keys_of_part(int keys, int part, int parts, int tile)
+{
+    const long span = (long)PARTS(PARTS(keys, tile), parts) * tile;
+    return (int2)((int)min(part * span, (long)keys), (int)min((part + 1) * span, (long)keys));
+}
+
+/* Stores eight columns of what one part found for one query. */
+INLINE void deliver(long query, int column, float8 sums, float top, float total, int dim, int aligned,
+                    global OUT_TYPE *out, int part, PART_PARAMETERS)
+{
+    if (parts == 1) {
+        store_lanes(out, query * dim + column, dim - column, aligned, sums * reciprocal(total));
+        return;
+    }
+    store_lanes(partials, (query * parts + part) * dim + column, dim - column, aligned, sums);
+    if (column == 0)
+        states[query * parts + part] = (float2)(top, total);
+}
+
+/* A task is one element of the result. */
+kernel void attention_merge(long tasks, long share, int dim, PART_PARAMETERS, global OUT_TYPE *restrict out)
+{
+    FOR_EACH_TASK(task, tasks, share) {
+        const long first = task / dim * parts, column = task % dim;
+        float top = NO_SCORE, total = 0.0f, sum = 0.0f;
+#pragma unroll 8
+        for (int part = 0; part < parts; part++)
+            top = fmax(top, states[first + part].x);
+#pragma unroll 8
+        for (int part = 0; part < parts; part++) {
+            const float2 state = states[first + part];
+            const float fade = exp(state.x - top);
+            total += fade * state.y;
+            sum += fade * partials[(first + part) * dim + column];
+        }
+        store1(out + task, sum * reciprocal(total));
+    }
+}

@@ -1,0 +1,104 @@
+/* Attention for CPUs: no local memory, no barriers, one work-item a group.
+ *
+ * A task is a block of rows. It converts eight keys and values at a time into tiles of floats, which stay in
+ * the first-level cache while each row passes them. A row's eight scores are one vector, so one exp serves.
+ *
+ * ROWS        the most rows of a block.
+ * MOST_DIM    the largest dim.
+ */
+
+#include "attention.h"
+
+#define MOST_VECTORS (MOST_DIM / 8)
+
+/* The sums of neighbouring lanes, in the order that x86 adds them in one instruction. */
+INLINE float8 pair_sums(float8 a, float8 b)
+{
+    return (float8)(a.s02, b.s02, a.s46, b.s46) + (float8)(a.s13, b.s13, a.s57, b.s57);
+}
+
+/* A query times each of a tile's keys. */
+INLINE float8 scores_of(const float8 *query, const float8 *keys, int vectors)
+{
+    float8 sums[8];
+#pragma unroll
+    for (int j = 0; j < 8; j++)
+        sums[j] = 0.0f;
+    for (int i = 0; i < vectors; i++)
+#pragma unroll
+        for (int j = 0; j < 8; j++)
+            sums[j] = query[i] * keys[8 * i + j] + sums[j];
+    const float8 low = pair_sums(pair_sums(sums[0], sums[1]), pair_sums(sums[2], sums[3]));
+    const float8 high = pair_sums(pair_sums(sums[4], sums[5]), pair_sums(sums[6], sums[7]));
+    return (float8)(low.lo, high.lo) + (float8)(low.hi, high.hi);
+}
+
+INLINE void add_values(float8 *sums, float8 w, const float8 *values, int vectors)
+{
+    for (int i = 0; i < vectors; i++) {
+        const float8 *each = values + 8 * i;
+        sums[i] = sums[i] + w.s0 * each[0] + w.s1 * each[1] + w.s2 * each[2] + w.s3 * each[3] +
+                  w.s4 * each[4] + w.s5 * each[5] + w.s6 * each[6] + w.s7 * each[7];
+    }
+}
+
+kernel __attribute__((reqd_work_group_size(1, 1, 1)))
+void attention_serial(long tasks, int block, ATTENTION_PARAMETERS)
+{
+    const Shape shape = SHAPE;
+    const int vectors = PARTS(dim, 8);
+    float8 queries[ROWS * MOST_VECTORS], sums[ROWS * MOST_VECTORS], totals[ROWS];
+    float8 keys[8 * MOST_VECTORS], values[8 * MOST_VECTORS];
+    float tops[ROWS];
+    int seen[ROWS];
+
+    for (long task = get_global_id(0); task < tasks; task += get_global_size(0)) {
+        /* A driver gives each thread a run of groups, so each run should have early and late rows. */
+        const int blocks = tasks / kv_heads, kv_head = task / blocks, first = task % blocks * block;
+        const int rows = within(shape.rows - first, 0, block);
+        for (int r = 0; r < rows; r++) {
+            const long query = query_of(shape, kv_head, first + r) * dim;
+            for (int i = 0; i < vectors; i++) {
+                queries[r * vectors + i] = load_lanes(q, query + 8 * i, dim - 8 * i, aligned, 0.0f);
+                sums[r * vectors + i] = 0.0f;
+            }
+            tops[r] = NO_SCORE;
+            totals[r] = 0.0f;
+            seen[r] = keys_seen(shape, first + r);
+        }
+
+        const int end = seen[rows - 1];
+        for (int tile = 0; tile < end; tile += 8) {
+            for (int j = 0; j < 8; j++) {
+                /* The last key stands in for those past the end, which get no weight. */
+                const long start = key_start(shape, kv_head, within(tile + j, 0, end - 1));
+                for (int i = 0; i < vectors; i++) {
+                    keys[8 * i + j] = load_lanes(k, start + 8 * i, dim - 8 * i, aligned, 0.0f);
+                    values[8 * i + j] = load_lanes(v, start + 8 * i, dim - 8 * i, aligned, 0.0f);
+                }
+            }
+            for (int r = 0; r < rows; r++) {
+                const float8 products = scores_of(queries + r * vectors, keys, vectors);
+                const float8 scores = first_lanes(products * scale, seen[r] - tile, -INFINITY);
+                const float top = max8(scores);
+                if (top > tops[r]) {
+                    const float fade = exp(tops[r] - top);
+                    for (int i = 0; i < vectors; i++)
+                        sums[r * vectors + i] *= fade;
+                    totals[r] *= fade;
+                    tops[r] = top;
+                }
+                const float8 weights = exp(scores - tops[r]);
+                totals[r] += weights;
+                add_values(sums + r * vectors, weights, values, vectors);
+            }
+        }
+
+        for (int r = 0; r < rows; r++) {
+            const long query = query_of(shape, kv_head, first + r) * dim;
+            const float factor = reciprocal(sum8(totals[r]));
+            for (int i = 0; i < vectors; i++)
+                store_lanes(out, query + 8 * i, dim - 8 * i, aligned, sums[r * vectors + i] * factor);
+        }
+    }
+}

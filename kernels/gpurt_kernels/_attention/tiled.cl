@@ -1,0 +1,169 @@
+/* Attention for GPUs, in float32 arithmetic, for any mix of types. It needs no sub-groups.
+ *
+ * A work-group takes 4 QUADS rows, 128 columns of their results and one part of the keys, in tiles of 128:
+ *
+ *   scores    Work-item i multiplies key i by every row, which it reads from local memory.
+ *   weights   The group forms 8 teams of 16. Each takes one quad of rows and one of 8 / QUADS shifts of the
+ *             tile's keys. It finds their largest score, and turns the scores into weights.
+ *   values    Each member of a team adds up 8 columns of those keys' values, for the team's 4 rows.
+ *
+ * At the end the shifts of each quad are merged.
+ *
+ * QUADS       1 for decoding, where few rows share a KV head; more for prompts, to load keys less often.
+ * MOST_DIM    the largest dim.
+ */
+
+#include "parts.h"
+
+#define GROUP 128
+#define TEAM 16
+#define ROWS (4 * QUADS)
+#define SHIFTS (GROUP / TEAM / QUADS)
+#define SHIFT_KEYS (GROUP / SHIFTS)
+#define MOST_VECTORS (MOST_DIM / 8)
+
+INLINE float dot_onto(float sum, float8 a, float8 b)
+{
+    return sum + a.s0 * b.s0 + a.s1 * b.s1 + a.s2 * b.s2 + a.s3 * b.s3 + a.s4 * b.s4 + a.s5 * b.s5 +
+           a.s6 * b.s6 + a.s7 * b.s7;
+}
+
+/* `aligned` is a constant at each call of these two, which leaves their loops free to load ahead. */
+INLINE void multiply_key(float *products, local const float8 *queries, global const K_TYPE *k, int dim, bool aligned)
+{
+#pragma unroll 4
+    for (int i = 0; i < PARTS(dim, 8); i++) {
+        const float8 key = load_lanes(k, 8 * i, aligned ? 8 : dim - 8 * i, aligned, 0.0f);
+#pragma unroll
+        for (int r = 0; r < ROWS; r++)
+            products[r] = dot_onto(products[r], queries[r * MOST_VECTORS + i], key);
+    }
+}
+
+INLINE void add_values(float8 *sums, float4 *total, local const float4 *weights, int keys, global const V_TYPE *v,
+                       long at, long pitch, int columns, bool aligned)
+{
+#pragma unroll 4
+    for (int j = 0; j < keys; j++) {
+        const float8 value = load_lanes(v, at + j * pitch, aligned ? 8 : columns, aligned, 0.0f);
+        const float4 weight = weights[j];
+        sums[0] += weight.x * value;
+        sums[1] += weight.y * value;
+        sums[2] += weight.z * value;
+        sums[3] += weight.w * value;
+        *total += weight;
+    }
+}
+
+INLINE float lane_of(float4 values, int lane)
+{
+    return lane == 0 ? values.x : lane == 1 ? values.y : lane == 2 ? values.z : values.w;
+}
+
+kernel __attribute__((reqd_work_group_size(GROUP, 1, 1)))
+void attention_tiled(long tasks, PART_PARAMETERS, ATTENTION_PARAMETERS)
+{
+    local float8 queries[ROWS * MOST_VECTORS], exchange[GROUP];
+    local float4 scores[QUADS * GROUP], tops[GROUP], totals[GROUP / TEAM];
+    local int seen[ROWS];
+    const Shape shape = SHAPE;
+    const int item = get_local_id(0), member = item % TEAM, team = item / TEAM;
+    const int quad = team / SHIFTS, shift = team % SHIFTS;
+    const int slices = PARTS(dim, 8 * TEAM), blocks = PARTS(shape.rows, ROWS);
+    local float4 *const weights = scores + quad * GROUP + shift * SHIFT_KEYS;
+
+    for (long task = get_group_id(0); task < tasks; task += get_num_groups(0)) {
+        /* The last rows see the most keys, so they start first. */
+        const int kv_head = task % kv_heads, column = (task / kv_heads % slices * TEAM + member) * 8;
+        const int part = task / kv_heads / slices % parts;
+        const int first = (blocks - 1 - task / kv_heads / slices / parts) * ROWS;
+        const int last = min(first + ROWS, shape.rows) - 1;
+        const int2 keys = keys_of_part(keys_seen(shape, last), part, parts, GROUP);
+
+        /* The last row stands in for those past the end, whose results are dropped. */
+        for (int i = item; i < ROWS * MOST_VECTORS; i += GROUP) {
+            const long query = query_of(shape, kv_head, min(first + i / MOST_VECTORS, last));
+            const int at = i % MOST_VECTORS * 8;
+            queries[i] = load_lanes(q, query * dim + at, dim - at, aligned, 0.0f);
+        }
+        if (item < ROWS)
+            seen[item] = keys_seen(shape, min(first + item, last));
+        barrier(CLK_LOCAL_MEM_FENCE);
+
+        float4 top = NO_SCORE, total = 0.0f;
+        float8 sums[4] = {(float8)0.0f, (float8)0.0f, (float8)0.0f, (float8)0.0f};
+        for (int tile = keys.x; tile < keys.y; tile += GROUP) {
+            const int key = tile + item;
+            float products[ROWS];
+#pragma unroll
+            for (int r = 0; r < ROWS; r++)
+                products[r] = 0.0f;
+            if (key < keys.y && aligned)
+                multiply_key(products, queries, k + key_start(shape, kv_head, key), dim, true);
+            else if (key < keys.y)
+                multiply_key(products, queries, k + key_start(shape, kv_head, key), dim, false);
+#pragma unroll
+            for (int r = 0; r < ROWS; r++)
+                products[r] = key < seen[r] ? products[r] * scale : -INFINITY;
+#pragma unroll
+            for (int r = 0; r < ROWS; r += 4)
+                scores[r / 4 * GROUP + item] = (float4)(products[r], products[r + 1], products[r + 2], products[r + 3]);
+            barrier(CLK_LOCAL_MEM_FENCE);
+
+            float4 new_top = top;
+            for (int j = member; j < SHIFT_KEYS; j += TEAM)
+                new_top = fmax(new_top, weights[j]);
+            tops[item] = new_top;
+            barrier(CLK_LOCAL_MEM_FENCE);
+            for (int other = 0; other < TEAM; other++)
+                new_top = fmax(new_top, tops[team * TEAM + other]);
+            for (int j = member; j < SHIFT_KEYS; j += TEAM)
+                weights[j] = exp(weights[j] - new_top);
+            const float4 fade = exp(top - new_top);
+            top = new_top;
+            total *= fade;
+#pragma unroll
+            for (int r = 0; r < 4; r++)
+                sums[r] *= lane_of(fade, r);
+            barrier(CLK_LOCAL_MEM_FENCE);
+
+            const int start = tile + shift * SHIFT_KEYS;
+            const int count = column < dim ? within(keys.y - start, 0, SHIFT_KEYS) : 0;
+            const long at = key_start(shape, kv_head, start) + column, pitch = (long)kv_heads * dim;
+            if (aligned)
+                add_values(sums, &total, weights, count, v, at, pitch, dim - column, true);
+            else
+                add_values(sums, &total, weights, count, v, at, pitch, dim - column, false);
+            barrier(CLK_LOCAL_MEM_FENCE);
+        }
+
+        if (member == 0) {
+            tops[team] = top;
+            totals[team] = total;
+        }
+        barrier(CLK_LOCAL_MEM_FENCE);
+        float4 quad_top = NO_SCORE, quad_total = 0.0f;
+        for (int other = quad * SHIFTS; other < (quad + 1) * SHIFTS; other++)
+            quad_top = fmax(quad_top, tops[other]);
+        for (int other = quad * SHIFTS; other < (quad + 1) * SHIFTS; other++)
+            quad_total += totals[other] * exp(tops[other] - quad_top);
+        const float4 fade = exp(top - quad_top);
+#pragma unroll
+        for (int r = 0; r < 4; r++)
+            sums[r] *= lane_of(fade, r);
+
+        for (int r = 0; r < 4; r++) {
+            exchange[item] = r == 0 ? sums[0] : r == 1 ? sums[1] : r == 2 ? sums[2] : sums[3];
+            barrier(CLK_LOCAL_MEM_FENCE);
+            const int row = first + 4 * quad + r;
+            if (shift == 0 && row <= last) {
+                float8 merged = 0.0f;
+                for (int other = 0; other < SHIFTS; other++)
+                    merged += exchange[item + other * TEAM];
+                deliver(query_of(shape, kv_head, row), column, merged, lane_of(quad_top, r),
+                        lane_of(quad_total, r), dim, aligned, out, part, parts, partials, states);
+            }
+            barrier(CLK_LOCAL_MEM_FENCE);
+        }
+    }
+}

@@ -1,0 +1,97 @@
+"""What the element-wise operations mean, in numpy."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from gpurt_kernels._accuracy import EPSILON, TINY, Array
+
+_erfc = np.vectorize(math.erfc, otypes=[np.float64])
+
+
+def add(x: Array, y: Array, **_: object) -> Array:
+    return np.asarray(x + y)
+
+
+def multiply(x: Array, y: Array, **_: object) -> Array:
+    return np.asarray(x * y)
+
+
+def scale(x: Array, alpha: float, **_: object) -> Array:
+    return np.asarray(x * (np.int32(alpha) if x.dtype.kind == "i" else alpha))
+
+
+def cast(x: Array, dtype: DTypeLike, **_: object) -> Array:
+    if np.dtype(dtype).kind == "f":
+        return x.astype(np.float64)
+    limits = np.iinfo(np.int32)
+    return np.asarray(np.clip(np.nan_to_num(x), limits.min, limits.max)).astype(np.int32)
+
+
+def swiglu(gate: Array, up: Array, **_: object) -> Array:
+    return np.asarray(_gated(gate, 1 / (1 + np.exp(-gate))) * up)
+
+
+def gelu(x: Array, approximate: bool = False, **_: object) -> Array:
+    if approximate:  # (1 + tanh u) / 2, in a form that does not cancel.
+        return _gated(x, 1 / (1 + np.exp(-2 * _tanh_argument(x))))
+    return _gated(x, _erfc(-x / math.sqrt(2)) / 2)
+
+
+def add_bound(x: Array, y: Array, **_: object) -> Array:
+    return _roundings(add(x, y), 1)
+
+
+def multiply_bound(x: Array, y: Array, **_: object) -> Array:
+    return _roundings(multiply(x, y), 1)
+
+
+def scale_bound(x: Array, alpha: float, **_: object) -> Array:
+    """Alpha is rounded too."""
+    return _roundings(scale(x, alpha), 2)
+
+
+def swiglu_bound(gate: Array, up: Array, **_: object) -> Array:
+    """OpenCL allows exp 3 epsilons, which count four times, and a division 2.5; the rest is products.
+
+    Under a gate of -174 the square root of the sigmoid underflows.
+    """
+    return np.asarray(18 * EPSILON * abs(swiglu(gate, up)) + 200 * TINY**2 * abs(up))
+
+
+def gelu_bound(x: Array, approximate: bool = False, **_: object) -> Array:
+    """OpenCL allows erfc 16 epsilons. On the negative side, the argument's own roundings are magnified."""
+    tail = np.clip(x, -20, 0)
+    magnified = 8 * abs(_tanh_argument(tail)) if approximate else tail**2
+    return np.asarray((18 + magnified) * EPSILON * abs(gelu(x, approximate)) + abs(tail) * TINY)
+
+
+def elements(**arguments: Any) -> int:
+    """The size of the result."""
+    return math.prod(np.broadcast_shapes(*(array.shape for array in _inputs(arguments))))
+
+
+def traffic(dtype: DTypeLike | None = None, out: Array | None = None, **arguments: Any) -> int:
+    inputs = _inputs(arguments)
+    width = max(array.itemsize for array in inputs) if dtype is None else np.dtype(dtype).itemsize
+    written = width * elements(**arguments) if out is None else out.nbytes
+    return sum(array.nbytes for array in inputs) + written
+
+
+def _inputs(arguments: dict[str, Any]) -> list[Array]:
+    return [value for value in arguments.values() if isinstance(value, np.ndarray)]
+
+
+def _gated(x: Array, share: Array) -> Array:
+    """x times its share, with the limit 0 at minus infinity."""
+    return np.where(share == 0, 0.0, x * share)
+
+
+def _tanh_argument(x: Array) -> Array:
+    return np.asarray(math.sqrt(2 / math.pi) * (x + 0.044715 * x**3))
+
+
+def _roundings(result: Array, count: int) -> Array:
+    return np.asarray(count * EPSILON / 2 * abs(result) if result.dtype.kind == "f" else 0.0)

@@ -1,0 +1,105 @@
+/* out = FUNCTION(x, y), element by element, with broadcasting. A function of one value has no y.
+ *
+ * The result is `rows` of `width` elements, and a task is eight neighbours in one row. Along a row, an
+ * operand either moves (step 1) or repeats one value (step 0). Across rows it has a stride for each outer
+ * axis, innermost first, which is 0 where it is broadcast. Without broadcasting there is one long row.
+ *
+ * FUNCTION                one of the functions below.
+ * HAS_Y                   whether it takes two values.
+ * X_IS_INT, OUT_IS_INT    whether those hold int32. y does if x does.
+ */
+
+#include "lanes.h"
+
+/* Integers are computed as unsigned, which wraps as numpy does. */
+#if X_IS_INT
+typedef uint8 number8;
+#define read(p, at, count, aligned) as_uint8(load_lanes((global const float *)p, at, count, aligned, 0.0f))
+#else
+typedef float8 number8;
+#define read(p, at, count, aligned) load_lanes(p, at, count, aligned, 0.0f)
+#endif
+
+INLINE float8 at_least(float8 x, float least)
+{
+    return x < least ? (float8)least : x; /* Unlike fmax, this keeps a NaN. */
+}
+
+/* a b sigmoid(g). A tiny sigmoid is applied as its two square roots, one to each factor: it would
+ * underflow by itself long before the product does. */
+INLINE float8 gated(float8 g, float8 a, float8 b)
+{
+    const float8 root = exp(g < 0.0f ? 0.5f * g : -0.5f * g), each = g < 0.0f ? root : (float8)1.0f;
+    return a * each / (1.0f + root * root) * (b * each);
+}
+
+/* Below these, the results are 0 in float32. Holding x there keeps -infinity from giving NaN. */
+#define SILU_LEAST (-300.0f)
+#define GELU_LEAST (-20.0f)
+
+INLINE float8 gelu_of(float8 x)
+{
+    return 0.5f * x * erfc(-M_SQRT1_2_F * x);
+}
+
+/* (1 + tanh u) / 2 is sigmoid(2u), which does not cancel. */
+INLINE float8 gelu_tanh_of(float8 x)
+{
+    const float twice_root_of_2_over_pi = 1.5957691216f;
+    return gated(twice_root_of_2_over_pi * x * (1.0f + 0.044715f * x * x), x, 1.0f);
+}
+
+#define ADD(x, y) (x + y)
+#define MULTIPLY(x, y) (x * y)
+#define SWIGLU(x, y) gated(x, at_least(x, SILU_LEAST), y)
+#define GELU(x, y) gelu_of(at_least(x, GELU_LEAST))
+#define GELU_TANH(x, y) gelu_tanh_of(at_least(x, GELU_LEAST))
+
+#if X_IS_INT
+#define SCALE(x, y) (x * alpha)
+#else
+#define SCALE(x, y) (x * as_float(alpha))
+#endif
+
+#if X_IS_INT && !OUT_IS_INT
+#define CAST(x, y) convert_float8(as_int8(x))
+#elif OUT_IS_INT && !X_IS_INT
+#define CAST(x, y) convert_int8_sat(x == x ? x : (float8)0.0f)
+#else
+#define CAST(x, y) x
+#endif
+
+/* `alpha` holds the bits of a float or an int. out may be x or y: a task reads all before it writes. */
+kernel void elementwise(long tasks, long share, long width, int aligned, int outer_axes, long8 sizes,
+                        global const X_TYPE *x, int x_step, long8 x_strides,
+                        global const Y_TYPE *y, int y_step, long8 y_strides, uint alpha, global OUT_TYPE *out)
+{
+    const long row_tasks = PARTS(width, 8);
+    FOR_EACH_TASK(task, tasks, share) {
+        long row = 0, x_at = 0, y_at = 0;
+        if (outer_axes > 0) {
+            long rest = row = task / row_tasks;
+            long8 size = sizes, x_stride = x_strides, y_stride = y_strides;
+            for (int axis = 1; axis < outer_axes; axis++) {
+                x_at += rest % size.s0 * x_stride.s0;
+                y_at += rest % size.s0 * y_stride.s0;
+                rest /= size.s0;
+                size = size.s12345670;
+                x_stride = x_stride.s12345670;
+                y_stride = y_stride.s12345670;
+            }
+            x_at += rest * x_stride.s0;
+            y_at += rest * y_stride.s0;
+        }
+        const long column = 8 * (task - row * row_tasks), count = width - column;
+        const number8 a = x_step ? read(x, x_at + column, count, aligned) : read(x, x_at, 1, false).s00000000;
+#if HAS_Y
+        const number8 b = y_step ? read(y, y_at + column, count, aligned) : read(y, y_at, 1, false).s00000000;
+#endif
+#if OUT_IS_INT
+        store_lanes((global float *)out, row * width + column, count, aligned, as_float8(FUNCTION(a, b)));
+#else
+        store_lanes(out, row * width + column, count, aligned, FUNCTION(a, b));
+#endif
+    }
+}

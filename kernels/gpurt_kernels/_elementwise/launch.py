@@ -1,0 +1,100 @@
+"""Broadcasts the operands of an element-wise function, and launches it."""
+
+import functools
+import math
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from gpurt import After, ArgumentError, Buffer, Queue
+from gpurt_kernels._launching import build, parts
+from gpurt_kernels._tasks import are_aligned, launch_tasks
+
+_SOURCE = Path(__file__).with_name("elementwise.cl")
+_MOST_OUTER_AXES = 8
+
+Shape = tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Broadcast:
+    """Two shapes against each other, with the axes merged that can be. Tuples list the innermost first."""
+
+    shape: Shape
+    sizes: Shape
+    x_strides: Shape
+    y_strides: Shape
+
+
+@functools.lru_cache(maxsize=1024)
+def broadcast(operation: str, x: Shape, y: Shape) -> Broadcast:
+    rank = max(len(x), len(y))
+    pairs = list(zip((1,) * (rank - len(x)) + x, (1,) * (rank - len(y)) + y, strict=True))
+    if any(a != b and 1 not in (a, b) for a, b in pairs):
+        raise ArgumentError(
+            f"{operation}: shapes {x} and {y} do not broadcast; from the last axis back, "
+            "sizes must be equal or 1"
+        )
+    shape = tuple(b if a == 1 else a for a, b in pairs)
+    if math.prod(shape) <= 1:
+        return Broadcast(shape, (1,), (1,), (1,))
+
+    axes: list[tuple[int, int, int]] = []
+    x_span = y_span = 1
+    for (a, b), size in zip(reversed(pairs), reversed(shape), strict=True):
+        if size == 1:
+            continue
+        if axes and (a > 1, b > 1) == (axes[-1][1] > 0, axes[-1][2] > 0):
+            axes[-1] = (axes[-1][0] * size, *axes[-1][1:])
+        else:
+            axes.append((size, x_span if a > 1 else 0, y_span if b > 1 else 0))
+        x_span, y_span = x_span * a, y_span * b
+    if len(axes) > _MOST_OUTER_AXES + 1:
+        raise ArgumentError(
+            f"{operation}: shapes {x} and {y} change which of them is broadcast {len(axes) - 1} times, "
+            f"and the limit is {_MOST_OUTER_AXES}; do it a slice at a time"
+        )
+    return Broadcast(shape, *zip(*axes, strict=True))
+
+
+def launch(
+    function: str,
+    layout: Broadcast,
+    x: Buffer,
+    y: Buffer | None,
+    out: Buffer,
+    queue: Queue | None,
+    after: After,
+    alpha: np.float32 | np.int32 | None = None,
+) -> None:
+    defines: dict[str, int | str] = {
+        "FUNCTION": function,
+        "HAS_Y": y is not None,
+        "X_IS_INT": x.dtype.kind == "i",
+        "OUT_IS_INT": out.dtype.kind == "i",
+    }
+    second = x if y is None else y
+    program = build(x.runtime, _SOURCE, defines, x=x.dtype, y=second.dtype, out=out.dtype)
+    width, outer_axes = layout.sizes[0], len(layout.sizes) - 1
+    moving = [buffer for buffer, strides in ((x, layout.x_strides), (second, layout.y_strides)) if strides[0]]
+    launch_tasks(
+        x.runtime,
+        program.kernel("elementwise"),
+        out.size // width * parts(width, 8),
+        *(width, are_aligned(out, *moving, steps=(width,) if outer_axes else ())),
+        *(outer_axes, _outer(layout.sizes)),
+        *(x, layout.x_strides[0], _outer(layout.x_strides)),
+        *(second, layout.y_strides[0], _outer(layout.y_strides)),
+        *(0 if alpha is None else alpha.view(np.uint32), out),
+        queue=queue,
+        after=after,
+    )
+
+
+@functools.lru_cache(maxsize=1024)
+def _outer(values: Shape) -> np.void:
+    """As a long8. Given as bytes, a launch need not check each lane."""
+    lanes = np.zeros((), [("lanes", np.int64, _MOST_OUTER_AXES)])
+    lanes["lanes"][: len(values) - 1] = values[1:]
+    return lanes[()]  # type: ignore[return-value]

@@ -1,0 +1,187 @@
+"""The operations that only move values: transpose, concat and write_rows."""
+
+import math
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from gpurt import After, ArgumentError, Buffer, Op, Queue
+from gpurt_kernels._accuracy import exact, flops_per_element
+from gpurt_kernels._launching import build, parts
+from gpurt_kernels._movement import cases, definition
+from gpurt_kernels._operands import NUMBERS, as_axis, as_counter, check_operands, result_buffer
+from gpurt_kernels._tasks import are_aligned, launch_tasks
+
+_SOURCE = Path(__file__).with_name("movement.cl")
+_MOST_AXES = 4
+
+
+def _transpose(
+    x: Buffer,
+    axes: Sequence[int] | None = None,
+    *,
+    out: Buffer | None = None,
+    queue: Queue | None = None,
+    after: After = (),
+) -> Buffer:
+    """A copy of x with its axes, up to four, in the order given: reversed by default."""
+    check_operands("transpose", NUMBERS, out, x=x)
+    order = _permutation(axes, x.ndim)
+    out = result_buffer("transpose", out, tuple(x.shape[axis] for axis in order), x=x)
+
+    padding = _MOST_AXES - x.ndim
+    shape, order = (1,) * padding + x.shape, (*range(padding), *(axis + padding for axis in order))
+    sizes = tuple(shape[axis] for axis in order)
+    x_strides = [math.prod(shape[axis + 1 :]) for axis in range(_MOST_AXES)]
+    width, last = shape[-1], _MOST_AXES - 1
+    if order[-1] == last:
+        tasks = math.prod(sizes[:-1]) * parts(width, 8)
+        layout = (width, are_aligned(x, out, steps=(width,)), sizes, [x_strides[axis] for axis in order])
+        _move("permute_rows", tasks, layout, x, (), out, queue, after)
+        return out
+
+    outer, inner = (axis for axis in order[:-1] if axis != last)
+    height = sizes[-1]
+    out_strides = {axis: math.prod(sizes[place + 1 :]) for place, axis in enumerate(order)}
+    _move(
+        "transpose_blocks",
+        shape[outer] * shape[inner] * parts(height, 64) * parts(width, 64) * 64,
+        (
+            *(height, width, are_aligned(x, out, steps=(height, width)), shape[inner]),
+            (x_strides[outer], x_strides[inner], x_strides[order[-1]], 0),
+        ),
+        x,
+        ((out_strides[outer], out_strides[inner], out_strides[last], 0),),
+        out,
+        queue,
+        after,
+    )
+    return out
+
+
+def _concat(
+    buffers: Sequence[Buffer],
+    axis: int,
+    *,
+    out: Buffer | None = None,
+    queue: Queue | None = None,
+    after: After = (),
+) -> Buffer:
+    """The buffers joined along an axis. Their other axes must agree."""
+    if not isinstance(buffers, list | tuple) or not buffers:
+        raise ArgumentError("concat: buffers must be a list of one or more buffers")
+    named = {f"buffers[{index}]": buffer for index, buffer in enumerate(buffers)}
+    check_operands("concat", NUMBERS, out, **named)
+    first = buffers[0]
+    axis = as_axis("concat", axis, first.ndim)
+    before, behind = first.shape[:axis], first.shape[axis + 1 :]
+    for name, buffer in named.items():
+        if (buffer.ndim, buffer.shape[:axis], buffer.shape[axis + 1 :]) != (first.ndim, before, behind):
+            raise ArgumentError(
+                f"concat: {name} has shape {buffer.shape} and buffers[0] {first.shape}; "
+                f"they may differ only in axis {axis}"
+            )
+    shape = (*before, sum(buffer.shape[axis] for buffer in buffers), *behind)
+    out = result_buffer("concat", out, shape, in_place=False, **named)
+
+    rows, pitch, start = math.prod(before), math.prod(shape[axis:]), 0
+    for buffer in buffers:
+        width = math.prod(buffer.shape[axis:])
+        aligned = are_aligned(buffer, out, steps=(start, width, pitch) if rows > 1 else (start,))
+        _move(
+            "place_rows", rows * parts(width, 8), (width, aligned), buffer, (pitch, start), out, queue, after
+        )
+        start, after = start + width, ()
+    return out
+
+
+def _write_rows(
+    cache: Buffer, rows: Buffer, position: int | Buffer, *, queue: Queue | None = None, after: After = ()
+) -> Buffer:
+    """cache[position + i] = rows[i] for each row that lands inside the cache, which is returned."""
+    check_operands("write_rows", NUMBERS, None, cache=cache, rows=rows)
+    if not cache.ndim or not rows.ndim or cache.shape[1:] != rows.shape[1:]:
+        raise ArgumentError(
+            f"write_rows: cache has shape {cache.shape} and rows {rows.shape}; "
+            "both need a first axis, and must agree in the others"
+        )
+    if cache.overlaps(rows):
+        raise ArgumentError("write_rows: cache overlaps rows, which are still being read; copy them first")
+    counter = as_counter("write_rows", "position", position, cache)
+    width = math.prod(cache.shape[1:])
+    layout = (width, are_aligned(cache, rows, steps=(width,)), len(rows))
+    _move("write_rows", parts(rows.size, 8), layout, rows, (*counter, len(cache)), cache, queue, after)
+    return cache
+
+
+def _permutation(axes: Sequence[int] | None, ndim: int) -> tuple[int, ...]:
+    if ndim > _MOST_AXES:
+        raise ArgumentError(
+            f"transpose: x has {ndim} axes, and the limit is {_MOST_AXES}; merge neighbours with reshape"
+        )
+    if axes is None:
+        return tuple(reversed(range(ndim)))
+    if isinstance(axes, Sequence) or np.ndim(axes) == 1:
+        order = tuple(as_axis("transpose", axis, ndim) for axis in axes)
+        if sorted(order) == list(range(ndim)):
+            return order
+    raise ArgumentError(f"transpose: axes is {axes!r}; it must list each of the {ndim} axes of x once")
+
+
+def _move(
+    kernel: str,
+    tasks: int,
+    layout: tuple[object, ...],
+    x: Buffer,
+    placing: tuple[object, ...],
+    out: Buffer,
+    queue: Queue | None,
+    after: After,
+) -> None:
+    """`layout` and `placing` are the kernel's arguments before x, and between x and out."""
+    if x.dtype.kind == "i":
+        x, out = x.view(np.float32), out.view(np.float32)
+    launch_tasks(
+        x.runtime,
+        build(x.runtime, _SOURCE, x=x.dtype, out=out.dtype).kernel(kernel),
+        tasks,
+        *(*layout, x, *placing, out),
+        queue=queue,
+        after=after,
+    )
+
+
+transpose = Op(
+    "transpose",
+    _transpose,
+    definition.transpose,
+    cases.TRANSPOSE,
+    large_cases=cases.LARGE_TRANSPOSE,
+    bound=exact,
+    flops=flops_per_element(0),
+    traffic=definition.transpose_traffic,
+    dtypes=dict.fromkeys(("x", "out"), NUMBERS),
+)
+concat = Op(
+    "concat",
+    _concat,
+    definition.concat,
+    cases.CONCAT,
+    large_cases=cases.LARGE_CONCAT,
+    bound=exact,
+    flops=flops_per_element(0),
+    traffic=definition.concat_traffic,
+    dtypes=dict.fromkeys(("buffers", "out"), NUMBERS),
+)
+write_rows = Op(
+    "write_rows",
+    _write_rows,
+    definition.write_rows,
+    cases.WRITE_ROWS,
+    large_cases=cases.LARGE_WRITE_ROWS,
+    bound=exact,
+    flops=flops_per_element(0),
+    traffic=definition.write_rows_traffic,
+    dtypes={"cache": NUMBERS, "rows": NUMBERS, "position": (np.int32,)},
+)

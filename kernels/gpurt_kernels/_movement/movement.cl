@@ -1,0 +1,90 @@
+/* The kernels that move values without arithmetic. They convert between the float types on the way, and
+ * carry int32 as the float with the same bits.
+ */
+
+#include "lanes.h"
+
+/* One piece of a concatenation: x's rows of `width` go into out's rows of `pitch`, from column `start`. */
+kernel void place_rows(long tasks, long share, long width, int aligned, global const X_TYPE *restrict x,
+                       long pitch, long start, global OUT_TYPE *restrict out)
+{
+    const long row_tasks = PARTS(width, 8);
+    FOR_EACH_TASK(task, tasks, share) {
+        const long row = task / row_tasks, column = 8 * (task - row * row_tasks), count = width - column;
+        const float8 values = load_lanes(x, row * width + column, count, aligned, 0.0f);
+        store_lanes(out, row * pitch + start + column, count, aligned, values);
+    }
+}
+
+/* x's rows become out's from `position` on. Those that land inside out are one contiguous run. */
+kernel void write_rows(long tasks, long share, long width, int aligned, long rows, global const X_TYPE *restrict x,
+                       int position, global const int *position_buffer, long capacity, global OUT_TYPE *restrict out)
+{
+    const long first = position_buffer ? *position_buffer : position;
+    const long begin = first < 0 ? -first : 0, end = smaller(capacity - first, rows);
+    if (begin >= end)
+        return;
+    FOR_EACH_TASK(task, tasks, share) {
+        const long at = begin * width + 8 * task, count = end * width - at;
+        store_lanes(out, first * width + at, count, aligned, load_lanes(x, at, count, aligned, 0.0f));
+    }
+}
+
+/* A transposition that keeps the last axis. out is [*, sizes.y, sizes.z, width], and `strides` are x's
+ * along out's first three axes. */
+kernel void permute_rows(long tasks, long share, long width, int aligned, long4 sizes, long4 strides,
+                         global const X_TYPE *restrict x, global OUT_TYPE *restrict out)
+{
+    const long row_tasks = PARTS(width, 8);
+    FOR_EACH_TASK(task, tasks, share) {
+        const long row = task / row_tasks, column = 8 * (task - row * row_tasks), count = width - column;
+        const long plane = row / sizes.z;
+        const long from = plane / sizes.y * strides.x + plane % sizes.y * strides.y + row % sizes.z * strides.z;
+        store_lanes(out, row * width + column, count, aligned, load_lanes(x, from + column, count, aligned, 0.0f));
+    }
+}
+
+/* A transposition that moves the last axis: a batch of matrices, `height` x `width` in x. The batch has two
+ * axes, the inner of size `inner`. The strides of x and of out are (outer axis, inner axis, row).
+ *
+ * A task turns one 8 x 8 block in registers, so there is no local memory and no barrier. 64 tasks in a row
+ * cover a square of 8 x 8 blocks, which they read and write in runs of 64 elements.
+ */
+kernel void transpose_blocks(long tasks, long share, long height, long width, int aligned, long inner,
+                             long4 x_strides, global const X_TYPE *restrict x, long4 out_strides,
+                             global OUT_TYPE *restrict out)
+{
+    const long down = PARTS(height, 64), across = PARTS(width, 64);
+    FOR_EACH_TASK(task, tasks, share) {
+        const long square = task / 64, band = square / across, matrix = band / down;
+        const long row = (band - matrix * down) * 64 + task % 8 * 8;
+        const long column = (square - band * across) * 64 + task / 8 % 8 * 8;
+        if (row >= height || column >= width)
+            continue;
+        const long i = matrix / inner, j = matrix - i * inner;
+        const long from = i * x_strides.x + j * x_strides.y + row * x_strides.z + column;
+        const long to = i * out_strides.x + j * out_strides.y + column * out_strides.z + row;
+
+        if (aligned && row + 8 <= height && column + 8 <= width) {
+            float8 r[8];
+#pragma unroll
+            for (int n = 0; n < 8; n++)
+                r[n] = load_lanes(x, from + n * x_strides.z, 8, true, 0.0f);
+#define STORE_COLUMN(n)                                       \
+    store_lanes(out, to + n * out_strides.z, 8, true,         \
+                (float8)(r[0].s##n, r[1].s##n, r[2].s##n, r[3].s##n, r[4].s##n, r[5].s##n, r[6].s##n, r[7].s##n))
+            STORE_COLUMN(0);
+            STORE_COLUMN(1);
+            STORE_COLUMN(2);
+            STORE_COLUMN(3);
+            STORE_COLUMN(4);
+            STORE_COLUMN(5);
+            STORE_COLUMN(6);
+            STORE_COLUMN(7);
+        } else {
+            for (int c = 0; c < 8 && column + c < width; c++)
+                for (int r = 0; r < 8 && row + r < height; r++)
+                    store1(out + to + c * out_strides.z + r, load1(x + from + r * x_strides.z + c));
+        }
+    }
+}

@@ -1,0 +1,204 @@
+"""dot, sum and argmax. Each takes two launches, and gives the same bits on every run."""
+
+import math
+from pathlib import Path
+
+import numpy as np
+
+from gpurt import After, ArgumentError, Buffer, Op, Queue, Variant
+from gpurt_kernels._accuracy import flops_per_element
+from gpurt_kernels._launching import build, parts, strided_grid
+from gpurt_kernels._operands import (
+    FLOATS,
+    as_axis,
+    check_buffers,
+    check_operands,
+    check_output,
+    result_buffer,
+)
+from gpurt_kernels._reductions import cases, definition
+from gpurt_kernels._tasks import are_aligned, launch_tasks
+
+_SUM_SOURCE, _ARGMAX_SOURCE = (Path(__file__).with_name(f"{name}.cl") for name in ("sum", "argmax"))
+
+VARIANTS = (
+    Variant("serial", kinds=("cpu",), parameters={"GROUP": 1}),
+    Variant("portable", work_group_size=64, local_memory=4 * 64, parameters={"GROUP": 64}),
+)
+
+# A part of a row is worth a work-group. More parts than this would only lengthen the second launch.
+_LEAST_ROW_SPAN, _MOST_ROW_PARTS = 2048, 8192
+_LEAST_COLUMN_SPAN = 32
+
+
+def _dot(
+    x: Buffer,
+    y: Buffer,
+    *,
+    out: Buffer | None = None,
+    queue: Queue | None = None,
+    after: After = (),
+    variant: str | None = None,
+) -> Buffer:
+    """The sum of x * y for two vectors, as a buffer of shape ()."""
+    check_operands("dot", FLOATS, out, x=x, y=y)
+    if x.ndim != 1 or x.shape != y.shape:
+        raise ArgumentError(
+            f"dot: x has shape {x.shape} and y {y.shape}; they must be vectors of one length, so reshape them"
+        )
+    chosen = Variant.choose(VARIANTS, x.runtime.device, variant)
+    out = result_buffer("dot", out, (), x=x, y=y)
+    _sum_rows(chosen, x, y, x.size, out, queue, after)
+    return out
+
+
+def _sum(
+    x: Buffer,
+    axis: int | None = None,
+    *,
+    out: Buffer | None = None,
+    queue: Queue | None = None,
+    after: After = (),
+    variant: str | None = None,
+) -> Buffer:
+    """The sum over one axis, or of all elements."""
+    check_operands("sum", FLOATS, out, x=x)
+    chosen = Variant.choose(VARIANTS, x.runtime.device, variant)
+    shape, axis = ((x.size,), 0) if axis is None else (x.shape, as_axis("sum", axis, x.ndim))
+    before, n, behind = shape[:axis], shape[axis], shape[axis + 1 :]
+    out = result_buffer("sum", out, before + behind, x=x)
+    if behind:
+        _sum_columns(chosen, x, math.prod(before), n, math.prod(behind), out, queue, after)
+    else:
+        _sum_rows(chosen, x, None, n, out, queue, after)
+    return out
+
+
+def _argmax(
+    x: Buffer,
+    *,
+    out: Buffer | None = None,
+    queue: Queue | None = None,
+    after: After = (),
+    variant: str | None = None,
+) -> Buffer:
+    """The int32 index of the largest value along the last axis: the first of equals, and NaN above all."""
+    check_buffers("argmax", FLOATS, x=x)
+    if not x.ndim or not 0 < x.shape[-1] < 2**31 - 8:
+        raise ArgumentError(f"argmax: x has shape {x.shape}; it needs a last axis of 1 to {2**31 - 9} values")
+    runtime, n = x.runtime, x.shape[-1]
+    chosen = Variant.choose(VARIANTS, runtime.device, variant)
+    if out is None:
+        out = runtime.empty(x.shape[:-1], np.int32)
+    else:
+        check_buffers("argmax", (np.dtype(np.int32),), out=out)
+        check_output("argmax", out, x.shape[:-1], x=x)
+        if out.runtime is not runtime:
+            raise ArgumentError("argmax: out belongs to another runtime; upload all operands to one")
+
+    # One work-item compares a row's parts in turn, so they must be few.
+    span = max(_LEAST_ROW_SPAN, 8 * parts(n, 8 * 256))
+    count = parts(n, span)
+    winners = runtime.empty((out.size, count, 2), np.int32)
+    program = build(runtime, _ARGMAX_SOURCE, chosen.parameters, x=x.dtype)
+    program.kernel("argmax_parts").launch(
+        strided_grid(runtime, out.size * count, chosen.work_group_size),
+        *(out.size * count, n, count, span, are_aligned(x, steps=(n,) if out.size > 1 else ()), x, winners),
+        queue=queue,
+        after=after,
+    )
+    launch_tasks(runtime, program.kernel("argmax_rows"), out.size, count, winners, out, queue=queue, after=())
+    return out
+
+
+def _sum_rows(
+    variant: Variant, x: Buffer, y: Buffer | None, n: int, out: Buffer, queue: Queue | None, after: After
+) -> None:
+    runtime, rows = x.runtime, out.size
+
+    def launch(x: Buffer, y: Buffer | None, n: int, span: int, sums: Buffer, after: After) -> None:
+        second = x if y is None else y
+        defines = {**variant.parameters, "PRODUCTS": y is not None}
+        program = build(runtime, _SUM_SOURCE, defines, x=x.dtype, y=second.dtype, out=sums.dtype)
+        aligned = are_aligned(x, second, steps=(n,) if rows > 1 else ())
+        program.kernel("sum_rows").launch(
+            strided_grid(runtime, sums.size, variant.work_group_size),
+            *(sums.size, n, max(parts(n, span), 1), span, aligned, x, second, sums),
+            queue=queue,
+            after=after,
+        )
+
+    span = _LEAST_ROW_SPAN * max(parts(n, _LEAST_ROW_SPAN * _MOST_ROW_PARTS), 1)
+    count = max(parts(n, span), 1)
+    partial = runtime.empty((rows, count), np.float32)
+    launch(x, y, n, span, partial, after)
+    launch(partial, None, count, count, out, ())
+
+
+def _sum_columns(
+    variant: Variant,
+    x: Buffer,
+    matrices: int,
+    n: int,
+    width: int,
+    out: Buffer,
+    queue: Queue | None,
+    after: After,
+) -> None:
+    runtime, defines = x.runtime, {**variant.parameters, "PRODUCTS": False}
+
+    def launch(x: Buffer, n: int, count: int, span: int, sums: Buffer, after: After) -> None:
+        program = build(runtime, _SUM_SOURCE, defines, x=x.dtype, y=x.dtype, out=sums.dtype)
+        launch_tasks(
+            runtime,
+            program.kernel("sum_columns"),
+            matrices * count * parts(width, 8),
+            *(n, count, span, width, are_aligned(x, sums, steps=(width,)), x, sums),
+            vectors=span,
+            queue=queue,
+            after=after,
+        )
+
+    # The root makes the two launches' loops equally long.
+    span = max(_LEAST_COLUMN_SPAN, math.isqrt(n))
+    count = max(parts(n, span), 1)
+    partial = runtime.empty((matrices, count, width), np.float32)
+    launch(x, n, count, span, partial, after)
+    launch(partial, count, 1, count, out, ())
+
+
+dot = Op(
+    "dot",
+    _dot,
+    definition.dot,
+    cases.DOT,
+    large_cases=cases.LARGE_DOT,
+    bound=definition.dot_bound,
+    flops=flops_per_element(2),
+    traffic=definition.traffic,
+    variants=VARIANTS,
+    dtypes=dict.fromkeys(("x", "y", "out"), FLOATS),
+)
+sum = Op(
+    "sum",
+    _sum,
+    definition.total,
+    cases.SUM,
+    large_cases=cases.LARGE_SUM,
+    bound=definition.total_bound,
+    flops=flops_per_element(1),
+    traffic=definition.traffic,
+    variants=VARIANTS,
+    dtypes=dict.fromkeys(("x", "out"), FLOATS),
+)
+argmax = Op(
+    "argmax",
+    _argmax,
+    definition.argmax,
+    cases.ARGMAX,
+    large_cases=cases.LARGE_ARGMAX,
+    flops=flops_per_element(1),
+    traffic=definition.traffic,
+    variants=VARIANTS,
+    dtypes={"x": FLOATS, "out": (np.int32,)},
+)

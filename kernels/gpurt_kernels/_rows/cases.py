@@ -1,0 +1,58 @@
+"""The calls that the norms and softmax are judged on."""
+
+import numpy as np
+from numpy import float16, float32, inf, nan
+from numpy.typing import DTypeLike
+
+from gpurt import Case, Random
+
+_PAST_THE_REGISTERS = 4099
+_SHAPES = [(1,), (0, 5), (3, 0), (2, 3, 37), (3, 72), (_PAST_THE_REGISTERS,)]
+
+_NORM_INPUTS: list[tuple[Random | np.ndarray, DTypeLike]] = [
+    *((Random(shape), float32) for shape in _SHAPES),
+    (np.array([[0] * 9, [5] * 9, [1e-4, -1e-4, 0] * 3], float32), float32),
+    # The variance is lost if it is taken as the mean square less the squared mean.
+    (Random((2, 64), low=1000, high=1001), float32),
+    (Random((3, 72), float16), float16),
+    # The squares overflow a half.
+    (Random((2, 37), float16, -30_000, 60_000), float16),
+    (Random((2, 72)), float16),
+]
+
+
+def _norm(x: Random | np.ndarray, dtype: DTypeLike, *names: str, **more: object) -> Case:
+    return Case(x=x, **dict.fromkeys(names, Random(x.shape[-1], dtype)), **more)
+
+
+RMSNORM = [
+    *(_norm(x, dtype, "weight") for x, dtype in _NORM_INPUTS),
+    _norm(Random((2, 16)), float32, "weight", eps=0.5),
+]
+LAYERNORM = [
+    *(_norm(x, dtype, "weight", "bias") for x, dtype in _NORM_INPUTS),
+    _norm(Random((2, 16)), float32, "weight", "bias", eps=0.5),
+]
+
+_EDGES = [[0, -inf, 1], [-inf, -inf, 5], [-inf] * 3, [3e38, -3e38, 3e38], [-1e4, -1e4, -10_001], [0, nan, 1]]
+
+SOFTMAX = [
+    *(Case(x=Random(shape, low=-8, high=8)) for shape in _SHAPES),
+    Case(x=np.array(_EDGES, float32)),
+    Case(x=Random((2, 40), low=900, high=1000)),
+    # The largest value comes last, and is far above the rest.
+    Case(x=np.array([0] * (_PAST_THE_REGISTERS - 1) + [200], float32)),
+    Case(x=Random((3, 304), float16, -3, 3)),
+    Case(x=Random((2, 37), float16, 59_000, 60_000)),
+    Case(x=Random((2, 72), float16), out=Random((2, 72))),
+]
+
+_LARGE = [
+    Random(shape, dtype, -6, 6)
+    for shape in ((67, 3072), (5, 8192), (3, 105_900), (70_000, 8))
+    for dtype in (float32, float16)
+]
+
+LARGE_RMSNORM = [_norm(x, x.dtype, "weight") for x in _LARGE]
+LARGE_LAYERNORM = [_norm(x, x.dtype, "weight", "bias") for x in _LARGE]
+LARGE_SOFTMAX = [Case(x=x) for x in _LARGE]
