@@ -1,7 +1,7 @@
 """Notes which kernels a runtime builds and launches, by wrapping the handles of its primitives."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,13 @@ from gpurt.grid import Geometry
 from gpurt.signature import Signature
 from gpurt.snapshot import Snapshot
 from gpurt_conformance import sources
+from gpurt_conformance.report import Origin
+
+
+@dataclass(frozen=True, eq=False)
+class _Program:
+    snapshot: Snapshot
+    compiled: Compiled
 
 
 class LaunchLog:
@@ -19,7 +26,8 @@ class LaunchLog:
     def __init__(self, runtime: Runtime) -> None:
         self._compile, self._load = runtime._compile, runtime._load
         self._kernel, self._launch = runtime._kernel, runtime._launch
-        self._launched: dict[tuple[int, str], tuple[Snapshot, Compiled]] = {}
+        self._built: list[_Program] = []
+        self._launched: set[tuple[_Program, str]] = set()
         vars(runtime).update(
             _compile=self._noting_compile,
             _load=self._noting_load,
@@ -27,33 +35,45 @@ class LaunchLog:
             _launch=self._noting_launch,
         )
 
-    def take(self, origin: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
-        """Since the last call: all kernels of the programs that ran, and those that were launched."""
-        kernels, launched = set(), set()
-        for (_, name), (snapshot, compiled) in self._launched.items():
-            if snapshot.source.path and (main := sources.file_name(snapshot.source.path, origin)):
-                kernels |= {f"{main}:{each}" for each in compiled.signatures}
-            # The kernel may be written in a `.cl` file that the main one includes.
-            files = [sources.file_name(Path(file), origin) for file, _ in snapshot._files]
-            launched |= {f"{file}:{name}" for file in files if file}
-        self._launched.clear()
-        return tuple(sorted(kernels)), tuple(sorted(launched))
+    def take(self, origin: str | None) -> Origin | None:
+        """The kernels of `origin` that were built and launched since the last call."""
+        built, launched, self._built, self._launched = self._built, self._launched, [], set()
+        if origin is None:
+            return None
+        kernels: set[str] = set()
+        for program in built:
+            source = program.snapshot.source
+            if source.path and (file := sources.file_name(source.path, origin)):
+                names = (*program.compiled.signatures, *sources.kernels_in(source.text))
+                kernels |= {f"{file}:{name}" for name in names}
+        # A kernel may be written in a `.cl` file that the main one includes.
+        ran = {
+            f"{file}:{name}"
+            for program, name in launched
+            for path, _ in program.snapshot._files
+            if (file := sources.file_name(Path(path), origin))
+        }
+        return Origin(origin, kernels=tuple(sorted(kernels)), launched=tuple(sorted(ran)))
 
     def _noting_compile(self, snapshot: Snapshot) -> Compiled:
-        compiled = self._compile(snapshot)
-        return replace(compiled, handle=(snapshot, compiled))
+        return self._noted(snapshot, self._compile(snapshot))
 
     def _noting_load(self, snapshot: Snapshot, artifact: bytes) -> Compiled | None:
         compiled = self._load(snapshot, artifact)
-        return compiled and replace(compiled, handle=(snapshot, compiled))
+        return compiled and self._noted(snapshot, compiled)
 
-    def _noting_kernel(self, program: tuple[Snapshot, Compiled], signature: Signature) -> LoadedKernel:
-        loaded = self._kernel(program[1].handle, signature)
+    def _noted(self, snapshot: Snapshot, compiled: Compiled) -> Compiled:
+        program = _Program(snapshot, compiled)
+        self._built.append(program)
+        return replace(compiled, handle=program)
+
+    def _noting_kernel(self, program: _Program, signature: Signature) -> LoadedKernel:
+        loaded = self._kernel(program.compiled.handle, signature)
         return replace(loaded, handle=(loaded.handle, program, signature.name))
 
     def _noting_launch(
         self, queue: Handle, kernel: Handle, geometry: Geometry, values: Sequence[Any]
     ) -> Handle:
         handle, program, name = kernel
-        self._launched[id(program), name] = program
+        self._launched.add((program, name))
         return self._launch(queue, handle, geometry, values)

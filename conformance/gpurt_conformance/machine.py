@@ -11,7 +11,7 @@ from gpurt_conformance import bench, profiles
 from gpurt_conformance.bench import Listing, Outcome
 from gpurt_conformance.catalog import Check, Trial
 from gpurt_conformance.isolation import Child, Lost
-from gpurt_conformance.report import Absence, Cell, Column, Report, Status
+from gpurt_conformance.report import Absence, Cell, Column, Origin, Report, Status
 from gpurt_conformance.settings import Settings
 
 _LEAST_START_SECONDS = 60
@@ -34,16 +34,13 @@ class _Station:
         subject = check.subject
         if self.device.simulated and check.large:
             return False
-        if self.column.role != "profile":
+        if not self.column.partial:
             return True
         return isinstance(subject, Trial) and self.device in profiles.worth_running(
             subject.op, subject.variant, self.family
         )
 
     def run(self, check: Check) -> Outcome:
-        needs = check.subject.variant if isinstance(check.subject, Trial) else check.subject
-        if needs is not None and not isinstance(needs, str) and (lacking := needs.lacks(self.device)):
-            return Outcome(Status.UNSUPPORTED, lacking)
         if self.child is None and self._failed_start is None:
             started = self._call(_start_timeout(self.settings), bench.start)
             self._failed_start = started if started.status.failed else None
@@ -72,12 +69,13 @@ class Machine:
         self._stations: dict[str, _Station] = {}
         self._absent: list[Absence] = []
         self._errors: list[str] = []
+        self._has_profiles = False
         for asked, listing in self._listings():
             self._add(asked, listing)
 
     def survey(self) -> Report:
         """What can't be tested here, and the devices that answer each spec that was asked for."""
-        columns = [station.column for station in self._stations.values() if station.column.role != "profile"]
+        columns = [station.column for station in self._stations.values() if not station.column.partial]
         return Report(tuple(columns), absent=tuple(self._absent), errors=tuple(self._errors))
 
     def run(self, check: Check) -> Report:
@@ -97,6 +95,8 @@ class Machine:
                     Cell(check.name, check.row, column.id, status, case, outcome.detail, command, seconds)
                 )
                 origins += [outcome.origin] if outcome.origin else []
+        if self._has_profiles and isinstance(check.subject, Trial):
+            origins.append(Origin(check.subject.origin, profiled=(check.name,)))
         return Report(tuple(columns), tuple(cells), tuple(origins))
 
     def close(self, *, at_once: bool) -> None:
@@ -131,18 +131,15 @@ class Machine:
         real = [device for device in listing.devices if not device.simulated]
         models = tuple(device for device in listing.devices if device.simulated)
         for device in real[:1] if asked else real:
-            self._add_station(device, "device", name)
+            self._add_station(device, name)
         if models and not (asked and real):
-            if ":" in name:
-                self._add_station(models[0], "device", name)
-            else:
-                self._add_station(models[0], "reference", name)
+            self._add_station(models[0], name)
+            if ":" not in name:
+                self._has_profiles = True
                 for profile in models[1:]:
-                    self._add_station(profile, "profile", name, models)
+                    self._add_station(profile, name, models)
 
-    def _add_station(
-        self, device: DeviceInfo, role: str, name: str, family: tuple[DeviceInfo, ...] = ()
-    ) -> None:
+    def _add_station(self, device: DeviceInfo, name: str, family: tuple[DeviceInfo, ...] = ()) -> None:
         options = self._settings.options
         # An index names different drivers on different machines, and in different runs on one.
         driver = "" if device.simulated else f" ({device.name}, {device.platform} {device.driver})"

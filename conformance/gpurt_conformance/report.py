@@ -56,8 +56,8 @@ class Column:
     driver: str
     options: tuple[str, ...] = ()
     simulated: bool = False
-    role: str = "device"
-    """`device` runs every check. So does `reference`, whose further profiles have the role `profile`."""
+    partial: bool = False
+    """A further profile of the reference, which runs only the variants that it changes."""
     asked_as: tuple[str, ...] = ()
 
 
@@ -84,6 +84,8 @@ class Origin:
     kernels: tuple[str, ...] = ()
     """`FILE:KERNEL`, as are those `launched`."""
     launched: tuple[str, ...] = ()
+    profiled: tuple[str, ...] = ()
+    """The checks that ran on the reference and on each profile that changes them."""
 
 
 @dataclass(frozen=True)
@@ -111,7 +113,7 @@ class Report:
         columns: dict[str, Column] = {}
         for column in (column for part in parts for column in part.columns):
             other = columns.get(column.id, column)
-            columns[column.id] = max(other, column, key=lambda each: _ROLES.index(each.role))
+            columns[column.id] = min(other, column, key=lambda each: each.partial)
         cells: dict[tuple[str, str], Cell] = {}
         for cell in (cell for part in parts for cell in part.cells):
             key = cell.check, cell.column
@@ -120,7 +122,7 @@ class Report:
         for origin in (origin for part in parts for origin in part.origins):
             origins.setdefault(origin.name, []).append(origin)
         return cls(
-            tuple(sorted(columns.values(), key=lambda c: (c.simulated, c.role == "profile", c.machine))),
+            tuple(sorted(columns.values(), key=lambda c: (c.simulated, c.partial, c.machine))),
             tuple(cells.values()),
             tuple(map(_joined, origins.values())),
             _union(part.absent for part in parts),
@@ -144,8 +146,6 @@ class Report:
         report: Self = _typed(cls, document, "the report")
         if stray := {cell.column for cell in report.cells} - {column.id for column in report.columns}:
             raise ValueError(f"a cell names the column {min(stray)!r}, which it lacks")
-        if unknown := {column.role for column in report.columns} - set(_ROLES):
-            raise ValueError(f"a column's role is {min(unknown)!r}; it must be one of {', '.join(_ROLES)}")
         return report
 
     @classmethod
@@ -164,9 +164,6 @@ class Report:
             raise ArgumentError(f"{path}: {error}") from None
 
 
-_ROLES = ("profile", "device", "reference")
-
-
 def _union(groups: Iterable[Iterable[Any]]) -> tuple[Any, ...]:
     return tuple(dict.fromkeys(each for group in groups for each in group))
 
@@ -177,6 +174,7 @@ def _joined(parts: list[Origin]) -> Origin:
         _union(part.checks for part in parts),
         _union(part.kernels for part in parts),
         _union(part.launched for part in parts),
+        _union(part.profiled for part in parts),
     )
 
 

@@ -19,12 +19,12 @@ _DEFINITION = re.compile(
 )
 
 
-def kernels_in(path: Path) -> list[str]:
+def kernels_in(source: str) -> list[str]:
     """Those written out in a file, under any `#if`, and "" if it has any at all.
 
     A name that a macro makes is known only once the file is built.
     """
-    text = _COMMENT.sub(" ", read_source(path))
+    text = _COMMENT.sub(" ", source)
     names = [name for name in _DEFINITION.findall(_DIRECTIVE.sub("", text)) if not name.isupper()]
     return ["", *names] if _QUALIFIER.search(text) else []
 
@@ -33,7 +33,7 @@ def packaged_kernels(origin: str) -> Iterator[str]:
     """`FILE:KERNEL` for all the `.cl` files of a package, whether or not any operation builds them."""
     for root in _roots().get(origin, ()):
         for path in sorted(root.rglob("*.cl")):
-            yield from (f"{file_name(path, origin)}:{kernel}" for kernel in kernels_in(path))
+            yield from (f"{file_name(path, origin)}:{kernel}" for kernel in kernels_in(read_source(path)))
 
 
 @functools.cache

@@ -53,7 +53,7 @@ def _unexpected_passes(report: Report) -> Iterator[str]:
 
 def _unserved(report: Report) -> Iterator[str]:
     """Each operation and type must run on each device, and each variant somewhere."""
-    whole = {column.id for column in report.columns if column.role != "profile"}
+    whole = {column.id for column in report.columns if not column.partial}
     variants: dict[str, bool] = {}
     types: dict[str, bool] = {}
     for cell in report.cells:
@@ -86,13 +86,12 @@ def _obstacle(report: Report, origin: Origin) -> str | None:
         return None
     checks = set(origin.checks)
     cells = [cell for cell in report.cells if cell.check in checks]
-    references = {column.id for column in report.columns if column.role == "reference"}
     if checks - {cell.check for cell in cells}:
         return "only some of its cases were selected"
     if any(cell.status.failed for cell in cells):
         return "some of its cases failed"
     if checks - {cell.check for cell in cells if cell.status.passed}:
         return "some of its cases passed on no device"
-    if checks - {cell.check for cell in cells if cell.column in references}:
+    if checks - set(origin.profiled):
         return "that needs --runtime reference, whose profiles stand for other devices"
     return None

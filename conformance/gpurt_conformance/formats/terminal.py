@@ -58,8 +58,8 @@ def show(report: Report, verdict: Verdict, console: Console) -> None:
 
 def _matrix(report: Report, labels: dict[str, str]) -> Table:
     """The further profiles, which run few rows each, share one column."""
-    columns = {labels[column.id]: [column.id] for column in report.columns if column.role != "profile"}
-    if profiles := [column.id for column in report.columns if column.role == "profile"]:
+    columns = {labels[column.id]: [column.id] for column in report.columns if not column.partial}
+    if profiles := [column.id for column in report.columns if column.partial]:
         columns["other profiles"] = profiles
     grid = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
     for title in ("", *columns):
