@@ -1,5 +1,40 @@
 """The kernel library. Each operation takes buffers of one runtime, queues its work and returns a buffer."""
 
+from gpurt_kernels._attention import attention
+from gpurt_kernels._elementwise import add, cast, gelu, multiply, scale, swiglu
+from gpurt_kernels._embedding import embedding
 from gpurt_kernels._gemm import gemm
+from gpurt_kernels._matvec import matvec
+from gpurt_kernels._movement import concat, transpose, write_rows
+from gpurt_kernels._qmatmul import qmatmul
+from gpurt_kernels._reductions import argmax, dot, sum
+from gpurt_kernels._rope import rope
+from gpurt_kernels._rows import layernorm, rmsnorm, softmax
+from gpurt_kernels._weights import DeviceWeights, QuantizedWeights, quantize
 
-__all__ = ["gemm"]
+__all__ = [
+    "DeviceWeights",
+    "QuantizedWeights",
+    "add",
+    "argmax",
+    "attention",
+    "cast",
+    "concat",
+    "dot",
+    "embedding",
+    "gelu",
+    "gemm",
+    "layernorm",
+    "matvec",
+    "multiply",
+    "qmatmul",
+    "quantize",
+    "rmsnorm",
+    "rope",
+    "scale",
+    "softmax",
+    "sum",
+    "swiglu",
+    "transpose",
+    "write_rows",
+]

@@ -1,0 +1,91 @@
+"""Rows of a table, by their ids."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from gpurt import After, ArgumentError, Buffer, Op, Queue
+from gpurt_kernels._embedding import cases, definition
+from gpurt_kernels._launching import build, parts, strided_grid
+from gpurt_kernels._operands import FLOATS, check_buffers, check_output
+from gpurt_kernels._weights.device import DeviceWeights, check_weights, decoder, kernel_arguments
+from gpurt_kernels._weights.formats import LONGEST_AXIS
+from gpurt_kernels._weights.host import QuantizedWeights
+from gpurt_kernels._weights.reading import read_tensor
+
+_SOURCE = Path(__file__).with_name("embedding.cl")
+_IDS = (np.dtype(np.int32),)
+_GROUP = 64
+
+
+def _embedding(
+    table: Buffer | DeviceWeights,
+    ids: Buffer,
+    dtype: DTypeLike | None = None,
+    *,
+    out: Buffer | None = None,
+    queue: Queue | None = None,
+    after: After = (),
+) -> Buffer:
+    """The rows `ids` of a plain or quantized table; an id that is no row gives zeros.
+
+    The result has the type of `out`, else `dtype`, else a plain table's, else float32.
+    """
+    check_buffers("embedding", _IDS, ids=ids)
+    runtime = ids.runtime
+    arguments: tuple[object, ...]
+    if isinstance(table, DeviceWeights | QuantizedWeights):
+        check_weights("embedding", "table", table, runtime)
+        macro, arguments, inputs = decoder(table), kernel_arguments(table), {"ids": ids}
+    else:
+        _check_plain(table, ids)
+        macro, inputs = "WEIGHTS_PLAIN", {"ids": ids, "table": table}
+        arguments = (table, table.dtype == np.float16, *table.shape)
+    shape, wanted = (*ids.shape, table.shape[1]), None if dtype is None else _float_type(dtype)
+    if out is None:
+        out = runtime.empty(shape, wanted or (table.dtype if isinstance(table, Buffer) else np.float32))
+    else:
+        check_buffers("embedding", (wanted,) if wanted else FLOATS, out=out)
+        check_buffers("embedding", _IDS + FLOATS, ids=ids, out=out)
+        check_output("embedding", out, shape, **inputs)
+    build(runtime, _SOURCE, {macro: 1, "GROUP": _GROUP}).kernel("embedding").launch(
+        strided_grid(runtime, parts(ids.size * parts(shape[-1], 8), _GROUP), _GROUP),
+        *(*arguments, ids.size, ids, out, out.dtype == np.float16),
+        queue=queue,
+        after=after,
+    )
+    return out
+
+
+def _check_plain(table: Buffer, ids: Buffer) -> None:
+    check_buffers("embedding", FLOATS, table=table)
+    check_buffers("embedding", _IDS + FLOATS, ids=ids, table=table)
+    if table.ndim != 2 or max(table.shape) > LONGEST_AXIS:
+        raise ArgumentError(
+            f"embedding: table is {table.shape}; it must be a matrix, each axis up to {LONGEST_AXIS}"
+        )
+
+
+def _float_type(dtype: DTypeLike) -> np.dtype[Any]:
+    try:
+        if np.dtype(dtype) in FLOATS:
+            return np.dtype(dtype)
+    except (TypeError, ValueError, SyntaxError):
+        pass
+    raise ArgumentError(f"embedding: dtype is {dtype!r}; it must be float32 or float16")
+
+
+embedding = Op(
+    "embedding",
+    _embedding,
+    definition=definition.rows,
+    bound=definition.bound,
+    flops=definition.flops,
+    traffic=definition.traffic,
+    cases=cases.CASES,
+    large_cases=cases.LARGE_CASES,
+    dtypes={"table": FLOATS, "ids": _IDS, "out": FLOATS},
+    readers={"table": read_tensor},
+)

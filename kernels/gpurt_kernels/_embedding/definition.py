@@ -1,0 +1,35 @@
+"""What embedding means, in numpy."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from gpurt_kernels._weights.host import QuantizedWeights
+
+Array = NDArray[Any]
+
+
+def rows(table: Array | QuantizedWeights, ids: Array, **_: object) -> Array:
+    values = table.dequantize() if isinstance(table, QuantizedWeights) else table
+    result = np.zeros((*ids.shape, table.shape[1]))
+    inside = (ids >= 0) & (ids < table.shape[0])
+    result[inside] = values[ids[inside]]
+    return result
+
+
+def bound(**_: object) -> float:
+    """Decoding gives the very float32 that `dequantize` does."""
+    return 0.0
+
+
+def flops(**_: object) -> int:
+    return 0
+
+
+def traffic(
+    table: Array | QuantizedWeights, ids: Array, dtype: DTypeLike | None = None, out: Array | None = None
+) -> int:
+    own = np.float32 if isinstance(table, QuantizedWeights) else table.dtype
+    result = np.dtype(own if dtype is None else dtype) if out is None else out.dtype
+    return ids.nbytes + ids.size * (table.nbytes // max(table.shape[0], 1) + table.shape[1] * result.itemsize)

@@ -1,0 +1,45 @@
+"""Multiplication by quantized weights."""
+
+from gpurt import After, Buffer, Op, Queue
+from gpurt_kernels._operands import FLOATS
+from gpurt_kernels._qmatmul import cases, definition, variants
+from gpurt_kernels._qmatmul.problem import Problem
+from gpurt_kernels._weights.device import DeviceWeights
+from gpurt_kernels._weights.reading import read_weights
+
+
+def _qmatmul(
+    x: Buffer,
+    weights: DeviceWeights,
+    *,
+    activations: str = "float",
+    alpha: float = 1,
+    beta: float = 0,
+    out: Buffer | None = None,
+    queue: Queue | None = None,
+    after: After = (),
+    variant: str | None = None,
+) -> Buffer:
+    """out = alpha x weights^T + beta out, for x [M, K] or [K] and quantized weights [N, K].
+
+    With `activations="int8"`, each group of x is first quantized. As in BLAS, `out` is not read when
+    beta is 0, and x does not count when alpha is 0.
+    """
+    problem = Problem.checked(x, weights, activations, alpha, beta, out)
+    variants.run(problem, variant, queue, after)
+    return problem.out
+
+
+qmatmul = Op(
+    "qmatmul",
+    _qmatmul,
+    definition=definition.product,
+    bound=definition.bound,
+    flops=definition.flops,
+    traffic=definition.traffic,
+    cases=cases.CASES,
+    large_cases=cases.LARGE_CASES,
+    variants=variants.VARIANTS,
+    dtypes={"x": FLOATS, "out": FLOATS},
+    readers={"weights": read_weights},
+)

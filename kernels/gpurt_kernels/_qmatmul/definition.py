@@ -1,0 +1,77 @@
+"""What qmatmul means, in numpy."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpurt_kernels._weights.host import QuantizedWeights, float_runs
+
+Array = NDArray[Any]
+
+_EPSILON = float(np.finfo(np.float32).eps)
+_LARGEST_INT8 = 127
+
+
+def product(
+    x: Array,
+    weights: QuantizedWeights,
+    activations: str = "float",
+    alpha: float = 1,
+    beta: float = 0,
+    out: Array | None = None,
+) -> Array:
+    if activations == "int8":
+        steps = _steps(x, weights.group_size)
+        x = np.rint(x / steps) * steps
+    sums = np.zeros((*x.shape[:-1], weights.shape[0]))
+    if alpha != 0:
+        for rows, terms, offsets in float_runs(weights):
+            sums[..., rows] = alpha * (x @ (terms.astype(np.float64) - offsets).T)
+    return sums if beta == 0 or out is None else sums + beta * out
+
+
+def bound(
+    x: Array,
+    weights: QuantizedWeights,
+    activations: str = "float",
+    alpha: float = 1,
+    beta: float = 0,
+    out: Array | None = None,
+) -> Array:
+    """Rounding errors of K terms add up as sqrt(K); a scale, a step, alpha and beta add four more.
+
+    Q4_K's offsets are terms of their own. An int8 may be off by one only where float32's two divisions
+    can move x / a across a tie.
+    """
+    errors = (math.sqrt(weights.shape[1]) + 4) * _EPSILON * np.abs(x)
+    if activations == "int8":
+        steps = _steps(x, weights.group_size)
+        ratios = np.abs(x) / steps
+        near_tie = np.abs(ratios % 1 - 0.5) <= 2 * _EPSILON * ratios
+        errors = ((math.sqrt(weights.shape[1]) + 4) * _EPSILON * np.rint(ratios) + near_tie) * steps
+    total = np.zeros((*x.shape[:-1], weights.shape[0]))
+    if alpha != 0:
+        for rows, terms, offsets in float_runs(weights):
+            total[..., rows] = abs(alpha) * (errors @ (np.abs(terms) + np.abs(offsets)).T)
+    return total if beta == 0 or out is None else total + 2 * _EPSILON * np.abs(beta * out)
+
+
+def flops(x: Array, weights: QuantizedWeights, **_: object) -> int:
+    return 2 * x.size * weights.shape[0]
+
+
+def traffic(
+    x: Array, weights: QuantizedWeights, beta: float = 0, out: Array | None = None, **_: object
+) -> int:
+    result = math.prod(x.shape[:-1]) * weights.shape[0] * (x if out is None else out).itemsize
+    return x.nbytes + weights.nbytes + (2 if beta else 1) * result
+
+
+def _steps(x: Array, group_size: int) -> Array:
+    """Each element's a: what one int8 stands for in its row and group."""
+    starts = np.arange(0, x.shape[-1], group_size)
+    peaks = np.maximum(np.maximum.reduceat(np.abs(x), starts, axis=-1), 0.001)
+    steps: Array = np.repeat(peaks / _LARGEST_INT8, group_size, axis=-1)[..., : x.shape[-1]]
+    return steps

@@ -1,0 +1,231 @@
+/* qmatmul for CPUs: no local memory, no barriers, one work-item a group.
+ *
+ * A task takes STRIPS strips of eight rows past up to TOKENS tokens. A vector holds one column of a strip,
+ * and meets one value of x in all its lanes, so no sum ever crosses a vector.
+ *
+ *     one token     each code is decoded in a register, and used once
+ *     more          a block is decoded into the nearest cache, and FEW tokens at a time pass it
+ *     int8          codes stay integers: a vector of shorts holds two columns
+ *
+ * One kernel holds the first two, so that PoCL compiles nothing when the number of tokens changes.
+ *
+ * STRIPS, FEW   their product is the sums in registers, and must cover the latency of a multiply-add.
+ * TOKENS        a multiple of FEW: the tokens that share the cost of decoding a block.
+ */
+
+#define ROWS 8
+#include "product.h"
+
+/* How many products of a code and an int8 a short can sum. */
+#define SHORT_TERMS (BITS == 4 ? 16 : BITS == 6 ? 8 : 2)
+
+typedef union {
+    float8 words[4];
+    float at[BLOCK];
+} BlockOfX;
+
+typedef struct {
+    int row, token, tokens;
+    Rows strips[STRIPS];
+} Task;
+
+INLINE long task_count(int n, int m)
+{
+    return (long)PARTS(n, STRIPS * STRIP) * PARTS(m, TOKENS);
+}
+
+INLINE Task task_at(PRODUCT_PARAMETERS, long index)
+{
+    const int panels = PARTS(n, STRIPS * STRIP);
+    Task task;
+    task.row = index % panels * (STRIPS * STRIP);
+    task.token = index / panels * TOKENS;
+    task.tokens = smaller(TOKENS, m - task.token);
+#pragma unroll
+    for (int s = 0; s < STRIPS; s++)
+        task.strips[s] = rows_at(WEIGHTS_ARGUMENTS, task.row + s * STRIP);
+    return task;
+}
+
+INLINE void clear(float8 sums[][STRIPS], int tokens)
+{
+    for (int t = 0; t < tokens; t++)
+        for (int s = 0; s < STRIPS; s++)
+            sums[t][s] = 0.0f;
+}
+
+/* With beta = 0 the old values are not read: they may be NaN. */
+INLINE void store_task(PRODUCT_PARAMETERS, const Task *task, float8 sums[][STRIPS])
+{
+    const bool is_half = flags & OUT_IS_HALF;
+#pragma unroll 1
+    for (int i = 0; i < task->tokens * STRIPS; i++) {
+        const int t = i / STRIPS, s = i % STRIPS, row = task->row + s * STRIP;
+        const long at = (long)(task->token + t) * n + row;
+        const float8 old = beta == 0.0f ? (float8)(0.0f) : beta * load8_either(out, is_half, at, n - row);
+        store8_either(out, is_half, at, alpha * sums[t][s] + old, n - row);
+    }
+}
+
+INLINE void load_block(BlockOfX *to, Input input, int token, int block)
+{
+    const int column = block * BLOCK;
+    if (column + BLOCK <= input.columns) {
+#pragma unroll
+        for (int word = 0; word < 4; word++)
+            to->words[word] = load8_whole(input.values, input.is_half, start_of(input, token) + column + 8 * word);
+    } else {
+#pragma unroll 1
+        for (int word = 0; word < 4; word++)
+            to->words[word] = load_x(input, token, column + 8 * word);
+    }
+}
+
+INLINE void one_token(float8 sums[STRIPS], Input input, const Task *task)
+{
+    for (int block = 0; block < input.blocks; block++) {
+        BlockOfX values;
+        load_block(&values, input, task->token, block);
+        const float sum_of_x = sum8(values.words[0] + values.words[1] + values.words[2] + values.words[3]);
+#pragma unroll
+        for (int which = 0; which < SCALINGS; which++) {
+            float8 products[2][STRIPS];
+            clear(products, 2);
+#pragma unroll 1
+            for (int word = which * SCALING_WORDS; word < (which + 1) * SCALING_WORDS; word++)
+#pragma unroll
+                for (int s = 0; s < STRIPS; s++) {
+                    const Codes eight = load_codes(task->strips[s], block, word);
+#pragma unroll
+                    for (int i = 0; i < 8; i++)
+                        products[i % 2][s] = code_value(eight, i) * values.at[8 * word + i] + products[i % 2][s];
+                }
+#pragma unroll
+            for (int s = 0; s < STRIPS; s++)
+                sums[s] += scaled(load_scaling(task->strips[s], block, which), products[0][s] + products[1][s], sum_of_x);
+        }
+    }
+}
+
+INLINE void decode_block(float8 weights[BLOCK][STRIPS], const Task *task, int block)
+{
+#pragma unroll 1
+    for (int word = 0; word < 4; word++)
+#pragma unroll
+        for (int s = 0; s < STRIPS; s++) {
+            const Codes eight = load_codes(task->strips[s], block, word);
+            const Scaling scaling = load_scaling(task->strips[s], block, word / SCALING_WORDS);
+#pragma unroll
+            for (int i = 0; i < 8; i++)
+                weights[8 * word + i][s] = weight_value(eight, scaling, i);
+        }
+}
+
+INLINE void few_tokens(float8 sums[FEW][STRIPS], float8 weights[BLOCK][STRIPS], const BlockOfX values[FEW])
+{
+    float8 held[FEW * STRIPS];
+#pragma unroll
+    for (int j = 0; j < FEW * STRIPS; j++)
+        held[j] = sums[j / STRIPS][j % STRIPS];
+#pragma unroll 4
+    for (int i = 0; i < BLOCK; i++)
+#pragma unroll
+        for (int j = 0; j < FEW * STRIPS; j++)
+            held[j] = weights[i][j % STRIPS] * values[j / STRIPS].at[i] + held[j];
+#pragma unroll
+    for (int j = 0; j < FEW * STRIPS; j++)
+        sums[j / STRIPS][j % STRIPS] = held[j];
+}
+
+INLINE void many_tokens(float8 sums[TOKENS][STRIPS], Input input, const Task *task)
+{
+    const int tokens = PARTS(task->tokens, FEW) * FEW;
+    for (int block = 0; block < input.blocks; block++) {
+        BlockOfX values[TOKENS];
+        float8 weights[BLOCK][STRIPS];
+        for (int t = 0; t < tokens; t++)
+            load_block(&values[t], input, task->token + t, block);
+        decode_block(weights, task, block);
+        for (int t = 0; t < tokens; t += FEW)
+            few_tokens(sums + t, weights, values + t);
+    }
+}
+
+kernel __attribute__((reqd_work_group_size(1, 1, 1)))
+void qmatmul_vectors(PRODUCT_PARAMETERS)
+{
+    const Input input = input_of(PRODUCT_ARGUMENTS);
+    for (long index = get_global_id(0); index < task_count(n, m); index += get_global_size(0)) {
+        const Task task = task_at(PRODUCT_ARGUMENTS, index);
+        float8 sums[TOKENS][STRIPS];
+        clear(sums, PARTS(task.tokens, FEW) * FEW);
+        if (task.tokens == 1)
+            one_token(sums[0], input, &task);
+        else
+            many_tokens(sums, input, &task);
+        store_task(PRODUCT_ARGUMENTS, &task, sums);
+    }
+}
+
+/* Adds each row's two shorts. */
+INLINE int8 widened(short16 pairs)
+{
+    return (as_int8(as_uint8(pairs) << 16) >> 16) + (as_int8(pairs) >> 16);
+}
+
+/* One block of one strip, times `tokens` tokens whose integers are shorts. */
+INLINE void integer_block(float8 sums[][STRIPS], int s, int tokens, Input input, const Task *task, int block)
+{
+    short16 pairs[BLOCK / 2];
+    Scaling scalings[SCALINGS];
+#pragma unroll
+    for (int i = 0; i < BLOCK / 2; i++)
+        pairs[i] = as_short16(code_pair(load_codes(task->strips[s], block, i / 4), i % 4)) - (short)BIAS;
+#pragma unroll
+    for (int which = 0; which < SCALINGS; which++)
+        scalings[which] = load_scaling(task->strips[s], block, which);
+
+    for (int t = 0; t < tokens; t++) {
+        const long at = (long)(task->token + t) * input.blocks + block;
+        global const uint *values = (global const uint *)input.values + at * (BLOCK / 2);
+        float8 sum = 0.0f;
+#pragma unroll
+        for (int which = 0; which < SCALINGS; which++) {
+            int8 products = 0;
+            short16 terms = 0, sums_of_x = 0;
+#pragma unroll
+            for (int i = which * 4 * SCALING_WORDS; i < (which + 1) * 4 * SCALING_WORDS; i++) {
+                const short16 two = as_short16((uint8)(values[i]));
+                terms += pairs[i] * two;
+                sums_of_x += two;
+                if ((i + 1) % SHORT_TERMS == 0) {
+                    products += widened(terms);
+                    terms = 0;
+                }
+            }
+            sum += scaled(scalings[which], TO_VALUES(products), sums_of_x.s0 + sums_of_x.s1);
+        }
+        sums[t][s] += input.steps[at] * sum;
+    }
+}
+
+kernel __attribute__((reqd_work_group_size(1, 1, 1)))
+void qmatmul_vectors_int8(PRODUCT_PARAMETERS)
+{
+    const Input input = input_of(PRODUCT_ARGUMENTS);
+    for (long index = get_global_id(0); index < task_count(n, m); index += get_global_size(0)) {
+        const Task task = task_at(PRODUCT_ARGUMENTS, index);
+        float8 sums[TOKENS][STRIPS];
+        clear(sums, task.tokens);
+        for (int block = 0; block < input.blocks; block++)
+#pragma unroll 1
+            for (int s = 0; s < STRIPS; s++) {
+                /* Told that there is one token, the compiler keeps the codes in registers. */
+                if (task.tokens == 1)
+                    integer_block(sums, s, 1, input, &task, block);
+                else
+                    integer_block(sums, s, task.tokens, input, &task, block);
+            }
+        store_task(PRODUCT_ARGUMENTS, &task, sums);
+    }
+}

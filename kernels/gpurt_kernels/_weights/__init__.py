@@ -1,0 +1,7 @@
+"""Quantized weights: their formats and files on the host, and their one layout on a device."""
+
+from gpurt_kernels._weights.device import DeviceWeights
+from gpurt_kernels._weights.host import QuantizedWeights
+from gpurt_kernels._weights.quantization import quantize
+
+__all__ = ["DeviceWeights", "QuantizedWeights", "quantize"]

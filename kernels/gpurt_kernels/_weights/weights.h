@@ -1,0 +1,176 @@
+/* The one layout of quantized weights on a device, and the one decoder of each format.
+ *
+ * A weight is scale * (code - BIAS) - offset. Eight rows make a strip, 32 columns a block, and the codes are
+ *
+ *     uint codes[strip][block][BITS words][8 rows]
+ *
+ * Word w < 4 holds the low nibbles of the block's columns 8w to 8w + 7, and any higher bits lie at the same
+ * places in the later words. A CPU so loads one word of eight rows as a vector, a GPU's sub-group reads
+ * whole 128-byte lines, and one shift and mask gives two neighbouring columns, as the matrix step wants them:
+ *
+ *     bit     31   27   23   19   15   11    7    3
+ *     column  | 7  | 5  | 3  | 1  | 6  | 4  | 2  | 0  |
+ *
+ * A span is 2^shift blocks. Each strip has a record of scales for each span, again with its rows innermost:
+ *
+ *     WEIGHTS_Q4, WEIGHTS_Q8    half scale[8]
+ *     WEIGHTS_Q4_K              half d[8], dmin[8];  uchar {of d, of dmin}[8 blocks][2][8]
+ *     WEIGHTS_Q6_K              half d[8];           char  {of d, for each half block}[8 blocks][2][8]
+ *
+ * Define one of those, and ROWS: how many neighbouring rows (1, 4 or 8) each value here is a vector of.
+ * Padding holds anything finite, so a kernel multiplies it by zero.
+ */
+
+#ifndef WEIGHTS_H
+#define WEIGHTS_H
+
+#include "library.h"
+
+#define STRIP 8
+#define BLOCK 32
+
+/* SCALINGS is how many scales a row has in one block. */
+#if defined(WEIGHTS_Q4)
+#define BITS 4
+#define BIAS 8
+#define SCALINGS 1
+#define RECORD_BYTES 16
+#elif defined(WEIGHTS_Q8)
+#define BITS 8
+#define BIAS 128
+#define SCALINGS 1
+#define RECORD_BYTES 16
+#elif defined(WEIGHTS_Q4_K)
+#define BITS 4
+#define BIAS 0
+#define SCALINGS 1
+#define RECORD_BYTES (32 + 128)
+#define HAS_OFFSETS 1
+#elif defined(WEIGHTS_Q6_K)
+#define BITS 6
+#define BIAS 32
+#define SCALINGS 2
+#define RECORD_BYTES (16 + 128)
+#endif
+
+#define SCALING_WORDS (4 / SCALINGS)
+
+#define PASTE(a, b) a##b
+#define JOIN(a, b) PASTE(a, b)
+
+#if ROWS == 1
+#define OF_ROWS(name) name
+#else
+#define OF_ROWS(name) JOIN(name, ROWS)
+#endif
+
+/* PoCL 3.0 calls convert_float8 as a function. */
+#if ROWS == 1
+#define TO_VALUES(x) ((float)(x))
+#elif defined(GPURT_CLANG_VECTORS)
+#define TO_VALUES(x) __builtin_convertvector(x, Values)
+#else
+#define TO_VALUES(x) OF_ROWS(convert_float)(x)
+#endif
+
+typedef OF_ROWS(uint) Words;
+typedef OF_ROWS(float) Values;
+
+#define WEIGHTS_PARAMETERS global const uint *restrict codes, global const uchar *restrict scales, int n, int k, int shift
+#define WEIGHTS_ARGUMENTS codes, scales, n, k, shift
+
+/* Where ROWS rows start. */
+typedef struct {
+    global const uint *codes;
+    global const uchar *records;
+    int in_strip, shift;
+} Rows;
+
+/* Eight columns of them. */
+typedef struct {
+    Words low, high;
+} Codes;
+
+typedef struct {
+    Values scale, offset;
+} Scaling;
+
+/* `first` is a multiple of ROWS. Rows past the last strip repeat it, so loading them needs no test. */
+INLINE Rows rows_at(WEIGHTS_PARAMETERS, int first)
+{
+    const long strip = smaller(first, n - 1) / STRIP, spans = (k + (BLOCK << shift) - 1) >> (5 + shift);
+    const int in_strip = first % STRIP;
+    const Rows rows = {
+        codes + (strip * spans << shift) * (BITS * STRIP) + in_strip, scales + strip * spans * RECORD_BYTES,
+        in_strip, shift,
+    };
+    return rows;
+}
+
+INLINE Codes load_codes(Rows rows, int block, int word)
+{
+    global const uint *words = rows.codes + (long)block * (BITS * STRIP);
+    Codes codes = {*(global const Words *)(words + word * STRIP), (Words)(0)};
+#if BITS == 8
+    codes.high = *(global const Words *)(words + (4 + word) * STRIP);
+#elif BITS == 6
+    codes.high = *(global const Words *)(words + (4 + word / 2) * STRIP) >> word % 2 * 2 & 0x33333333u;
+#endif
+    return codes;
+}
+
+/* `which` counts the block's SCALINGS. Every product here is exact. */
+INLINE Scaling load_scaling(Rows rows, int block, int which)
+{
+    global const uchar *record = rows.records + (long)(block >> rows.shift) * RECORD_BYTES;
+    global const half *halves = (global const half *)record + rows.in_strip;
+    Scaling scaling = {JOIN(load, ROWS)(halves), (Values)(0.0f)};
+#if defined(WEIGHTS_Q4_K)
+    global const uchar *factors = record + 32 + (block & 7) * 2 * STRIP + rows.in_strip;
+    scaling.scale *= TO_VALUES(*(global const OF_ROWS(uchar) *)factors);
+    scaling.offset = JOIN(load, ROWS)(halves + STRIP) * TO_VALUES(*(global const OF_ROWS(uchar) *)(factors + STRIP));
+#elif defined(WEIGHTS_Q6_K)
+    global const uchar *factors = record + 16 + ((block & 7) * 2 + which) * STRIP + rows.in_strip;
+    scaling.scale *= TO_VALUES(*(global const OF_ROWS(char) *)factors);
+#endif
+    return scaling;
+}
+
+/* The codes of columns 2 `pair` and 2 `pair` + 1, in the low and high 16 bits. */
+INLINE Words code_pair(Codes codes, int pair)
+{
+    const Words low = codes.low >> 4 * pair & 0x000f000fu;
+    return BITS == 4 ? low : low | (codes.high >> 4 * pair & 0x000f000fu) << 4;
+}
+
+/* code - BIAS for one of the eight columns. Set into the fraction of a float 2^e, a code adds itself to it. */
+INLINE Values code_value(Codes codes, int column)
+{
+#if BITS == 4
+    /* A fraction has room for five nibbles where they lie: one shift serves the other three. */
+    const int nibble = column / 2 + column % 2 * 4, bit = 4 * (nibble < 5 ? nibble : nibble - 3);
+    const Words code = (nibble < 5 ? codes.low : codes.low >> 12) & 15u << bit;
+#else
+    const int bit = 0;
+    const Words code = code_pair(codes, column / 2) >> column % 2 * 16 & 0xffu;
+#endif
+    const uint power = (127u + 23 - bit) << 23;
+    return OF_ROWS(as_float)(code | power) - (as_float(power) + BIAS);
+}
+
+/* A sum of weights times x, from the sum of (code - BIAS) times x and the sum of x. */
+INLINE Values scaled(Scaling scaling, Values products, float sum_of_x)
+{
+#ifdef HAS_OFFSETS
+    return scaling.scale * products - scaling.offset * sum_of_x;
+#else
+    return scaling.scale * products;
+#endif
+}
+
+INLINE Values weight_value(Codes codes, Scaling scaling, int column)
+{
+    return scaled(scaling, code_value(codes, column), 1.0f);
+}
+
+#endif
