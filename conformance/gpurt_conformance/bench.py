@@ -68,6 +68,10 @@ def start(spec: str, settings: Settings) -> Outcome:
 def run(name: str, spec: str, settings: Settings) -> Outcome:
     subject = catalog.checks(settings.files)[name].subject
     runtime, log = _opened(spec, settings)
+    # Judged here, because options may take features from the device that was listed.
+    needs = subject.variant if isinstance(subject, catalog.Trial) else subject
+    if needs is not None and not isinstance(needs, str) and (lacking := needs.lacks(runtime.device)):
+        return Outcome(Status.UNSUPPORTED, lacking)
     outcome = Outcome(Status.PASS)
     try:
         if isinstance(subject, str):
@@ -85,9 +89,7 @@ def run(name: str, spec: str, settings: Settings) -> Outcome:
         else:
             tainted = isinstance(error, Overrun | gpurt.DeviceError)
             outcome = Outcome(Status.FAIL, _described(error), tainted=tainted)
-    origin = subject.origin if isinstance(subject, catalog.Trial) else ""
-    kernels, launched = log.take(origin)
-    return replace(outcome, origin=Origin(origin, (), kernels, launched) if launched else None)
+    return replace(outcome, origin=log.take(subject.origin if isinstance(subject, catalog.Trial) else None))
 
 
 @functools.cache

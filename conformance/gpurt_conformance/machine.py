@@ -11,7 +11,7 @@ from gpurt_conformance import bench, profiles
 from gpurt_conformance.bench import Listing, Outcome
 from gpurt_conformance.catalog import Check, Trial
 from gpurt_conformance.isolation import Child, Lost
-from gpurt_conformance.report import Absence, Cell, Column, Origin, Report, Status
+from gpurt_conformance.report import Absence, Cell, Column, Origin, Report
 from gpurt_conformance.settings import Settings
 
 _LEAST_START_SECONDS = 60
@@ -152,12 +152,11 @@ class Machine:
             driver=device.driver,
             options=options,
             simulated=device.simulated,
-            role=role,
+            partial=bool(family),
         )
         station = self._stations.setdefault(device.spec, _Station(device, column, self._settings, family))
-        if role != "profile":
-            role = "reference" if station.column.role == "reference" else role
-            station.column = replace(column, role=role, asked_as=(*station.column.asked_as, name))
+        if not family:
+            station.column = replace(column, asked_as=(*station.column.asked_as, name))
 
 
 def _start_timeout(settings: Settings) -> float:

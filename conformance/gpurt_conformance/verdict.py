@@ -25,7 +25,7 @@ class Verdict:
             f"{each.name} was asked for and is missing on {each.machine}: {each.reason}" for each in missing
         ]
         problems += report.errors
-        if not missing and all(cell.status is Status.UNSUPPORTED for cell in report.cells):
+        if not problems and all(cell.status is Status.UNSUPPORTED for cell in report.cells):
             problems.append("no case ran, so nothing is shown to work; check -k, --check and --runtime")
         gaps = [*_unexpected_passes(report), *_unserved(report)]
         for origin in report.origins:
