@@ -1,8 +1,8 @@
 /* out = alpha op(a) op(b) + beta out, for float16 operands on tensor cores.
  *
  * A work-group of four sub-groups computes one square tile of the result, a quarter each, walking along k
- * in slices of TILE_K. Asynchronous copies keep STAGES - 1 slices on their way to local memory while one
- * is multiplied, so a slice costs one barrier.
+ * in slices of TILE_K. A slice goes from its stage in local memory to registers all at once, which frees the
+ * stage: asynchronous copies are then filling all STAGES of them while the slice is multiplied.
  *
  * Operands move in chunks of eight halves and keep their layout: a slice is [line][k] if k is contiguous,
  * else [k][line], and the matrix load transposes the latter. A line is a row of op(a) or a column of op(b).
@@ -16,7 +16,7 @@
  * gemm_pad_rows first.
  *
  * LARGE_TILE, SMALL_TILE   64 or 128. The small one is for results too small to fill the device.
- * STAGES                   2 or more, as local memory allows.
+ * STAGES                   as local memory allows. Three were no faster than two on an H200.
  * A_ALONG_K, B_ALONG_K     whether k is the operand's contiguous axis.
  */
 
@@ -57,12 +57,19 @@ INLINE void fetch(bool along_k, int tile, local uint4 *slice, global const uint4
                   int depth)
 {
     const uint width = row_chunks(along_k, tile), item = get_local_id(0);
-    const int chunk = item % width;
+    const int row = item / width, chunk = item % width, rows_a_pass = GROUP / width;
+    slice += place(width, row, chunk);
+    from += row * pitch + chunk;
+    if (lines >= tile && depth >= TILE_K) {
 #pragma unroll
-    for (int pass = 0; pass < SLICE_CHUNKS(tile) / GROUP; pass++) {
-        const int row = item / width + pass * (GROUP / width);
-        const bool exists = row < (along_k ? lines : depth) && 8 * chunk < (along_k ? depth : lines);
-        gpurt_copy_async_or_zero(slice + place(width, row, chunk), from + row * pitch + chunk, exists);
+        for (int pass = 0; pass < SLICE_CHUNKS(tile) / GROUP; pass++)
+            gpurt_copy_async(slice + pass * GROUP, from + pass * rows_a_pass * pitch);
+    } else if (depth > 0) {
+        const int rows = 8 * chunk < (along_k ? depth : lines) ? (along_k ? lines : depth) : 0;
+#pragma unroll 1
+        for (int pass = 0; pass < SLICE_CHUNKS(tile) / GROUP; pass++)
+            gpurt_copy_async_or_zero(slice + pass * GROUP, from + pass * rows_a_pass * pitch,
+                                     row + pass * rows_a_pass < rows);
     }
 }
 
@@ -70,36 +77,39 @@ INLINE void fetch(bool along_k, int tile, local uint4 *slice, global const uint4
 INLINE uint4 load_block(bool is_a, bool along_k, int tile, local const uint4 *slice, uint line, uint k)
 {
     const uint width = row_chunks(along_k, tile), lane = (uint)get_local_id(0) % 32;
-    line += 8 * (is_a ? lane / 8 % 2 : lane / 16);
-    k += 8 * (is_a ? lane / 16 : lane / 8 % 2);
+    const uint far_lines = is_a ? lane / 8 % 2 : lane / 16, far_k = is_a ? lane / 16 : lane / 8 % 2;
     if (along_k)
-        return gpurt_load_matrices(slice + place(width, line + lane % 8, k / 8));
-    return gpurt_load_matrices_transposed(slice + place(width, k + lane % 8, line / 8));
+        return gpurt_load_matrices(slice + place(width, 8 * far_lines + lane % 8, k / 8 + far_k) + line * width);
+    return gpurt_load_matrices_transposed(slice + place(width, 8 * far_k + lane % 8, line / 8 + far_lines) +
+                                          k * width);
 }
 
-/* Adds one slice's products to the quarter that starts at (row, column).
+/* A sub-group's part of one slice: the blocks from `line` on, for each half of k. */
+INLINE void load_blocks(bool is_a, bool along_k, int tile, local const uint4 *slice, uint line,
+                        uint4 blocks[MOST_BLOCKS][2])
+{
+#pragma unroll
+    for (int i = 0; i < BLOCKS(tile); i++) {
+        blocks[i][0] = load_block(is_a, along_k, tile, slice, line + 16 * i, 0);
+        blocks[i][1] = load_block(is_a, along_k, tile, slice, line + 16 * i, 16);
+    }
+}
+
+/* Adds one slice's products.
  *
  * Tensor cores cut off the bits that they can't keep, so the error of a long sum of one sign would grow
  * with k and not with its root. Each slice is therefore summed from zero, and then added with rounding. */
-INLINE void multiply(int tile, local const uint4 *a, local const uint4 *b, uint row, uint column,
+INLINE void multiply(int tile, uint4 a[MOST_BLOCKS][2], uint4 b[MOST_BLOCKS][2],
                      float4 sums[MOST_BLOCKS][2 * MOST_BLOCKS])
 {
-    uint4 b_near[MOST_BLOCKS], b_far[MOST_BLOCKS];
-#pragma unroll
-    for (int c = 0; c < BLOCKS(tile); c++) {
-        b_near[c] = load_block(false, B_ALONG_K, tile, b, column + 16 * c, 0);
-        b_far[c] = load_block(false, B_ALONG_K, tile, b, column + 16 * c, 16);
-    }
 #pragma unroll
     for (int r = 0; r < BLOCKS(tile); r++) {
-        const uint4 a_near = load_block(true, A_ALONG_K, tile, a, row + 16 * r, 0);
-        const uint4 a_far = load_block(true, A_ALONG_K, tile, a, row + 16 * r, 16);
 #pragma unroll
         for (int c = 0; c < BLOCKS(tile); c++) {
-            const float4 left = gpurt_mma_16x8x16(a_near, b_near[c].lo, 0.0f);
-            const float4 right = gpurt_mma_16x8x16(a_near, b_near[c].hi, 0.0f);
-            sums[r][2 * c] += gpurt_mma_16x8x16(a_far, b_far[c].lo, left);
-            sums[r][2 * c + 1] += gpurt_mma_16x8x16(a_far, b_far[c].hi, right);
+            const float4 left = gpurt_mma_16x8x16(a[r][0], b[c][0].lo, 0.0f);
+            const float4 right = gpurt_mma_16x8x16(a[r][0], b[c][0].hi, 0.0f);
+            sums[r][2 * c] += gpurt_mma_16x8x16(a[r][1], b[c][1].lo, left);
+            sums[r][2 * c + 1] += gpurt_mma_16x8x16(a[r][1], b[c][1].hi, right);
         }
     }
 }
@@ -127,9 +137,9 @@ INLINE void gemm(int tile, int m, int n, int k, float alpha, global const uint4 
     const int tile_row = get_group_id(1) * tile, tile_column = get_group_id(0) * tile;
     const uint quarter = (uint)get_local_id(0) / 32, lane = (uint)get_local_id(0) % 32;
     const int row = quarter / 2 * (tile / 2), column = quarter % 2 * (tile / 2);
-    const bool has_results = tile_row + row < m && tile_column + column < n;
     a += A_ALONG_K ? tile_row * a_pitch : tile_row / 8;
     b += B_ALONG_K ? tile_column * b_pitch : tile_column / 8;
+    const long a_step = A_ALONG_K ? TILE_K / 8 : TILE_K * a_pitch, b_step = B_ALONG_K ? TILE_K / 8 : TILE_K * b_pitch;
 
     float4 sums[MOST_BLOCKS][2 * MOST_BLOCKS];
 #pragma unroll
@@ -138,22 +148,31 @@ INLINE void gemm(int tile, int m, int n, int k, float alpha, global const uint4 
         for (int c = 0; c < 2 * BLOCKS(tile); c++)
             sums[r][c] = 0.0f;
 
-    /* Each turn fills one stage, and multiplies the next: the one that was filled longest ago. */
-    int stage = 0;
-    for (int fetched = 0; fetched < k + (STAGES - 1) * TILE_K; fetched += TILE_K) {
-        gpurt_copy_wait(STAGES - 2);
-        barrier(CLK_LOCAL_MEM_FENCE);
-        if (fetched < k) {
-            fetch(A_ALONG_K, tile, a_slices + stage * SLICE_CHUNKS(tile), a, a_pitch, m - tile_row, k - fetched);
-            fetch(B_ALONG_K, tile, b_slices + stage * SLICE_CHUNKS(tile), b, b_pitch, n - tile_column, k - fetched);
-            a += A_ALONG_K ? TILE_K / 8 : TILE_K * a_pitch;
-            b += B_ALONG_K ? TILE_K / 8 : TILE_K * b_pitch;
-        }
+    /* `left` counts the values of k that are still to be fetched. Each slice is one batch of copies. */
+    int left = k;
+#pragma unroll
+    for (int stage = 0; stage < STAGES; stage++, left -= TILE_K, a += a_step, b += b_step) {
+        fetch(A_ALONG_K, tile, a_slices + stage * SLICE_CHUNKS(tile), a, a_pitch, m - tile_row, left);
+        fetch(B_ALONG_K, tile, b_slices + stage * SLICE_CHUNKS(tile), b, b_pitch, n - tile_column, left);
         gpurt_copy_commit();
-        stage = stage == STAGES - 1 ? 0 : stage + 1;
-        if (has_results && fetched >= (STAGES - 1) * TILE_K)
-            multiply(tile, a_slices + stage * SLICE_CHUNKS(tile), b_slices + stage * SLICE_CHUNKS(tile), row, column,
-                     sums);
+    }
+
+    for (int stage = 0; left + STAGES * TILE_K > 0; stage = (stage + 1) % STAGES) {
+        local uint4 *a_slice = a_slices + stage * SLICE_CHUNKS(tile), *b_slice = b_slices + stage * SLICE_CHUNKS(tile);
+        uint4 a_blocks[MOST_BLOCKS][2], b_blocks[MOST_BLOCKS][2];
+        gpurt_copy_wait(STAGES - 1);
+        barrier(CLK_LOCAL_MEM_FENCE);
+        load_blocks(true, A_ALONG_K, tile, a_slice, row, a_blocks);
+        load_blocks(false, B_ALONG_K, tile, b_slice, column, b_blocks);
+        barrier(CLK_LOCAL_MEM_FENCE);
+
+        fetch(A_ALONG_K, tile, a_slice, a, a_pitch, m - tile_row, left);
+        fetch(B_ALONG_K, tile, b_slice, b, b_pitch, n - tile_column, left);
+        gpurt_copy_commit();
+        left -= TILE_K;
+        a += a_step;
+        b += b_step;
+        multiply(tile, a_blocks, b_blocks, sums);
     }
 
 #pragma unroll
@@ -167,6 +186,7 @@ INLINE void gemm(int tile, int m, int n, int k, float alpha, global const uint4 
     }
 }
 
+/* The slices start on a cache line, so that no line of an operand is split between two rows of banks. */
 #define GEMM_KERNEL(name, tile)                                                                           \
     kernel __attribute__((reqd_work_group_size(GROUP, 1, 1)))                                             \
     void name(int m, int n, int k, float alpha, global const half *a, long a_matrix, int a_length,        \

@@ -1,5 +1,7 @@
 """The calls that matvec is judged on."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import DTypeLike
 
@@ -7,19 +9,19 @@ from gpurt import Case, Random
 
 
 def _case(
-    rows: int, columns: int, dtype: DTypeLike, trans: bool = False, low: float = -1, **more: object
+    rows: int, columns: int, dtype: DTypeLike, trans: bool = False, low: float = -1, **more: Any
 ) -> Case:
     x = Random(rows if trans else columns, dtype, low)
     return Case(a=Random((rows, columns), dtype, low), x=x, **({"trans": True} if trans else {}), **more)
 
 
 def _edges(dtype: DTypeLike, trans: bool) -> list[Case]:
-    def case(n: int, k: int, low: float = -1, **more: object) -> Case:
+    def case(n: int, k: int, low: float = -1, **more: Any) -> Case:
         return _case(*((k, n) if trans else (n, k)), dtype, trans, low, **more)
 
     return [
         # Several turns of each loop and a remainder, with and without rows that vectors can load.
-        _case(11, 5128, dtype, trans),
+        _case(11, 3080, dtype, trans),
         _case(203, 139, dtype, trans),
         case(1, 1),
         case(0, 5),

@@ -42,11 +42,38 @@ INLINE void add_runs(float sums[ROWS], global const A_TYPE *rows[ROWS], global c
         sums[r] = add_products(sums[r], load_run(rows[r] + i), piece);
 }
 
+/* Gives work-item r the group's total of sums[r]. With sub-groups, all rows share two barriers. */
+INLINE float total_of_own_row(const float sums[ROWS], local float *scratch)
+{
+    const int item = get_local_id(0);
+    float total = 0.0f;
+#pragma unroll
+    for (int r = 0; r < ROWS; r++) {
+#ifdef GPURT_HAS_SHUFFLE
+        const float part = gpurt_sub_group_sum(sums[r]);
+        if (gpurt_lane_id() == 0)
+            scratch[gpurt_sub_group_id() * ROWS + r] = part;
+#else
+        const float sum = gpurt_work_group_sum(sums[r], scratch);
+        total = r == item ? sum : total;
+#endif
+    }
+#ifdef GPURT_HAS_SHUFFLE
+    barrier(CLK_LOCAL_MEM_FENCE);
+    if (item < ROWS)
+#pragma unroll 1
+        for (uint i = 0; i < gpurt_sub_group_count(); i++)
+            total += scratch[i * ROWS + item];
+    barrier(CLK_LOCAL_MEM_FENCE);
+#endif
+    return total;
+}
+
 kernel __attribute__((reqd_work_group_size(GROUP, 1, 1)))
 void matvec_rows(long n, long k, float alpha, global const A_TYPE *restrict a, global const X_TYPE *restrict x,
                  int aligned, float beta, global OUT_TYPE *restrict out)
 {
-    local float scratch[GROUP];
+    local float scratch[GROUP * ROWS];
     const int item = get_local_id(0);
     for (long first = get_group_id(0) * ROWS; first < n; first += get_num_groups(0) * ROWS) {
         global const A_TYPE *rows[ROWS];
@@ -77,13 +104,8 @@ void matvec_rows(long n, long k, float alpha, global const A_TYPE *restrict a, g
             }
         }
 
-        float own = 0.0f;
-#pragma unroll
-        for (int r = 0; r < ROWS; r++) {
-            const float total = gpurt_work_group_sum(sums[r], scratch);
-            own = r == item ? total : own;
-        }
+        const float total = total_of_own_row(sums, scratch);
         if (item < ROWS && first + item < n)
-            update1(out + first + item, alpha * own, beta);
+            update1(out + first + item, alpha * total, beta);
     }
 }

@@ -34,8 +34,8 @@ def _group_variant(name: str, group: int, rows: int, depth: int) -> Variant:
 
 
 VARIANTS = (
-    _group_variant("multi_row", 128, 2, 4),
-    _group_variant("single_row", 128, 1, 4),
+    _group_variant("multi_row", 128, 2, 2),
+    _group_variant("single_row", 128, 1, 2),
     Variant("streams", kinds=("cpu",), parameters={"ROWS": 4, "STRIP": 2048}),
     Variant("portable", work_group_size=_SMALL_GROUP),
 )
