@@ -1,0 +1,157 @@
+"""What the conformance matrix does not ask of gemm."""
+
+from itertools import product
+
+import numpy as np
+import pytest
+
+import gpurt
+from gpurt import ArgumentError, Random, UnsupportedError
+from gpurt_kernels import gemm
+from tests.kernels.products import MUTANTS, MUTATIONS, compiles_nothing, rejected
+
+FORMS = list(product((False, True), repeat=2))
+
+
+@pytest.fixture(scope="module")
+def rt():
+    with gpurt.open("reference:nvidia") as runtime:
+        yield runtime
+
+
+def drawn(shape, dtype, seed=0):
+    return Random(shape, dtype).generate(np.random.default_rng(seed))
+
+
+def matrices(values):
+    return (values[name].mT if values.get(f"trans_{name}") else values[name] for name in "ab")
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float16"])
+def test_the_bound_admits_float32_sums(dtype):
+    assert not rejected(gemm, dtype, matrices)
+
+
+@pytest.mark.parametrize(("mutant", "dtype"), MUTATIONS)
+def test_the_cases_reject_a_mutant(mutant, dtype):
+    assert rejected(gemm, dtype, matrices, MUTANTS[mutant])
+
+
+@pytest.mark.parametrize(("trans_a", "trans_b"), FORMS)
+def test_tensor_cores_take_each_form_with_one_operand_unaligned(rt, trans_a, trans_b):
+    a = drawn((2, 72, 80) if trans_a else (2, 80, 72), np.float16)
+    b = drawn((19, 72) if trans_b else (72, 19), np.float16, seed=1)
+    view = rt.upload(np.append(np.float16(np.nan), b))[1:].reshape(b.shape)
+    flags = {"trans_a": trans_a, "trans_b": trans_b}
+    result = gemm(rt.upload(a), view, **flags, variant="tensor").read()
+    assert gemm.judge(result, {"a": a, "b": b, **flags}) is None
+
+
+def test_a_nan_spoils_only_its_own_row_and_column(rt):
+    a, b = np.ones((9, 11), np.float16), np.ones((11, 13), np.float16)
+    a[8, 10] = b[10, 12] = np.nan
+    np.testing.assert_array_equal(gemm(rt.upload(a), rt.upload(b)).read(), a @ b)
+
+
+@pytest.mark.parametrize(
+    ("a", "b", "out", "expected"),
+    [("f2", "f2", None, "f2"), ("f2", "f4", None, "f4"), ("f4", "f2", None, "f4"), ("f4", "f4", "f2", "f2")],
+)
+def test_the_result_has_the_type_of_out_or_the_widest_operand(rt, a, b, out, expected):
+    result = gemm(
+        rt.zeros((1, 1), a), rt.zeros((1, 1), b), out=out and rt.empty((1, 1), out), variant="portable"
+    )
+    assert result.dtype == expected
+
+
+def test_a_float32_operand_is_not_narrowed_for_tensor_cores(rt):
+    a, b = np.array([[1 + 2**-20, 1e5]], np.float32), np.eye(2, dtype=np.float16)
+    np.testing.assert_array_equal(gemm(rt.upload(a), rt.upload(b), variant="tensor").read(), a)
+
+
+@pytest.mark.parametrize(
+    ("a", "b", "more", "words"),
+    [
+        ((2, 3), (4, 5), {}, "inner sizes 3 and 4"),
+        ((2, 3), (3, 5), {"trans_b": True}, "inner sizes 3 and 5"),
+        ((3,), (3, 5), {}, "must be a matrix"),
+        ((2, 3), (1, 1, 3, 5), {}, "must be a matrix"),
+        ((2, 2, 3), (3, 3, 5), {}, "batch of 2"),
+        ((0, 2**31), (2**31, 0), {}, "no axis may be longer"),
+        ((2, 3), (3, 5), {"beta": 1}, "pass out="),
+        ((2, 3), (3, 5), {"trans_a": "N"}, "true or false"),
+        ((2, 3), (3, 5), {"alpha": "1"}, "must be a number"),
+        ((2, 3), (3, 5), {"alpha": 1e39}, "largest float32"),
+        ((2, 3), (3, 5), {"alpha": 10**400}, "largest float32"),
+        ((2, 3), (3, 5), {"variant": "quick"}, "tensor, tiled"),
+    ],
+)
+def test_a_call_that_means_nothing_is_refused(rt, a, b, more, words):
+    with pytest.raises(ArgumentError, match=words):
+        gemm(rt.empty(a, np.float32), rt.empty(b, np.float32), **more)
+
+
+def test_unfit_buffers_are_refused_and_out_is_untouched(rt):
+    memory = rt.upload(np.ones((6, 2), np.float32))
+    a, b = memory[:2], memory[2:4]
+    with gpurt.open("reference") as other:
+        for arguments, words in (
+            ({"a": np.ones((2, 2), np.float32)}, "rt.upload"),
+            ({"b": rt.zeros((2, 2), np.float64)}, "float32 or float16"),
+            ({"b": other.zeros((2, 2), np.float32)}, "another runtime"),
+            ({"out": memory[5:]}, r"the result has \(2, 2\)"),
+            ({"out": a}, "overlaps a"),
+            ({"out": memory[3:5]}, "overlaps b"),
+        ):
+            with pytest.raises(ArgumentError, match=words):
+                gemm(**{"a": a, "b": b, "out": memory[4:], **arguments})
+    assert (memory.read() == 1).all()
+
+
+def test_a_variant_that_the_device_cannot_run_names_the_feature():
+    with gpurt.open("reference:amd") as amd, pytest.raises(UnsupportedError, match="mma"):
+        gemm(amd.zeros((1, 1), np.float16), amd.zeros((1, 1), np.float16), variant="tensor")
+
+
+def replays_on_new_data(runtime):
+    a, b = runtime.zeros((7, 5), np.float16), runtime.zeros((5, 9), np.float16)
+    with runtime.record() as graph:
+        result = gemm(a, b)
+    for seed in (1, 2):
+        values = {"a": drawn(a.shape, a.dtype, seed), "b": drawn(b.shape, b.dtype, seed)}
+        a.write(values["a"])
+        b.write(values["b"])
+        graph.replay()
+        assert gemm.judge(result.read(), values) is None
+
+
+def test_a_graph_packs_its_operands_again_at_each_replay(driver):
+    replays_on_new_data(driver)
+
+
+def test_a_graph_pads_its_operands_again_at_each_replay(rt):
+    replays_on_new_data(rt)
+
+
+def test_work_on_another_queue_follows_its_events(driver):
+    first, second = driver.queue(), driver.queue()
+    a, b = driver.zeros((40, 500), np.float16), driver.zeros((500, 30), np.float16)
+    filled = (buffer.fill(1, queue=first) for buffer in (a, b))
+    assert (gemm(a, b, queue=second, after=filled).read(queue=second) == 500).all()
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float16"])
+def test_a_new_shape_or_alignment_builds_nothing_on_a_gpu(rt, dtype):
+    gemm(rt.zeros((8, 8), dtype), rt.zeros((8, 8), dtype))
+    builds = rt.stats.builds
+    gemm(rt.zeros((2, 3, 5), dtype), rt.zeros((6, 7), dtype)[1:], alpha=2)
+    gemm(rt.zeros((132, 1, 8), dtype), rt.zeros((8, 8), dtype))
+    assert rt.stats.builds == builds
+
+
+def test_a_new_shape_or_form_compiles_nothing_inside_pocl(python, tmp_path):
+    later = """for m, k, n in ((1, 1, 1), (130, 67, 35), (500_000, 1, 2), (2, 1, 1_100_000)):
+        assert (gemm(ones(m, k, skip=1), ones(n, k), trans_b=True).read() == k).all()
+    assert (gemm(ones(70_000, 2, 1), ones(2, 1), trans_a=True).read() == 2).all()"""
+    program = compiles_nothing("gemm(ones(0, 0), ones(0, 0))", later)
+    python(program, POCL_CACHE_DIR=tmp_path, GPURT_CACHE_DIR=tmp_path)
