@@ -131,6 +131,9 @@ class Cursor:
         extent = syntax.clang.getCursorExtent(raw)
         self.first = syntax.token_at(extent.start)
         self.last = syntax.token_before(extent.end)
+        if self.last > self.first and syntax.word(self.first - 2).startswith("__builtin_nan"):
+            # Clang redeclares this built-in for a `constant` string, and then starts the call at that string.
+            self.first -= 2
         self._children: list[Cursor] | None = None
 
     @property

@@ -2,7 +2,7 @@
 
 from typing import cast
 
-from gpurt.clc.libclang import RawType
+from gpurt.clc.libclang import Kind, RawType
 from gpurt.clc.limits import MAX_MEMBERS, MAX_TYPE_DEPTH
 from gpurt.clc.syntax import Cursor, Syntax
 from gpurt.clc.types import (
@@ -59,9 +59,13 @@ class TypeTable:
         self._paths: dict[Record, dict[str, tuple[int, ...]]] = {}
 
     def of(self, cursor: Cursor) -> Type:
-        if self._syntax.may_have_long_long and cursor.is_expression and self.is_long_long(cursor):
+        if self._syntax.may_have_long_long and self.is_long_long(cursor) and self._has_no_layout(cursor):
             return _LONG_LONGS[self._clang.getCanonicalType(cursor.type).kind]
         return self.convert(cursor.type, cursor)
+
+    def _has_no_layout(self, cursor: Cursor) -> bool:
+        """Whether nothing can see how wide a value is. Pointers to it are refused where they are made."""
+        return cursor.is_expression or cursor.kind == Kind.VARIABLE
 
     def is_long_long(self, cursor: Cursor) -> bool:
         return self._clang.getCanonicalType(cursor.type).kind in _LONG_LONGS
@@ -134,7 +138,9 @@ class TypeTable:
         if kind == _ATOMIC:
             raise at.unsupported("OpenCL C 2.0's atomic types; use `atomic_add` and its kin", "atomic types")
         if kind in _LONG_LONGS:
-            raise at.unsupported("storing the reserved type `long long`; write `long`", "long long")
+            raise at.unsupported(
+                "the reserved type `long long` but for plain variables; write `long`", "long long"
+            )
         name = self._syntax.type_name(raw).removeprefix("__private ")
         raise at.unsupported(f"the type `{name}`", name)
 

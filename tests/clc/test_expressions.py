@@ -52,6 +52,19 @@ PROGRAMS = {
            put(-9223372036854775808L); put(-one / 2LL); put((unsigned long long)one << 40);""",
         [HASH - 2**64, HASH >> 1 & 1, HASH % 10, HASH // 7, 2**63 - 1, -(2**63), 0, 1 << 40],
     ),
+    "long_long_variables": (
+        "",
+        """long long at = (long long)one * 3000000000L - 1; put(at / 7); put(at < 0); at >>= 4; put(at++);
+           for (long long i = 0; i < 3; i++) at += i; put(at); put((float)(at % 8));
+           unsigned long long h = one; h *= 0x9E3779B97F4A7C15UL; h = h << 4 | 1; put(h & 0xFFFF);""",
+        [428571428, 0, 187499999, 187500003, 3, 0xC151],
+    ),
+    "nan_as_an_operand": (
+        "constant float missing = NAN, pair[] = {-NAN, 1};",
+        """float x; x = NAN; put(isnan(x)); put(one != NAN); put(NAN == one); put(isnan(one + NAN * 2));
+           put(isnan(((float2)NAN).y)); put(isnan(one ? NAN : 1)); put(isnan(missing + pair[0]));""",
+        [1, 1, 0, 1, 1, 1, 1],
+    ),
     "layout": (
         """struct __attribute__((packed)) tight { char c; int i; };
            struct wide { char c; int i __attribute__((aligned(16))); };
