@@ -8,6 +8,7 @@ from typing import TypeAlias
 from gpurt.clc import tree
 from gpurt.clc.primitives import PRIMITIVES, Family
 from gpurt.clc.types import Array, Record, Scalar
+from gpurt_reference.values import DType
 
 Node: TypeAlias = tree.Expression | tree.Statement
 
@@ -64,11 +65,13 @@ class Facts:
     """The loads, and calls that return one, whose value becomes a compare-and-swap's expected value."""
     expected: tuple[int, ...]
     """The parameters that do so."""
+    retried: Mapping[Node, DType]
+    """The compare-and-swap of each loop that only retries a sum, and the type of that sum."""
     callees: frozenset[str]
     primitives: frozenset[str]
 
 
-NO_FACTS = Facts(frozenset(), frozenset(), False, frozenset(), (), frozenset(), frozenset())
+NO_FACTS = Facts(frozenset(), frozenset(), False, frozenset(), (), {}, frozenset(), frozenset())
 
 
 def facts(function: tree.Function, known: Mapping[str, Facts]) -> Facts:
@@ -79,12 +82,14 @@ def facts(function: tree.Function, known: Mapping[str, Facts]) -> Facts:
     in_memory = {name.variable for name in addressed if isinstance(name, tree.Name)}
     in_memory |= {v for v in variables if v.space != "private" or isinstance(v.type, Array | Record)}
     peeks, carriers = _expected_values(nodes, known)
+    swapping = [node for node in nodes if isinstance(node, tree.Loop)] if carriers else []
     return Facts(
         variables=frozenset(variables),
         in_memory=frozenset(in_memory),
         jumps_in=any(isinstance(node, tree.Label | tree.Case) for node in nodes),
         peeks=frozenset(peeks),
         expected=tuple(index for index, variable in enumerate(function.parameters) if variable in carriers),
+        retried=dict(filter(None, (_retried_sum(loop, peeks) for loop in swapping))),
         callees=frozenset(node.function for node in nodes if isinstance(node, tree.Call)),
         primitives=frozenset(node.name for node in nodes if isinstance(node, tree.Primitive)),
     )
@@ -124,6 +129,63 @@ def _expected_values(nodes: list[Node], known: Mapping[str, Facts]) -> tuple[set
     return loads, carriers
 
 
+def _uncast(value: tree.Expression) -> tree.Expression:
+    """The variable or other source of a value, behind casts, members and assignments."""
+    while True:
+        match value := root(value):
+            case tree.Convert(operand=inner) | tree.Reinterpret(operand=inner) | tree.Assign(value=inner):
+                value = inner
+            case tree.Dereference(pointer=tree.Convert(operand=tree.AddressOf(place=inner))):
+                value = inner
+            case _:
+                return value
+
+
+def _leaves_a_trace(node: Node, peeks: set[Node]) -> bool:
+    """Whether a node does more than compute on private variables, and read a value to swap."""
+    match node:
+        case tree.Assign(place=place) | tree.Update(place=place):
+            name = root(place)
+            return not (isinstance(name, tree.Name) and name.variable.space == "private")
+        case tree.Index() | tree.Dereference():
+            return node not in peeks and not isinstance(_uncast(node), tree.Name)
+        case tree.Primitive():
+            return not is_pure(node)
+    return isinstance(node, tree.Call | tree.Loop | tree.Label | tree.Goto)
+
+
+def _retried_sum(loop: tree.Loop, peeks: set[Node]) -> tuple[Node, DType] | None:
+    """If a loop only retries a sum until its compare-and-swap succeeds: that call, and the sum's type."""
+    nodes = _parts(loop)
+    tests = [test for test in _tests([loop, *nodes]) if not isinstance(test, tree.Constant)]
+    match [node for node in nodes if _leaves_a_trace(node, peeks)], tests:
+        case [tree.Primitive(name="atomic_cmpxchg") as swap], [tree.Compare(operator="==" | "!=") as test]:
+            if (test is loop.condition) != (test.operator == "!="):
+                return None
+        case _:
+            return None
+    sources = _assignments(nodes)
+
+    def role(side: tree.Expression) -> object:
+        if not isinstance(value := _uncast(side), tree.Name):
+            return value
+        given = sources.get(value.variable, [])
+        return swap if len(given) == 1 and _uncast(given[0]) is swap else value.variable
+
+    expected = role(swap.arguments[1])
+    if expected is swap or {role(test.left), role(test.right)} != {swap, expected}:
+        return None
+    sums = [n.type for n in nodes if isinstance(n, tree.Binary | tree.Update) and n.operator in ("+", "-")]
+    dtypes = [kind.dtype for kind in sums if isinstance(kind, Scalar) and kind.size == swap.type.size]
+    # Beside a sum of floats, one of integers is a count or an index.
+    return (swap, max(dtypes, key=lambda dtype: dtype.kind == "f")) if dtypes else None
+
+
+def _parts(loop: tree.Loop) -> list[Node]:
+    """All the nodes that a step of a loop may run."""
+    return list(walk(*(part for part in (loop.condition, loop.step, loop.body) if part is not None)))
+
+
 def _always_true(condition: tree.Expression) -> bool:
     """`i >= 0` for an unsigned `i`, the usual way to count down for ever."""
     match condition:
@@ -145,7 +207,7 @@ def _tests(nodes: Iterable[Node]) -> Iterator[Node]:
 
 def deciders(loop: tree.Loop, in_frame: frozenset[tree.Variable]) -> tuple[list[tree.Variable], bool]:
     """The variables of the frame that decide whether a loop ends, and whether memory may decide it too."""
-    nodes = list(walk(*(part for part in (loop.condition, loop.step, loop.body) if part is not None)))
+    nodes = _parts(loop)
     sources = _assignments(nodes)
     variables, memory = _inputs(_tests([loop]), sources, in_frame)
     exits = any(isinstance(node, tree.Break | tree.Return | tree.Goto) for node in nodes)

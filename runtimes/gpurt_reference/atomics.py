@@ -1,5 +1,7 @@
 """Atomic updates by many work-items at once, each of which gets the old value of some serial order."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from gpurt_reference import pointers, reports
@@ -7,8 +9,11 @@ from gpurt_reference.arithmetic import Binary
 from gpurt_reference.batch import Active
 from gpurt_reference.definedness import smeared
 from gpurt_reference.regions import Access, Region
+from gpurt_reference.retries import Forecast, in_chains
+from gpurt_reference.runs import ranks_of, scan
 from gpurt_reference.values import (
     UNSIGNED,
+    DType,
     Indices,
     Undefined,
     Value,
@@ -30,27 +35,28 @@ _COMBINE: dict[str, np.ufunc] = {
 }
 
 
-def scan(combine: Binary, values: Value, ranks: Indices) -> Value:
-    """An inclusive scan of each run. `ranks` counts up from 0 within each."""
-    totals = values.copy()
-    reach, longest = 1, ranks.max()
-    while reach <= longest:
-        np.copyto(totals[reach:], combine(totals[:-reach], totals[reach:]), where=ranks[reach:] >= reach)
-        reach *= 2
-    return totals
+@dataclass(frozen=True)
+class Operation:
+    """An atomic call in the source. Unless its old values are `wanted`, its result means nothing.
+
+    `adds` is set for the compare-and-swap of a loop that only retries a sum: it is the type of that sum.
+    """
+
+    name: str
+    access: Access
+    wanted: bool
+    adds: DType | None = None
 
 
 def _in_turn(combine: Binary, memory: Value, index: Indices, operands: Value) -> Value:
     order = np.argsort(index, kind="stable")
     places = index[order]
-    starts = np.concatenate([[True], places[1:] != places[:-1]])
-    counter = np.arange(len(order))
-    ranks = counter - np.maximum.accumulate(counter * starts)
+    ranks = ranks_of(places)
     before = memory[places]
     after = combine(before, scan(combine, operands[order], ranks))
     memory[places] = after
     old = np.empty_like(before)
-    old[order] = np.where(starts, before, np.roll(after, 1))
+    old[order] = np.where(ranks, np.roll(after, 1), before)
     return old
 
 
@@ -81,15 +87,24 @@ def _update(name: str, memory: Value, index: Indices, operands: list[Value], *, 
     return operand
 
 
-def _within(
-    region: Region,
-    active: Active,
-    offset: Value,
-    access: Access,
-    name: str,
-    operands: list[Value],
-    wanted: bool,
+def _retry(
+    region: Region, active: Active, memory: Value, index: Indices, swap: list[Value], adds: DType
 ) -> Value:
+    """A first attempt sees true values. Only its losers, when they come back, get forecasts."""
+    batch, addresses = active.batch, index * memory.itemsize
+    if batch.forecast is not None and batch.forecast.is_for(region.base, active.ids, addresses):
+        old = in_chains(memory, index, swap[0], swap[1], adds)
+    else:
+        old = _compare_and_swap(memory, index, *swap)
+    lost = old != swap[0]
+    batch.forecast = Forecast(region.base, active.ids[lost], addresses[lost], old[lost])
+    return old
+
+
+def _within(
+    region: Region, active: Active, offset: Value, operation: Operation, operands: list[Value]
+) -> Value:
+    name, access = operation.name, operation.access
     region.validate(active, offset, access, strict=True)
     if region.space == "private":
         return _privately(region, active, offset, access, name, operands)
@@ -100,7 +115,10 @@ def _within(
     values = [each(plain(operand), active.count) for operand in operands]
     memory = storage.data.view(dtype)
     before = memory[index]
-    old = _update(name, memory, index, values, wanted=wanted)
+    if operation.adds is None:
+        old = _update(name, memory, index, values, wanted=operation.wanted)
+    else:
+        old = _retry(region, active, memory, index, values, operation.adds)
     active.batch.stores += bool(np.count_nonzero(memory[index] != before))
     if not region.checked or (storage.defined is None and Undefined not in map(type, operands)):
         return old
@@ -134,15 +152,13 @@ def _privately(
     return old
 
 
-def atomic(
-    active: Active, pointer: Value, access: Access, name: str, operands: list[Value], *, wanted: bool
-) -> Value:
-    """The old values. Unless they are `wanted`, the result means nothing."""
+def atomic(active: Active, pointer: Value, operation: Operation, operands: list[Value]) -> Value:
+    """The old values."""
     whole = None
-    for region, selection, offset in pointers.parts(active, pointer, access):
+    for region, selection, offset in pointers.parts(active, pointer, operation.access):
         if selection is None:
-            return _within(region, active, offset, access, name, operands, wanted)
+            return _within(region, active, offset, operation, operands)
         shares = [gather(operand, selection) for operand in operands]
-        part = _within(region, active.narrowed(selection), offset, access, name, shares, wanted)
+        part = _within(region, active.narrowed(selection), offset, operation, shares)
         whole = scatter(whole, part, selection, active.count, in_place=True)
     return whole

@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
-from gpurt.clc.tree import Position
+from gpurt.clc.tree import Expression, Position
 from gpurt_reference.values import Indices, Value, collapsed, gather
 
 if TYPE_CHECKING:
     from gpurt_reference.regions import Region
+    from gpurt_reference.retries import Forecast
 
 Triple: TypeAlias = tuple[int, int, int]
 
@@ -130,6 +131,10 @@ class Batch:
         """While a built-in function runs, the user's call of it."""
         self.peeking = False
         """Whether a call is running whose result becomes a compare-and-swap's expected value."""
+        self.compared: dict[Expression, tuple[Value, Value]] | None = None
+        """Once a loop has run for long, the two sides of each comparison as it was last made."""
+        self.forecast: Forecast | None = None
+        """What the work-items that are about to retry a compare-and-swap should expect."""
         self.printed: list[tuple[int, str]] = []
         self._coordinates: dict[tuple[str, int], Value] = {}
 

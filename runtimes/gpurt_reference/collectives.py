@@ -6,9 +6,9 @@ import numpy as np
 
 from gpurt.clc.primitives import GLOBAL_FENCE, LOCAL_FENCE
 from gpurt_reference import reports
-from gpurt_reference.atomics import scan
 from gpurt_reference.batch import Active, Site
 from gpurt_reference.definedness import doubted, moved, smeared
+from gpurt_reference.runs import scan
 from gpurt_reference.values import Indices, Origin, Undefined, Value, each, marked, plain
 
 Team: TypeAlias = Literal["work-group", "sub-group"]

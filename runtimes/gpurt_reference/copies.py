@@ -9,7 +9,7 @@ from gpurt_reference import pointers, reports
 from gpurt_reference.batch import Active, Batch
 from gpurt_reference.races import Flight, History, Touch
 from gpurt_reference.regions import Access
-from gpurt_reference.values import Address, Indices, Value, each
+from gpurt_reference.values import Address, Indices, Value, as_number, each
 
 
 class _Copier(Active):
@@ -38,8 +38,7 @@ def start(active: Active, read: Access, arguments: list[Value]) -> Value:
     batch = active.batch
     leaders = np.flatnonzero(np.diff(active.groups, prepend=-1))
     target, source, count, target_stride, source_stride, event = (
-        each(np.int64(value.number() if type(value) is Address else value), active.count)[leaders]
-        for value in arguments
+        each(np.int64(as_number(value)), active.count)[leaders] for value in arguments
     )
     batch.events += 1
     event = np.where(event == 0, batch.events, event)

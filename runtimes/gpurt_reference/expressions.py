@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -117,10 +118,11 @@ class Compiler(Scope):
             case tree.Binary(left=left, right=right) | tree.PointerOffset(pointer=left, count=right):
                 return self._binary(_operation(node.operator, node.type), left, right)
             case tree.Compare() | tree.Logical():
-                return self._as_number(node)
+                return self._truth_value(node)
             case tree.PointerDifference(left=left):
                 size = np.int64(places.pointer_type(left).target.size)
-                return self._on_pointers(lambda a, b: (a - b) // size, left, node.right)
+                end, start = self._number(left), self._number(node.right)
+                return lambda frame: lanewise(lambda a, b: (a - b) // size, end(frame), start(frame))
             case tree.Conditional():
                 return self._conditional(node)
             case tree.Assign() | tree.Update():
@@ -138,26 +140,22 @@ class Compiler(Scope):
 
     def truth(self, node: tree.Expression) -> Code:
         match node:
-            case tree.Compare(left=left, right=right):
-                compare = arithmetic.COMPARISONS[node.operator]
-                if isinstance(left.type, Pointer):
-                    return self._on_pointers(compare, left, right)
-                return self._binary(
-                    lambda a, b: (
-                        lanewise(compare, a, b)
-                        if type(a) is Undefined or type(b) is Undefined
-                        else compare(a, b)
-                    ),
-                    left,
-                    right,
-                )
+            case tree.Compare():
+                return self._comparison(node)
             case tree.Logical():
                 return self._logical(node)
             case tree.Unary(operator="!", operand=operand):
                 inner = self.truth(operand)
                 return lambda frame: lanewise(operator.invert, inner(frame))
         value = self.value(node)
-        return lambda frame: definedness.truth(value(frame))
+
+        def is_nonzero(frame: Frame) -> Value:
+            tested, compared = value(frame), frame.active.batch.compared
+            if compared is not None:
+                compared[node] = tested, NULL
+            return definedness.truth(tested)
+
+        return is_nonzero
 
     def effect(self, node: tree.Expression) -> Code:
         if isinstance(node, tree.Primitive) and PRIMITIVES[node.name] is Family.ATOMIC:
@@ -174,20 +172,28 @@ class Compiler(Scope):
         first, second = self.value(left), self.value(right)
         return lambda frame: apply(first(frame), second(frame))
 
-    def _on_pointers(self, apply: Binary, left: tree.Expression, right: tree.Expression) -> Code:
-        first, second = self.value(left), self.value(right)
+    def _number(self, node: tree.Expression) -> Code:
+        """A number, or a pointer as one."""
+        value = self.value(node)
+        if not isinstance(node.type, Pointer):
+            return value
+        return lambda frame: lanewise(partial(pointers.identity, frame.active.batch), value(frame))
+
+    def _comparison(self, node: tree.Compare) -> Code:
+        compare = arithmetic.COMPARISONS[node.operator]
+        first, second = self._number(node.left), self._number(node.right)
 
         def evaluate(frame: Frame) -> Value:
-            batch = frame.active.batch
-            return lanewise(
-                lambda a, b: apply(pointers.identity(batch, a), pointers.identity(batch, b)),
-                first(frame),
-                second(frame),
-            )
+            left, right, compared = first(frame), second(frame), frame.active.batch.compared
+            if compared is not None:
+                compared[node] = left, right
+            if type(left) is Undefined or type(right) is Undefined:
+                return lanewise(compare, left, right)
+            return compare(left, right)
 
         return evaluate
 
-    def _as_number(self, node: tree.Expression) -> Code:
+    def _truth_value(self, node: tree.Expression) -> Code:
         """A truth as C gives it: 1 for a scalar, all bits set for a vector's lane."""
         test, cast = self.truth(node), form(node.type)[0].type
         if isinstance(node.type, Vector):
@@ -197,19 +203,14 @@ class Compiler(Scope):
     def _unary(self, node: tree.Convert | tree.Reinterpret | tree.Splat | tree.Unary) -> Code:
         source, target = node.operand.type, node.type
         if isinstance(node, tree.Unary) and node.operator == "!":
-            return self._as_number(node)
+            return self._truth_value(node)
         if isinstance(node, tree.Convert) and isinstance(target, Void):
             return _dropping(self.effect(node.operand))
         if isinstance(node, tree.Convert) and target == BOOL:
             return self.truth(node.operand)
-        operand = self.value(node.operand)
         if isinstance(source, Pointer) and isinstance(target, Pointer):
-            return operand
-        if isinstance(node, tree.Convert) and isinstance(source, Pointer):
-            cast = form(target)[0].type
-            return lambda frame: lanewise(
-                lambda p: cast(pointers.identity(frame.active.batch, p)), operand(frame)
-            )
+            return self.value(node.operand)
+        operand = self._number(node.operand) if isinstance(node, tree.Convert) else self.value(node.operand)
         apply = self._unary_function(node)
         return lambda frame: apply(operand(frame))
 

@@ -11,13 +11,15 @@ from gpurt_reference.values import Indices, Undefined, Value, gather, scatter
 class Invocation:
     """What all the frames of one call share."""
 
-    __slots__ = ("blanks", "doubts", "steps")
+    __slots__ = ("blanks", "doubts", "notes", "steps")
 
     def __init__(self, blanks: Mapping[Variable, Value]) -> None:
         self.blanks = blanks
         """Each variable's value before anything is written to it."""
-        self.steps: dict[object, Value] = {}
-        """The progress of each loop."""
+        self.steps: dict[object, int] = {}
+        """How many times each loop has gone round."""
+        self.notes: dict[object, Value] = {}
+        """What the watchdog of each long loop has seen."""
         self.doubts: list[tuple[Indices, Undefined]] = []
         """In a built-in function, the work-items that branched on an undefined value."""
 

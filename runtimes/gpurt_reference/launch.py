@@ -175,6 +175,8 @@ class Launch:
                 finally:
                     batch.regions.clear()  # Private regions refer back to the batch.
                     if batch.printed:
-                        sys.stdout.write(
-                            "".join(text for _, text in sorted(batch.printed, key=itemgetter(0)))
-                        )
+                        batch.printed.sort(key=itemgetter(0))
+                        sys.stdout.write("".join(text for _, text in batch.printed))
+                for region in self._shared.values():
+                    if region.history is not None:
+                        region.history.end_batch()

@@ -8,7 +8,7 @@ from gpurt.clc import tree
 from gpurt.clc.primitives import PRIMITIVES, Family
 from gpurt.clc.types import Vector
 from gpurt_reference import collectives, copies, pointers, reports
-from gpurt_reference.atomics import atomic
+from gpurt_reference.atomics import Operation, atomic
 from gpurt_reference.batch import Active, Site
 from gpurt_reference.definedness import lanewise
 from gpurt_reference.frame import Code, Frame
@@ -17,7 +17,7 @@ from gpurt_reference.places import pointer_type
 from gpurt_reference.printing import Format
 from gpurt_reference.regions import Access
 from gpurt_reference.scope import Scope, unsupported
-from gpurt_reference.values import Address, Undefined, Value, collapsed, each, form, plain
+from gpurt_reference.values import Address, Undefined, Value, as_number, collapsed, each, form, plain
 
 _IDS = {"get_global_id": "global", "get_local_id": "local", "get_group_id": "group"}
 
@@ -91,14 +91,8 @@ def _memory(scope: Scope, node: tree.Primitive) -> Code:
 def compile_atomic(scope: Scope, node: tree.Primitive, *, wanted: bool = True) -> Code:
     pointer, *operands = [scope.value(argument) for argument in node.arguments]
     access = Access(node.type, node.type.size, node.type.size, scope.module.site(node.position), "atomic")
-    return lambda frame: atomic(
-        frame.active,
-        pointer(frame),
-        access,
-        node.name,
-        [operand(frame) for operand in operands],
-        wanted=wanted,
-    )
+    operation = Operation(node.name, access, wanted, scope.facts.retried.get(node))
+    return lambda frame: atomic(frame.active, pointer(frame), operation, [code(frame) for code in operands])
 
 
 def _team(node: tree.Primitive) -> collectives.Team:
@@ -163,8 +157,7 @@ def _asynchronous(scope: Scope, node: tree.Primitive) -> Code:
         if checked:
             collectives.require_all(frame.active, "work-group", site, "copy")
             for value in values:
-                number = value.number() if type(value) is Address else value
-                collectives.require_same(frame.active, site, number, "copy")
+                collectives.require_same(frame.active, site, as_number(value), "copy")
         return copies.start(frame.active, access, values)
 
     def wait(frame: Frame) -> None:

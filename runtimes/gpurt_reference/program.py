@@ -83,7 +83,7 @@ class Kernel:
 class Program:
     """`statics` holds the program-scope variables and strings, which the first launch initializes."""
 
-    def __init__(self, unit: tree.Unit, *, checked: bool, max_steps: int) -> None:
+    def __init__(self, unit: tree.Unit, *, checked: bool, max_steps: int | None) -> None:
         self.module = module = Module(unit, checked, max_steps)
         with deep_and_quiet():
             for name, function in unit.functions.items():

@@ -32,6 +32,7 @@ _CONFLICTS: dict[Kind, tuple[Kind, ...]] = {
 }
 """A write conflicts with other writes too, but only where it changes the value."""
 
+_SIGN = np.int64(-1 << 63)
 _WIDE = 512
 _LOG_LIMIT = 1 << 20
 _ENTRY_COST = 64
@@ -115,6 +116,22 @@ class History:
         self._recorded_count = 0
         self._log: list[Touch] = []
         self._logged = 0
+        self._overwritten: list[Indices] = []
+        """The cells that have an `overwritten` record."""
+        self._extras = 0
+        """At least as many as there are `overwritten` and farthest records."""
+
+    def end_batch(self) -> None:
+        """All records are now of other work-groups than those to come, so one of a kind is enough for a cell.
+
+        An overwritten write takes the place of the last, with its sign set: every later write races with it.
+        """
+        if self._extras <= _LOG_LIMIT:
+            return
+        for cells in self._overwritten:
+            self._last["write"][cells] = self._last["overwritten"][cells] | _SIGN
+        self._last.pop("overwritten", None)
+        self._farthest, self._overwritten, self._extras = {}, [], 0
 
     def read(self, touch: Touch) -> None:
         if self.flights or "write" in self._last or "atomic" in self._last:
@@ -140,7 +157,7 @@ class History:
             self._check(touch, cells, keys, ("write",), changes)
             changed = (changes & (earlier != 0)).nonzero()[0]
             if len(changed):
-                self._table(self._last, "overwritten")[cells[changed]] = earlier[changed]
+                self._keep_overwritten(cells[changed], earlier[changed])
         if self._record(touch, cells, keys | self._stamp(touch), earlier) and values is not None:
             self._check_among(touch, cells, keys, values)
 
@@ -149,6 +166,13 @@ class History:
         self._log.append(touch)
         if touch.kind == "write":
             self._record_log()
+
+    def _keep_overwritten(self, cells: Indices, records: Indices) -> None:
+        table = self._table(self._last, "overwritten")
+        if len(fresh := cells[table.take(cells) == 0]):
+            self._overwritten.append(fresh)
+            self._extras += len(fresh) + _ENTRY_COST
+        table[cells] = records
 
     def _cells(self, touch: Touch) -> tuple[Indices, Indices]:
         """The cells touched, work-item by work-item, with the key for each."""
@@ -175,7 +199,8 @@ class History:
                 used = np.flatnonzero(coarse) if listed is None else listed
                 self._table(tables, kind).reshape(-1, factor)[used] = coarse[used, None]
         if listed is not None:
-            self._recorded = [(listed[:, None] * factor + np.arange(factor)).reshape(-1)]
+            self._recorded = [_split(listed, factor)]
+        self._overwritten = [_split(cells, factor) for cells in self._overwritten]
 
     def _table(self, tables: dict[Kind, Value], kind: Kind) -> Value:
         if kind not in tables:
@@ -210,7 +235,7 @@ class History:
                     continue
                 records = tables[kind].take(cells)
                 if changes is not None:
-                    records *= changes
+                    records *= changes | (records < 0)
                 if not np.count_nonzero(records):
                     continue
                 distances = self._distance(records, keys, touch.fences)
@@ -295,6 +320,11 @@ class History:
             farthest = self._table(self._farthest, touch.kind)
             farther = np.flatnonzero(distances > self._distance(farthest.take(cells), keys, touch.fences))
             farthest[cells[farther]] = rivals[farther]
+            self._extras += len(farther)
+
+
+def _split(cells: Indices, factor: int) -> Indices:
+    return (cells[:, None] * factor + np.arange(factor)).reshape(-1)
 
 
 def _moment(touch: Touch) -> tuple[Kind, int, Fences, bool]:

@@ -170,6 +170,8 @@ class Region:
         if rows is not None:
             index = index + access.steps[:rows]
         value = storage.data.view(dtype)[index]
+        if access.kind == "peek" and active.batch.forecast is not None:
+            value = active.batch.forecast.seen(self.base, active.ids, addresses, value)
         if type(access.type) is Pointer:
             value = Address.of_number(value)
         if storage.defined is None or not self.checked:

@@ -23,8 +23,6 @@ from gpurt_reference.program import Kernel, Program
 from gpurt_reference.scope import unsupported
 from gpurt_reference.storage import Storage
 
-DEFAULT_MAX_STEPS = 1 << 20
-
 _VIEW_ALIGNMENT = 128
 """Where a view may start without `offset_views`: the size of `long16`, the least that OpenCL asks."""
 
@@ -56,7 +54,8 @@ def _triple(sizes: tuple[int, ...], filler: int) -> Triple:
 class ReferenceRuntime(Runtime):
     """Runs a kernel's own source in numpy, and raises `KernelFault` where it does something undefined.
 
-    With `check=False` only bounds and `max_steps`, the most times that a loop may go round, are checked.
+    With `check=False` only bounds and hangs are checked. `max_steps` is the most times that a loop may go
+    round; without it, a loop is also a hang once it has made no progress for ten seconds.
     """
 
     interface_version = 1
@@ -68,12 +67,13 @@ class ReferenceRuntime(Runtime):
         *,
         profile: bool = False,
         check: bool = True,
-        max_steps: int = DEFAULT_MAX_STEPS,
+        max_steps: int | None = None,
     ) -> None:
-        if isinstance(max_steps, bool) or not isinstance(max_steps, int | np.integer) or max_steps < 1:
+        whole = isinstance(max_steps, int | np.integer) and not isinstance(max_steps, bool)
+        if max_steps is not None and not (whole and max_steps > 0):
             raise ArgumentError(f"max_steps is {max_steps!r}; it must be a positive integer")
         self._checked = bool(check)
-        self._max_steps = int(max_steps)
+        self._max_steps = None if max_steps is None else int(max_steps)
         super().__init__(device, profile=profile)
 
     @classmethod

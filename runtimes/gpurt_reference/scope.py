@@ -23,7 +23,7 @@ class Module:
 
     unit: tree.Unit
     checked: bool
-    max_steps: int
+    max_steps: int | None
     facts: dict[str, Facts] = field(default_factory=dict)
     routines: dict[str, Routine] = field(default_factory=dict)
     sites: list[Site] = field(default_factory=list)

@@ -86,6 +86,11 @@ def plain(value: Value) -> Value:
     return value.value if type(value) is Undefined else value
 
 
+def as_number(value: Value) -> Value:
+    """A plain value, with a pointer's number in place of the pointer."""
+    return value.number() if type(value) is Address else value
+
+
 def undefined_bits(value: Value) -> Value:
     if type(value) is Undefined:
         return value.bits
@@ -215,8 +220,7 @@ def row(value: Value, index: int) -> Value:
 
 def recast(value: Value, size: int, dtype: DType, rows: int | None) -> Value:
     """The `size` bytes of a plain value, padded with zeros, as values of another form."""
-    if type(value) is Address:
-        value = value.number()
+    value = as_number(value)
     if value.ndim < 2 and rows is None:
         return value.view(dtype)
     source = rows_of(value)

@@ -38,28 +38,59 @@ def test_old_values_are_those_of_a_serial_order(reference, name, prefix, kind, d
     assert buffers[0].read().tolist() == bins.tolist()
 
 
-@pytest.mark.parametrize(
-    "body",
-    [
-        "union { uint u; float f; } old, new; do { old.f = *sum; new.f = old.f + 1; } "
-        "while (atomic_cmpxchg((global uint*)sum, old.u, new.u) != old.u);",
-        "int seen = as_int(*sum), old; do { old = seen; "
-        "seen = atomic_cmpxchg((global int*)sum, old, as_int(as_float(old) + 1)); } while (seen != old);",
-        "float old, new; do { old = *sum; new = old + 1; } "
-        "while (atom_cmpxchg((global int*)sum, *(int*)&old, *(int*)&new) != *(int*)&old);",
-        "float old; do old = peek(sum); while (!swap(sum, old, old + 1));",
-    ],
-    ids=["unions", "one read", "casts", "helpers"],
-)
-def test_a_compare_and_swap_loop_adds_every_term(reference, body):
+# Each adds `x` to `*sum`, and leaves in `was` what it added it to.
+RETRIES = {
+    "unions": "union { uint u; float f; } old, new; do { old.f = *sum; new.f = old.f + x; tries++; } "
+    "while (atomic_cmpxchg((global uint*)sum, old.u, new.u) != old.u); was = old.f;",
+    "one read": "int seen = as_int(*sum), old; do { old = seen; tries++; "
+    "seen = atomic_cmpxchg((global int*)sum, old, as_int(as_float(old) + x)); } while (seen != old); "
+    "was = as_float(old);",
+    "casts": "float new; do { was = *sum; new = was + x; tries++; } "
+    "while (atom_cmpxchg((global int*)sum, *(int*)&was, *(int*)&new) != *(int*)&was);",
+    "a break": "while (true) { was = *sum; tries++; "
+    "if (atomic_cmpxchg((global int*)sum, as_int(was), as_int(was + x)) == as_int(was)) break; }",
+    "helpers": "do was = peek(sum); while (!swap(sum, was, was + x));",
+}
+
+
+def add_by_swapping(runtime, body, terms, bins):
     source = f"""
     float peek(global float* p) {{ return *p; }}
     bool swap(global float* p, float old, float new) {{
         return atomic_cmpxchg((global int*)p, as_int(old), as_int(new)) == as_int(old); }}
-    kernel void k(global float* sum) {{ {body} }}"""
-    total = reference.zeros(1, np.float32)
-    reference.build(source).kernel("k").launch(gpurt.Grid(global_size=1536), total)
-    assert total.read().tolist() == [1536]
+    kernel void k(global float* sums, global float* terms, global int* counts) {{
+        int g = get_global_id(0), tries = 0; global float* sum = sums + g % {bins}; float x = terms[g], was;
+        {body} terms[g] = was; counts[g] = tries; }}"""
+    buffers = runtime.zeros(bins, np.float32), runtime.upload(terms), runtime.empty(len(terms), np.int32)
+    runtime.build(source).kernel("k").launch(gpurt.Grid(global_size=len(terms)), *buffers)
+    return [buffer.read() for buffer in buffers]
+
+
+@pytest.mark.parametrize("bins", [1, 3])
+@pytest.mark.parametrize("idiom", RETRIES)
+def test_a_compare_and_swap_loop_adds_every_term_in_a_serial_order(reference, idiom, bins):
+    terms = np.random.default_rng(0).standard_normal(ITEMS, np.float32)
+    terms[-2] = np.nan
+    sums, before, _ = add_by_swapping(reference, RETRIES[idiom], terms, bins)
+    for index in range(bins):
+        running = np.add.accumulate(terms[index::bins])
+        np.testing.assert_array_equal([*before[index::bins], sums[index]], [0, *running])
+
+
+@pytest.mark.parametrize("idiom", sorted(RETRIES.keys() - {"helpers"}))
+def test_a_loop_that_only_retries_lets_many_through_at_once(reference, idiom):
+    sums, _, tries = add_by_swapping(reference, RETRIES[idiom], np.ones(4096, np.float32), 1)
+    assert sums.tolist() == [4096]
+    assert tries.max() <= 4
+
+
+def test_a_loop_that_does_more_sees_only_values_that_memory_held(reference):
+    body = """was = *sum; for (;;) { if (was >= 100) break;
+        float seen = as_float(atomic_cmpxchg((global int*)sum, as_int(was), as_int(was + x)));
+        if (as_int(seen) == as_int(was)) break; was = seen; }"""
+    sums, before, _ = add_by_swapping(reference, body, np.ones(ITEMS, np.float32), 1)
+    assert sums.tolist() == [100]
+    assert before.max() == 100
 
 
 def test_one_work_item_wins_each_compare_and_swap(reference):

@@ -1,5 +1,6 @@
 """The race detector against its definition, applied to every pair of accesses."""
 
+import contextlib
 import itertools
 import os
 import random
@@ -75,7 +76,9 @@ def has_race(rows, space):
 
 
 @pytest.mark.parametrize("space", ["global", "local"])
-@pytest.mark.parametrize(("batch", "log"), [(ITEMS, 1 << 20), (GROUP_SIZE, 1 << 20), (ITEMS, 1)])
+@pytest.mark.parametrize(
+    ("batch", "log"), [(ITEMS, 1 << 20), (GROUP_SIZE, 1 << 20), (ITEMS, 1), (GROUP_SIZE, 0)]
+)
 def test_a_race_is_reported_exactly_when_there_is_one(reference, monkeypatch, space, batch, log):
     monkeypatch.setattr(launch, "_BATCH_ITEMS", batch)
     monkeypatch.setattr(races, "_LOG_LIMIT", log)
@@ -92,6 +95,16 @@ def test_a_race_is_reported_exactly_when_there_is_one(reference, monkeypatch, sp
             verdicts.append(fault.kind)
         assert verdicts[-1] == ("race" if has_race(rows, space) else None), rows
     assert 0.2 < verdicts.count("race") / CASES < 0.8
+
+
+@pytest.mark.parametrize("first", [1, 2])
+def test_an_overwritten_value_is_remembered_when_records_are_thinned(reference, monkeypatch, first):
+    monkeypatch.setattr(launch, "_BATCH_ITEMS", 1)
+    monkeypatch.setattr(races, "_LOG_LIMIT", 0)
+    source = "kernel void k(global int* a, int first) { if (!get_global_id(0)) *a = first; *a = 2; }"
+    kernel, grid = reference.build(source).kernel("k"), gpurt.Grid(num_groups=3, local_size=1)
+    with pytest.raises(gpurt.KernelFault, match="race") if first == 1 else contextlib.nullcontext():
+        kernel.launch(grid, reference.zeros(1, np.int32), first)
 
 
 def test_overlapping_views_of_one_buffer_race(reference):

@@ -142,12 +142,12 @@ def test_gemm_runs_with_no_report(reference, variant):
 
 
 def test_removing_any_barrier_from_the_tiled_gemm_is_caught(reference, monkeypatch, tmp_path):
-    text = variants._TILED_SOURCE.read_text()
+    text = variants._TILED.read_text()
     barriers = list(re.finditer(r"\bbarrier\(CLK_\w+\);", text))
     assert barriers
     for index, barrier in enumerate(barriers):
         damaged = tmp_path / f"without{index}.cl"
         damaged.write_text(f"{text[: barrier.start()]};{text[barrier.end() :]}")
-        monkeypatch.setattr(variants, "_TILED_SOURCE", damaged)
+        monkeypatch.setattr(variants, "_TILED", damaged)
         with pytest.raises(gpurt.KernelFault, match="race"):
             product(reference, "tiled")
