@@ -91,8 +91,20 @@ __GPURT_OVERLOAD float gpurt_shuffle_xor(float x, uint mask) { return as_float(g
 #else
 
 #define __gpurt_reduce_sum sub_group_reduce_add
-#define __gpurt_reduce_min sub_group_reduce_min
-#define __gpurt_reduce_max sub_group_reduce_max
+
+/* Beside a NaN, the built-in min and max of Intel's CPU driver lose real values. */
+#define __GPURT_EXTREME(name, neutral) \
+    __GPURT_OVERLOAD int __gpurt_reduce_##name(int x) { return sub_group_reduce_##name(x); } \
+    __GPURT_OVERLOAD uint __gpurt_reduce_##name(uint x) { return sub_group_reduce_##name(x); } \
+    __GPURT_OVERLOAD float __gpurt_reduce_##name(float x) \
+    { \
+        const float extreme = sub_group_reduce_##name(isnan(x) ? neutral : x); \
+        return sub_group_all(isnan(x)) ? x : extreme; \
+    }
+
+__GPURT_EXTREME(min, INFINITY)
+__GPURT_EXTREME(max, -INFINITY)
+
 #define __GPURT_SUB_GROUP_REDUCTION(T, name, combine) \
     __GPURT_OVERLOAD T gpurt_sub_group_##name(T x) { return __gpurt_reduce_##name(x); }
 
