@@ -64,12 +64,14 @@ CASES = [
     _case(35, (4, 2), 8, 70, _HALVES, length=67),
     _case(3, (2, 1), 72, 5, _HALVES, causal=False),
     _case(3, (2, 2), 10, 6, _HALVES, length=_on_device(2)),
+    # Large scores, whose rounding to half would show.
+    _case(4, (2, 1), 16, 9, _HALVES, scale=3.0),
     _case(2, (4, 2), 16, 9, _MIXED, length=7),
     # The dot products overflow a half, and so does the sum of the values.
     Case(
-        q=np.full((1, 1, 8), 200, float16),
-        k=np.full((9, 1, 8), 200, float16),
-        v=Random((9, 1, 8), float16, 50_000, 60_000),
+        q=np.full((1, 1, 16), 200, float16),
+        k=np.full((9, 1, 16), 200, float16),
+        v=Random((9, 1, 16), float16, 50_000, 60_000),
     ),
 ]
 

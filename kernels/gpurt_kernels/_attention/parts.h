@@ -2,6 +2,8 @@
  *
  * Each part then leaves, for each query, its weighted values in `partials`, [queries][parts][dim], and its
  * largest score and total weight in `states`. A second launch merges them. With one part there is no need.
+ *
+ * GROUPS_A_UNIT    the host cuts the keys until each compute unit has so many work-groups.
  */
 
 #include "attention.h"

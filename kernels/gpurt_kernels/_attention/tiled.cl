@@ -28,31 +28,40 @@ INLINE float dot_onto(float sum, float8 a, float8 b)
            a.s6 * b.s6 + a.s7 * b.s7;
 }
 
-/* `aligned` is a constant at each call of these two, which leaves their loops free to load ahead. */
-INLINE void multiply_key(float *products, local const float8 *queries, global const K_TYPE *k, int dim, bool aligned)
+/* Loading ahead hides a GPU's latency. A CPU's driver would only take longer to compile it. */
+#ifdef GPURT_CLANG_VECTORS
+#define LOAD_AHEAD _Pragma("unroll 1")
+#else
+#define LOAD_AHEAD _Pragma("unroll 4")
+#endif
+
+INLINE void multiply_key(float *products, local const float8 *queries, global const K_TYPE *key, int dim,
+                         bool aligned)
 {
-#pragma unroll 4
-    for (int i = 0; i < PARTS(dim, 8); i++) {
-        const float8 key = load_lanes(k, 8 * i, aligned ? 8 : dim - 8 * i, aligned, 0.0f);
+    const int whole = aligned ? dim / 8 : 0;
+    LOAD_AHEAD
+    for (int i = 0; i < whole; i++) {
+        const float8 values = load8(key + 8 * i);
 #pragma unroll
         for (int r = 0; r < ROWS; r++)
-            products[r] = dot_onto(products[r], queries[r * MOST_VECTORS + i], key);
+            products[r] = dot_onto(products[r], queries[r * MOST_VECTORS + i], values);
+    }
+#pragma unroll 1
+    for (int i = 8 * whole; i < dim; i++) {
+        const float value = load1(key + i);
+#pragma unroll
+        for (int r = 0; r < ROWS; r++)
+            products[r] += ((local const float *)queries)[r * MOST_DIM + i] * value;
     }
 }
 
-INLINE void add_values(float8 *sums, float4 *total, local const float4 *weights, int keys, global const V_TYPE *v,
-                       long at, long pitch, int columns, bool aligned)
+INLINE void add_value(float8 *sums, float4 *total, float4 weight, float8 value)
 {
-#pragma unroll 4
-    for (int j = 0; j < keys; j++) {
-        const float8 value = load_lanes(v, at + j * pitch, aligned ? 8 : columns, aligned, 0.0f);
-        const float4 weight = weights[j];
-        sums[0] += weight.x * value;
-        sums[1] += weight.y * value;
-        sums[2] += weight.z * value;
-        sums[3] += weight.w * value;
-        *total += weight;
-    }
+    sums[0] += weight.x * value;
+    sums[1] += weight.y * value;
+    sums[2] += weight.z * value;
+    sums[3] += weight.w * value;
+    *total += weight;
 }
 
 INLINE float lane_of(float4 values, int lane)
@@ -81,6 +90,7 @@ void attention_tiled(long tasks, PART_PARAMETERS, ATTENTION_PARAMETERS)
         const int2 keys = keys_of_part(keys_seen(shape, last), part, parts, GROUP);
 
         /* The last row stands in for those past the end, whose results are dropped. */
+#pragma unroll 1
         for (int i = item; i < ROWS * MOST_VECTORS; i += GROUP) {
             const long query = query_of(shape, kv_head, min(first + i / MOST_VECTORS, last));
             const int at = i % MOST_VECTORS * 8;
@@ -98,10 +108,8 @@ void attention_tiled(long tasks, PART_PARAMETERS, ATTENTION_PARAMETERS)
 #pragma unroll
             for (int r = 0; r < ROWS; r++)
                 products[r] = 0.0f;
-            if (key < keys.y && aligned)
-                multiply_key(products, queries, k + key_start(shape, kv_head, key), dim, true);
-            else if (key < keys.y)
-                multiply_key(products, queries, k + key_start(shape, kv_head, key), dim, false);
+            if (key < keys.y)
+                multiply_key(products, queries, k + key_start(shape, kv_head, key), dim, aligned);
 #pragma unroll
             for (int r = 0; r < ROWS; r++)
                 products[r] = key < seen[r] ? products[r] * scale : -INFINITY;
@@ -130,10 +138,13 @@ void attention_tiled(long tasks, PART_PARAMETERS, ATTENTION_PARAMETERS)
             const int start = tile + shift * SHIFT_KEYS;
             const int count = column < dim ? within(keys.y - start, 0, SHIFT_KEYS) : 0;
             const long at = key_start(shape, kv_head, start) + column, pitch = (long)kv_heads * dim;
-            if (aligned)
-                add_values(sums, &total, weights, count, v, at, pitch, dim - column, true);
-            else
-                add_values(sums, &total, weights, count, v, at, pitch, dim - column, false);
+            const int whole = aligned && column + 8 <= dim ? count : 0;
+            LOAD_AHEAD
+            for (int j = 0; j < whole; j++)
+                add_value(sums, &total, weights[j], load8(v + at + j * pitch));
+#pragma unroll 1
+            for (int j = whole; j < count; j++)
+                add_value(sums, &total, weights[j], load8_first(v + at + j * pitch, dim - column, 0.0f));
             barrier(CLK_LOCAL_MEM_FENCE);
         }
 
@@ -152,6 +163,7 @@ void attention_tiled(long tasks, PART_PARAMETERS, ATTENTION_PARAMETERS)
         for (int r = 0; r < 4; r++)
             sums[r] *= lane_of(fade, r);
 
+#pragma unroll 1
         for (int r = 0; r < 4; r++) {
             exchange[item] = r == 0 ? sums[0] : r == 1 ? sums[1] : r == 2 ? sums[2] : sums[3];
             barrier(CLK_LOCAL_MEM_FENCE);

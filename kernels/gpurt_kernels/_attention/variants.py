@@ -15,14 +15,12 @@ _SOURCES = {
 }
 
 _GROUP = 128
-_GROUPS_A_UNIT = 3
-"""The keys are cut into parts until each compute unit has this many work-groups."""
 _MOST_PARTS = 64
 
 
 def _tiled_variant(name: str, quads: int) -> Variant:
     local_memory = quads * (4 * 256 * 4 + 16 * _GROUP + 16) + 48 * _GROUP + 128
-    parameters = {"QUADS": quads, "MOST_DIM": 256}
+    parameters = {"QUADS": quads, "MOST_DIM": 256, "GROUPS_A_UNIT": 4}
     return Variant(
         name, kinds=("gpu",), work_group_size=_GROUP, local_memory=local_memory, parameters=parameters
     )
@@ -34,7 +32,7 @@ MATRIX = Variant(
     features=frozenset({"mma"}),
     work_group_size=_GROUP,
     local_memory=2 * 64 * 128 * 2,
-    parameters={"MOST_DIM": 128},
+    parameters={"MOST_DIM": 128, "GROUPS_A_UNIT": 2},
 )
 DECODE = _tiled_variant("decode", 1)
 PROMPT = _tiled_variant("prompt", 4)
@@ -44,15 +42,14 @@ VARIANTS = (MATRIX, DECODE, PROMPT, SERIAL, PORTABLE)
 
 
 def run(problem: Problem, name: str | None, queue: Queue | None, after: After) -> None:
-    """A variant that is asked for by name, but can't hold the problem, hands it to the portable one."""
+    """A variant that is named, but can't hold the problem, leaves it to the best that can."""
     device = problem.q.runtime.device
-    if name is None:
+    chosen = None if name is None else Variant.choose(VARIANTS, device, name)
+    if chosen is None or not _holds(chosen, problem):
         # Two blocks of the decoding variant cost no more than one half-empty block of the other.
         unsuited = DECODE if problem.rows > 8 else PROMPT
         chosen = Variant.choose([v for v in VARIANTS if v is not unsuited and _holds(v, problem)], device)
-    else:
-        chosen = Variant.choose(VARIANTS, device, name)
-    _LAUNCHERS[chosen if _holds(chosen, problem) else PORTABLE](problem, chosen, queue, after)
+    _LAUNCHERS[chosen](problem, chosen, queue, after)
 
 
 def _holds(variant: Variant, problem: Problem) -> bool:
@@ -109,7 +106,7 @@ def _in_parts(
         _portable(problem, PORTABLE, queue, after)
         return
     tasks = blocks * problem.kv_heads
-    to_fill = runtime.device.compute_units * _GROUPS_A_UNIT // max(tasks, 1)
+    to_fill = runtime.device.compute_units * variant.parameters["GROUPS_A_UNIT"] // max(tasks, 1)
     count = max(min(to_fill, parts(problem.length, 128), _MOST_PARTS), 1)
     queries = problem.rows * problem.kv_heads
     scratch = [

@@ -69,6 +69,14 @@ INLINE float8 gelu_tanh_of(float8 x)
 #define CAST(x, y) x
 #endif
 
+/* Indexing the lanes as an array would first copy them out of the kernel's arguments. */
+INLINE long along(long8 values, int axis)
+{
+    const long4 four = axis & 4 ? values.hi : values.lo;
+    const long2 two = axis & 2 ? four.hi : four.lo;
+    return axis & 1 ? two.y : two.x;
+}
+
 /* `alpha` holds the bits of a float or an int. out may be x or y: a task reads all before it writes. */
 kernel void elementwise(long tasks, long share, long width, int aligned, int outer_axes, long8 sizes,
                         global const X_TYPE *x, int x_step, long8 x_strides,
@@ -79,23 +87,27 @@ kernel void elementwise(long tasks, long share, long width, int aligned, int out
         long row = 0, x_at = 0, y_at = 0;
         if (outer_axes > 0) {
             long rest = row = task / row_tasks;
-            long8 size = sizes, x_stride = x_strides, y_stride = y_strides;
-            for (int axis = 1; axis < outer_axes; axis++) {
-                x_at += rest % size.s0 * x_stride.s0;
-                y_at += rest % size.s0 * y_stride.s0;
-                rest /= size.s0;
-                size = size.s12345670;
-                x_stride = x_stride.s12345670;
-                y_stride = y_stride.s12345670;
+#pragma unroll 1
+            for (int axis = 0; axis < outer_axes; axis++) {
+                const long next = axis + 1 < outer_axes ? rest / along(sizes, axis) : 0;
+                const long index = rest - next * along(sizes, axis);
+                x_at += index * along(x_strides, axis);
+                y_at += index * along(y_strides, axis);
+                rest = next;
             }
-            x_at += rest * x_stride.s0;
-            y_at += rest * y_stride.s0;
         }
         const long column = 8 * (task - row * row_tasks), count = width - column;
-        const number8 a = x_step ? read(x, x_at + column, count, aligned) : read(x, x_at, 1, false).s00000000;
-#if HAS_Y
-        const number8 b = y_step ? read(y, y_at + column, count, aligned) : read(y, y_at, 1, false).s00000000;
-#endif
+        number8 a, b;
+        if (IS_WHOLE(count, aligned) && x_step && y_step) {
+            /* With no branch between them, the two loads are under way together. */
+            a = read(x, x_at + column, 8, true);
+            b = HAS_Y ? read(y, y_at + column, 8, true) : a;
+        } else {
+            a = read(x, x_at + x_step * column, x_step ? count : 1, aligned);
+            b = HAS_Y ? read(y, y_at + y_step * column, y_step ? count : 1, aligned) : a;
+            a = x_step ? a : a.s00000000;
+            b = y_step ? b : b.s00000000;
+        }
 #if OUT_IS_INT
         store_lanes((global float *)out, row * width + column, count, aligned, as_float8(FUNCTION(a, b)));
 #else

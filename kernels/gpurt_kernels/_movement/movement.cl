@@ -3,6 +3,7 @@
  */
 
 #include "lanes.h"
+#include "spread.h"
 
 /* One piece of a concatenation: x's rows of `width` go into out's rows of `pitch`, from column `start`. */
 kernel void place_rows(long tasks, long share, long width, int aligned, global const X_TYPE *restrict x,
@@ -57,34 +58,26 @@ kernel void transpose_blocks(long tasks, long share, long height, long width, in
     const long down = PARTS(height, 64), across = PARTS(width, 64);
     FOR_EACH_TASK(task, tasks, share) {
         const long square = task / 64, band = square / across, matrix = band / down;
-        const long row = (band - matrix * down) * 64 + task % 8 * 8;
-        const long column = (square - band * across) * 64 + task / 8 % 8 * 8;
-        if (row >= height || column >= width)
-            continue;
+        const long top = (band - matrix * down) * 64, left = (square - band * across) * 64;
         const long i = matrix / inner, j = matrix - i * inner;
-        const long from = i * x_strides.x + j * x_strides.y + row * x_strides.z + column;
-        const long to = i * out_strides.x + j * out_strides.y + column * out_strides.z + row;
+        global const X_TYPE *from = x + i * x_strides.x + j * x_strides.y + top * x_strides.z + left;
+        global OUT_TYPE *to = out + i * out_strides.x + j * out_strides.y + left * out_strides.z + top;
+        const int rows = smaller(height - top, 64L), columns = smaller(width - left, 64L);
+        const int row = task % 8, column = task / 8 % 8;
 
-        if (aligned && row + 8 <= height && column + 8 <= width) {
+        if (IS_WHOLE(rows - 8 * row, aligned) && columns - 8 * column >= 8) {
             float8 r[8];
 #pragma unroll
             for (int n = 0; n < 8; n++)
-                r[n] = load_lanes(x, from + n * x_strides.z, 8, true, 0.0f);
-#define STORE_COLUMN(n)                                       \
-    store_lanes(out, to + n * out_strides.z, 8, true,         \
-                (float8)(r[0].s##n, r[1].s##n, r[2].s##n, r[3].s##n, r[4].s##n, r[5].s##n, r[6].s##n, r[7].s##n))
-            STORE_COLUMN(0);
-            STORE_COLUMN(1);
-            STORE_COLUMN(2);
-            STORE_COLUMN(3);
-            STORE_COLUMN(4);
-            STORE_COLUMN(5);
-            STORE_COLUMN(6);
-            STORE_COLUMN(7);
+                r[n] = load_spread(from + SPREAD_AT(row, rows / 8, n) * x_strides.z, column, columns / 8);
+#define STORE_COLUMN(n)                                                                  \
+    store_spread(to + SPREAD_AT(column, columns / 8, n) * out_strides.z, row, rows / 8,  \
+                 (float8)(r[0].s##n, r[1].s##n, r[2].s##n, r[3].s##n, r[4].s##n, r[5].s##n, r[6].s##n, r[7].s##n));
+            EACH_LANE(STORE_COLUMN)
         } else {
-            for (int c = 0; c < 8 && column + c < width; c++)
-                for (int r = 0; r < 8 && row + r < height; r++)
-                    store1(out + to + c * out_strides.z + r, load1(x + from + r * x_strides.z + c));
+            for (int c = 8 * column; c < smaller(8 * column + 8, columns); c++)
+                for (int r = 8 * row; r < smaller(8 * row + 8, rows); r++)
+                    store1(to + c * out_strides.z + r, load1(from + r * x_strides.z + c));
         }
     }
 }

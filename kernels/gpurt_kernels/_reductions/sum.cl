@@ -17,7 +17,7 @@ void sum_rows(long tasks, long n, int parts, long span, int aligned, global cons
     for (long task = get_group_id(0); task < tasks; task += get_num_groups(0)) {
         const long row = task / parts * n, begin = task % parts * span, end = smaller(begin + span, n);
         float8 sums = 0.0f;
-#pragma unroll 2
+#pragma unroll 1
         for (long i = begin + 8 * get_local_id(0); i < end; i += 8 * GROUP) {
             const float8 terms = load_lanes(x, row + i, end - i, aligned, 0.0f);
             sums += PRODUCTS ? terms * load_lanes(y, row + i, end - i, aligned, 0.0f) : terms;

@@ -16,7 +16,7 @@ from gpurt_kernels._tasks import are_aligned, is_serial, launch_tasks
 
 _SOURCE = Path(__file__).with_name("rope.cl")
 
-_HEADS_A_TASK = 8
+_HEADS_A_TASK = 4
 """On a GPU: enough to repay working out the angles."""
 
 _ITEMS_A_UNIT = 1024
@@ -47,8 +47,11 @@ def _rope(
     counter = as_counter("rope", "position", position, out)
 
     runtime, (tokens, heads, dim) = x.runtime, x.shape
-    pairs = dim // 2
-    crew_tasks = tokens * parts(pairs, 8)
+    pairs = max(dim // 2, 1)
+    # Interleaved pairs must not straddle the split.
+    split = 2 * parts(dim, 4) if interleaved else dim // 2
+    ratio, leap = (_frequency(float(theta), pair, pairs) for pair in (1, split // 2 if interleaved else 4))
+    crew_tasks = tokens * parts(split, 8)
     crews = min(heads, 1)
     if not is_serial(runtime.device):
         to_fill = parts(runtime.device.compute_units * _ITEMS_A_UNIT, max(crew_tasks, 1))
@@ -57,8 +60,8 @@ def _rope(
         runtime,
         build(runtime, _SOURCE, x=x.dtype, out=out.dtype).kernel("rope"),
         crew_tasks * crews,
-        *(heads, crews, pairs, interleaved, are_aligned(x, out, steps=(dim if interleaved else pairs,))),
-        *(_ratio(float(theta), max(pairs, 1)), *counter, x, out),
+        *(heads, crews, dim, split, interleaved, are_aligned(x, out, steps=(split, dim))),
+        *(ratio, leap, *counter, x, out),
         vectors=2 * heads,
         queue=queue,
         after=after,
@@ -67,11 +70,11 @@ def _rope(
 
 
 @functools.lru_cache(maxsize=64)
-def _ratio(theta: float, pairs: int) -> int:
-    """Each pair's frequency over the one before, as a 64-bit fraction: more bits than a float64 has."""
+def _frequency(theta: float, pair: int, pairs: int) -> int:
+    """In radians a position, as a 64-bit fraction: that is more bits than a float64 has."""
     context = decimal.Context(prec=30)
-    ratio = context.power(decimal.Decimal.from_float(theta), context.divide(-1, pairs))
-    return min(int(context.multiply(ratio, 2**64)), 2**64 - 1)
+    frequency = context.power(decimal.Decimal.from_float(theta), context.divide(-pair, pairs))
+    return min(int(context.multiply(frequency, 2**64)), 2**64 - 1)
 
 
 rope = Op(

@@ -1,4 +1,4 @@
-/* Rotary position embedding. x is [tokens][heads][2 pairs].
+/* Rotary position embedding. x is [tokens][heads][dim].
  *
  * A task takes eight pairs of one token. It works out their angles once, and turns every `crews`-th head by
  * them.
@@ -22,38 +22,45 @@ INLINE ulong frequency_of(ulong ratio, int pair)
     return frequency;
 }
 
-/* The angles of eight pairs in half turns, from -1 to 1. */
-INLINE float8 angles_of(ulong ratio, int first_pair, long position)
+/* The angles of four pairs in a row, in half turns from -1 to 1. */
+INLINE float4 angles_of(ulong frequency, ulong ratio, long position)
 {
-    ulong frequency = frequency_of(ratio, first_pair);
-    float8 angles = 0.0f;
+    float4 angles = 0.0f;
 #pragma unroll
-    for (int lane = 0; lane < 8; lane++) {
-        angles.s0 = as_int((uint)(frequency * (ulong)position >> 32)) * 0x1p-31f;
-        angles = angles.s12345670;
+    for (int lane = 0; lane < 4; lane++) {
+        angles = (float4)(angles.yzw, as_int((uint)(frequency * (ulong)position >> 32)) * 0x1p-31f);
         frequency = mul_hi(frequency, ratio);
     }
     return angles;
 }
 
-/* out may be x: a task reads both halves of its pairs before it writes them. */
-kernel void rope(long tasks, long share, int heads, int crews, int pairs, int interleaved, int aligned,
-                 ulong ratio, int position, global const int *position_buffer, global const X_TYPE *x, global OUT_TYPE *out)
+/* A task's pairs lie in two vectors, one before element `split` of the head and one from there on. Its fifth
+ * pair's frequency is `leap` times its first's. out may be x: a task reads both before it writes. */
+kernel void rope(long tasks, long share, int heads, int crews, int dim, int split, int interleaved, int aligned,
+                 ulong ratio, ulong leap, int position, global const int *position_buffer, global const X_TYPE *x,
+                 global OUT_TYPE *out)
 {
-    const int head_tasks = PARTS(pairs, 8), first_position = position_buffer ? *position_buffer : position;
+    const int head_tasks = PARTS(split, 8), first_position = position_buffer ? *position_buffer : position;
     FOR_EACH_TASK(task, tasks, share) {
         const long crew = task / head_tasks, token = crew / crews;
-        const int pair = 8 * (task - crew * head_tasks), count = pairs - pair;
-        const float8 angles = angles_of(ratio, pair, first_position + token);
+        const int low = 8 * (task - crew * head_tasks), high = split + low;
+        const ulong frequency = frequency_of(ratio, interleaved ? low / 2 : low);
+        const float8 angles = (float8)(angles_of(frequency, ratio, first_position + token),
+                                       angles_of(mul_hi(frequency, leap), ratio, first_position + token));
         const float8 cosine = cospi(angles), sine = sinpi(angles);
 
-        /* Either way the pairs lie in two vectors. */
-        const int low = interleaved ? 2 * pair : pair, low_count = interleaved ? 2 * count : count;
-        const int high = low + (interleaved ? 8 : pairs), high_count = interleaved ? 2 * count - 8 : count;
+        const int low_count = split - low, high_count = dim - high;
         for (long head = crew - token * crews; head < heads; head += crews) {
-            const long at = (token * heads + head) * 2 * pairs;
-            const float8 p = load_lanes(x, at + low, low_count, aligned, 0.0f);
-            const float8 q = load_lanes(x, at + high, high_count, aligned, 0.0f);
+            const long at = (token * heads + head) * dim;
+            float8 p, q;
+            if (IS_WHOLE(high_count, aligned)) {
+                /* With no branch between them, the two loads are under way together. */
+                p = LOAD_WHOLE(x + at + low);
+                q = LOAD_WHOLE(x + at + high);
+            } else {
+                p = load8_first(x + at + low, low_count, 0.0f);
+                q = load8_first(x + at + high, high_count, 0.0f);
+            }
             const float8 a = interleaved ? (float8)(p.even, q.even) : p;
             const float8 b = interleaved ? (float8)(p.odd, q.odd) : q;
             const float8 c = a * cosine - b * sine, d = a * sine + b * cosine;

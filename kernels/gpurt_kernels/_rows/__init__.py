@@ -2,29 +2,21 @@
 
 from pathlib import Path
 
-from gpurt import After, ArgumentError, Buffer, Op, Queue, Variant
+from gpurt import After, ArgumentError, Buffer, DeviceInfo, Kernel, Op, Queue, Variant
 from gpurt_kernels._accuracy import flops_per_element
-from gpurt_kernels._launching import build, strided_grid
+from gpurt_kernels._launching import build, parts, strided_grid
 from gpurt_kernels._operands import FLOATS, as_float32, check_operands, result_buffer
 from gpurt_kernels._rows import cases, definition
 from gpurt_kernels._tasks import are_aligned
 
 _SOURCE = Path(__file__).with_name("rows.cl")
+_CHUNK = 256
 _LONGEST_ROW = 2**31 - 2**16  # Kernels count columns in `int`, up to the end of the last round.
 
-
-def _variant(name: str, kinds: tuple[str, ...], group: int, kept: int) -> Variant:
-    return Variant(
-        name,
-        kinds=kinds,
-        work_group_size=group,
-        local_memory=4 * group,
-        parameters={"GROUP": group, "KEPT": kept},
-    )
-
-
-PORTABLE = _variant("portable", (), 64, 1)
-VARIANTS = (_variant("registers", ("gpu",), 256, 2), _variant("serial", ("cpu",), 1, 1), PORTABLE)
+VARIANTS = (
+    Variant("serial", kinds=("cpu",), parameters={"GROUP": 1, "KEPT": 1}),
+    Variant("portable", local_memory=4 * 1024, parameters={"GROUP": 1024, "KEPT": 4}),
+)
 
 
 def _rmsnorm(
@@ -89,10 +81,10 @@ def _run(
     check_operands(name, FLOATS, out, x=x, **vectors)
     if not x.ndim or x.shape[-1] > _LONGEST_ROW:
         raise ArgumentError(f"{name}: x has shape {x.shape}; it needs a last axis of at most {_LONGEST_ROW}")
-    runtime, n = x.runtime, x.shape[-1]
+    runtime, row = x.runtime, x.shape[-1:]
     for role, vector in vectors.items():
-        if vector.shape != (n,):
-            raise ArgumentError(f"{name}: {role} has shape {vector.shape}; it must be {(n,)}, as a row of x")
+        if vector.shape != row:
+            raise ArgumentError(f"{name}: {role} has shape {vector.shape}; it must be {row}, as a row of x")
     chosen = Variant.choose(VARIANTS, runtime.device, variant)
     out = result_buffer(name, out, x.shape, in_place=True, x=x, **vectors)
 
@@ -105,19 +97,23 @@ def _run(
         "out": out.dtype,
     }
     kernel = build(runtime, _SOURCE, chosen.parameters, **types).kernel(name)
-    if kernel.max_work_group_size < chosen.work_group_size:
-        # Only the built kernel tells whether the device has the registers for a whole group.
-        chosen = PORTABLE
-        kernel = build(runtime, _SOURCE, chosen.parameters, **types).kernel(name)
-    rows = x.size // max(n, 1)
+    rows, n = (x.size // row[0], row[0]) if x.size else (0, 0)
     aligned = are_aligned(x, out, *vectors.values(), steps=(n,) if rows > 1 else ())
-    kernel.launch(
-        strided_grid(runtime, rows, chosen.work_group_size),
-        *(rows, n, aligned, x, *vectors.values(), *numbers, out),
-        queue=queue,
-        after=after,
-    )
+    group = _group_size(runtime.device, kernel, chosen, n)
+    held = min(n // _CHUNK, group // 32 * chosen.parameters["KEPT"]) if aligned else 0
+    first = 0
+    while first < max(rows, 1):  # With no rows, one group takes an empty one.
+        grid = strided_grid(runtime, rows - first, group)
+        arguments = (first, n, held, aligned, x, *vectors.values(), *numbers, out)
+        kernel.launch(grid, *arguments, queue=queue, after=after)
+        first += grid.global_size[0] // group
     return out
+
+
+def _group_size(device: DeviceInfo, kernel: Kernel, variant: Variant, n: int) -> int:
+    """Enough work-items to hold a row. A CPU's driver would compile again for each size, so it gets one."""
+    wanted = 64 if device.kind == "cpu" else 32 * max(parts(n, _CHUNK * variant.parameters["KEPT"]), 1)
+    return min(wanted, variant.parameters["GROUP"], kernel.max_work_group_size, device.max_work_item_sizes[0])
 
 
 rmsnorm = Op(

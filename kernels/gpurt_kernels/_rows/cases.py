@@ -6,18 +6,18 @@ from numpy.typing import DTypeLike
 
 from gpurt import Case, Random
 
-_PAST_THE_REGISTERS = 4099
-_SHAPES = [(1,), (0, 5), (3, 0), (2, 3, 37), (3, 72), (_PAST_THE_REGISTERS,)]
+_PAST_THE_REGISTERS = 2091  # Of a group of 64.
+_SHAPES = [(1,), (0, 5), (3, 0), (2, 3, 37), (3, 520), (_PAST_THE_REGISTERS,)]
 
 _NORM_INPUTS: list[tuple[Random | np.ndarray, DTypeLike]] = [
     *((Random(shape), float32) for shape in _SHAPES),
     (np.array([[0] * 9, [5] * 9, [1e-4, -1e-4, 0] * 3], float32), float32),
     # The variance is lost if it is taken as the mean square less the squared mean.
-    (Random((2, 64), low=1000, high=1001), float32),
-    (Random((3, 72), float16), float16),
+    (Random((2, 264), low=1000, high=1001), float32),
+    (Random((3, 520), float16), float16),
     # The squares overflow a half.
     (Random((2, 37), float16, -30_000, 60_000), float16),
-    (Random((2, 72)), float16),
+    (Random((2, 264)), float16),
 ]
 
 
@@ -44,7 +44,7 @@ SOFTMAX = [
     Case(x=np.array([0] * (_PAST_THE_REGISTERS - 1) + [200], float32)),
     Case(x=Random((3, 304), float16, -3, 3)),
     Case(x=Random((2, 37), float16, 59_000, 60_000)),
-    Case(x=Random((2, 72), float16), out=Random((2, 72))),
+    Case(x=Random((2, 264), float16), out=Random((2, 264))),
 ]
 
 _LARGE = [

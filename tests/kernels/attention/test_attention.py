@@ -1,0 +1,101 @@
+import numpy as np
+import pytest
+
+import gpurt
+import gpurt_kernels as ops
+from gpurt import Case, Random
+from gpurt_kernels._attention import variants
+from tests.kernels.layers import cases_of, fault, mutated, uploaded
+
+
+def case_of(tokens, heads, kv_heads, dim, length, dtype=np.float32):
+    cache = Random((length, kv_heads, dim), dtype, -2, 2)
+    return Case(q=Random((tokens, heads, dim), dtype, -2, 2), k=cache, v=cache)
+
+
+def test_the_definition_agrees_with_a_worked_example():
+    """Two tokens and two KV heads for four heads. The keys' scores are 0, ln 3 and, unseen, anything."""
+    q = np.ones((2, 4, 1))
+    k = np.array([0, np.log(3), np.nan]).reshape(3, 1, 1).repeat(2, axis=1)
+    v = np.array([[4, 40], [8, 80], [np.nan] * 2]).reshape(3, 2, 1)
+    result = ops.attention.definition(q, k, v, length=2)
+    np.testing.assert_allclose(result[..., 0], [[4, 4, 40, 40], [7, 7, 70, 70]])
+
+
+@pytest.mark.parametrize("variant", ["matrix", "decode", "prompt"])
+@pytest.mark.parametrize("profile", ["nvidia", "default"])
+def test_keys_may_span_several_tiles_whole_or_in_parts(variant, profile):
+    """The first profile has the compute units for a part a tile, and the second does not."""
+    with gpurt.open(f"reference:{profile}") as runtime:
+        assert not fault(runtime, ops.attention, case_of(3, 3, 3, 8, 258, np.float16), variant=variant)
+
+
+@pytest.mark.parametrize(
+    ("tokens", "dim", "dtype", "chosen"),
+    [
+        (1, 8, np.float16, "matrix"),
+        (1, 8, np.float32, "decode"),
+        (9, 8, np.float32, "prompt"),
+        (9, 136, np.float16, "prompt"),
+        (1, 264, np.float16, "portable"),
+    ],
+)
+def test_a_gpu_gets_the_variant_for_the_call(rt, monkeypatch, tokens, dim, dtype, chosen):
+    launched = []
+    for variant in variants.VARIANTS:
+        monkeypatch.setitem(
+            variants._LAUNCHERS, variant, lambda _, variant, *rest: launched.append(variant.name)
+        )
+    ops.attention(**uploaded(rt, case_of(tokens, 2, 1, dim, 9, dtype).values()))
+    assert launched == [chosen]
+
+
+@pytest.mark.parametrize("variant", [variant.name for variant in variants.VARIANTS])
+def test_a_long_prompt_needs_no_memory_but_its_result(rt, variant):
+    q, k = rt.empty((8192, 4, 8), np.float16), rt.empty((8192, 2, 8), np.float16)
+    before = rt.stats.bytes_in_use
+    with rt.record() as graph:  # A graph keeps every buffer made for it.
+        ops.attention(q, k, k, variant=variant)
+    assert rt.stats.bytes_in_use - before == q.nbytes
+    del graph
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float16])
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        pytest.param("top = new_top;", "top = new_top; sums = TO_HALF(sums);", id="values in half"),
+        pytest.param("sum8(products)", "sum8(TO_HALF(products))", id="scores in half"),
+        pytest.param("key < keys;", "key < keys - (keys > 60);", id="dropped key"),
+        pytest.param("keys_seen(shape, row)", "shape.length", id="no mask"),
+    ],
+)
+def test_the_cases_reject_a_mutant(rt, monkeypatch, tmp_path, old, new, dtype):
+    monkeypatch.setitem(
+        variants._SOURCES, "portable", mutated(variants._SOURCES["portable"], tmp_path, old, new)
+    )
+    assert any(fault(rt, ops.attention, case, variant="portable") for case in cases_of(ops.attention, dtype))
+
+
+@pytest.mark.parametrize(
+    ("q", "k", "options", "complaint"),
+    [
+        ((2, 8), (4, 2, 8), {}, r"q must be \[tokens, heads, dim\]"),
+        ((2, 2, 4), (4, 2, 8), {}, r"q must be \[tokens, heads, dim\]"),
+        ((2, 3, 8), (4, 2, 8), {}, "3 heads, which must be a multiple of k's 2"),
+        ((2, 3, 8), (4, 0, 8), {}, "multiple of k's 0"),
+        ((2, 2, 8), (4, 2, 8), {"length": 5}, "from 0 to the 4 rows"),
+        ((2, 2, 8), (4, 2, 8), {"length": -1}, "from 0 to the 4 rows"),
+        ((2, 2, 8), (4, 2, 8), {"length": 1}, "2 causal queries"),
+        ((2, 2, 8), (4, 2, 8), {"scale": "1"}, "must be a number"),
+    ],
+)
+def test_bad_arguments_are_refused(rt, q, k, options, complaint):
+    with pytest.raises(gpurt.ArgumentError, match=complaint):
+        ops.attention(rt.zeros(q), rt.zeros(k), rt.zeros(k), **options)
+
+
+def test_out_may_not_be_q(rt):
+    q, k = rt.zeros((2, 2, 8)), rt.zeros((2, 2, 8))
+    with pytest.raises(gpurt.ArgumentError, match="out overlaps q"):
+        ops.attention(q, k, k, out=q)

@@ -1,0 +1,41 @@
+from itertools import permutations
+
+import numpy as np
+import pytest
+
+import gpurt
+import gpurt_kernels as ops
+from gpurt import Case, Random
+from tests.kernels.layers import fault
+
+
+@pytest.mark.parametrize("shape", [(3, 9, 2, 5), (4, 12, 8, 20)])
+def test_every_order_of_four_axes_is_numpys(rt, shape):
+    for axes in permutations(range(4)):
+        assert not fault(rt, ops.transpose, Case(x=Random(shape), axes=axes)), axes
+
+
+@pytest.mark.parametrize(
+    ("call", "complaint"),
+    [
+        (lambda x: ops.transpose(x, (0, 0)), "each of the 2 axes of x once"),
+        (lambda x: ops.transpose(x, 1), "each of the 2 axes of x once"),
+        (lambda x: ops.transpose(x, (0, 2)), "no axis 2"),
+        (lambda x: ops.transpose(x.reshape(2, 2, 2, 2, 1)), "5 axes, and the limit is 4"),
+        (lambda x: ops.transpose(x, out=x), "out overlaps x"),
+        (lambda x: ops.concat([], 0), "one or more buffers"),
+        (lambda x: ops.concat(x, 0), "must be a list"),
+        (lambda x: ops.concat([x, x[:2]], 1), "may differ only in axis 1"),
+        (lambda x: ops.concat([x, x[0]], 1), "may differ only in axis 1"),
+        (lambda x: ops.concat([x, x.view(np.int32)], 0), "do not mix"),
+        (lambda x: ops.concat([x[:2], x[2:]], 0, out=x), r"out overlaps buffers\[0\]"),
+        (lambda x: ops.write_rows(x, x[:1], 2), "cache overlaps rows"),
+        (lambda x: ops.write_rows(x[:2], x[3], 0), "must agree in the others"),
+        (lambda x: ops.write_rows(x[:2], x[2:], 1.0), "must be an integer"),
+        (lambda x: ops.write_rows(x[:2], x[2:], x[3][:1]), "must hold one int32"),
+        (lambda x: ops.write_rows(x[:2], x[2:], x[0][:1].view(np.int32)), "overlaps position"),
+    ],
+)
+def test_bad_arguments_are_refused(rt, call, complaint):
+    with pytest.raises(gpurt.ArgumentError, match=complaint):
+        call(rt.zeros((4, 4)))

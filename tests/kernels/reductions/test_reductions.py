@@ -1,0 +1,82 @@
+import dataclasses
+
+import numpy as np
+import pytest
+
+import gpurt
+import gpurt_kernels as ops
+from gpurt import Case, Random
+from gpurt_kernels import _reductions
+from gpurt_reference import ReferenceRuntime
+from tests.kernels.layers import cases_of, fault, mutated
+
+
+@pytest.mark.parametrize("variant", [variant.name for variant in ops.dot.variants])
+def test_halves_are_summed_in_float32(driver, variant):
+    def dot(x, y):
+        return ops.dot(driver.upload(np.float16(x)), driver.upload(np.float16(y)), variant=variant).read()
+
+    assert dot([1] * 4096, [1] * 4096) == 4096
+    assert dot([256, 256], [256, -256]) == 0
+
+
+@pytest.mark.parametrize("variant", [variant.name for variant in ops.sum.variants])
+@pytest.mark.parametrize("axis", [None, 0])
+def test_every_run_gives_the_same_bits_at_any_alignment(driver, variant, axis):
+    x = Random((3001, 40)).generate(np.random.default_rng(0))
+    shifted = driver.empty(x.size + 1)[1:].reshape(x.shape)
+    shifted.write(x)
+    runs = [ops.sum(each, axis, variant=variant).read() for each in [driver.upload(x), shifted] * 4]
+    assert len({run.tobytes() for run in runs}) == 1
+
+
+@pytest.mark.parametrize("width", [4, 8, 16, 32, 64, 128])
+def test_no_sub_group_width_is_assumed(width):
+    x = np.arange(3000, dtype=np.float32) % 1999
+    with gpurt.open("reference") as default:
+        device = dataclasses.replace(default.device, sub_group_sizes=(width,))
+    with ReferenceRuntime(device) as runtime:
+        assert ops.sum(runtime.upload(x), variant="portable").read() == x.sum(dtype=np.float64)
+        assert ops.argmax(runtime.upload(x), variant="portable").read() == 1998
+        assert not fault(runtime, ops.softmax, Case(x=Random(3000)), variant="portable")
+
+
+ROW_STEP = "sums += PRODUCTS ? terms * load_lanes(y, row + i, end - i, aligned, 0.0f) : terms;"
+COLUMN_STEP = "sums += load_lanes(x, (first + i) * width + column, count, aligned, 0.0f);"
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float16])
+@pytest.mark.parametrize(
+    ("op", "old", "new"),
+    [
+        pytest.param(ops.dot, ROW_STEP, ROW_STEP + " sums = TO_HALF(sums);", id="dot in half"),
+        pytest.param(ops.sum, ROW_STEP, ROW_STEP + " sums = TO_HALF(sums);", id="rows in half"),
+        pytest.param(
+            ops.sum, COLUMN_STEP, f"{{ {COLUMN_STEP} sums = TO_HALF(sums); }}", id="columns in half"
+        ),
+        pytest.param(
+            ops.dot, "smaller(begin + span, n)", "smaller(begin + span, n - PRODUCTS)", id="short dot"
+        ),
+        pytest.param(ops.sum, "i < end; i++", "i < end - (end > 3); i++", id="dropped row"),
+    ],
+)
+def test_the_cases_reject_a_mutant(rt, monkeypatch, tmp_path, op, old, new, dtype):
+    monkeypatch.setattr(_reductions, "_SUM_SOURCE", mutated(_reductions._SUM_SOURCE, tmp_path, old, new))
+    assert any(fault(rt, op, case, variant="serial") for case in cases_of(op, dtype))
+
+
+@pytest.mark.parametrize(
+    ("call", "complaint"),
+    [
+        (lambda x: ops.dot(x, x), "must be vectors of one length"),
+        (lambda x: ops.dot(x[0], x[1][:2]), "must be vectors of one length"),
+        (lambda x: ops.sum(x, 2), "no axis 2 in a buffer of 2 axes"),
+        (lambda x: ops.sum(x, (0, 1)), "axis is a tuple"),
+        (lambda x: ops.sum(x, variant="fastest"), "no variant is called"),
+        (lambda x: ops.argmax(x[0][:0]), "needs a last axis"),
+        (lambda x: ops.argmax(x[0][0]), "needs a last axis"),
+    ],
+)
+def test_bad_arguments_are_refused(rt, call, complaint):
+    with pytest.raises(gpurt.ArgumentError, match=complaint):
+        call(rt.zeros((2, 4)))

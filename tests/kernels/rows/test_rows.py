@@ -1,0 +1,80 @@
+import numpy as np
+import pytest
+
+import gpurt
+import gpurt_kernels as ops
+from gpurt import Case, Random
+from gpurt_kernels import _rows
+from tests.kernels.layers import cases_of, fault, fault_in_place, mutated
+
+VECTORS = {ops.rmsnorm: ["weight"], ops.layernorm: ["weight", "bias"], ops.softmax: []}
+
+
+def case_of(op, shape, dtype):
+    return Case(x=Random(shape, dtype), **dict.fromkeys(VECTORS[op], Random(shape[-1], dtype)))
+
+
+@pytest.mark.parametrize("op", VECTORS, ids=repr)
+@pytest.mark.parametrize("dtype", [np.float32, np.float16])
+def test_out_may_be_x(rt, op, dtype):
+    assert not fault_in_place(rt, op, case_of(op, (3, 1320), dtype), "x")
+
+
+@pytest.mark.parametrize("op", VECTORS, ids=repr)
+@pytest.mark.parametrize("profile", ["nvidia", "amd", "mali", "minimal"])
+def test_a_row_may_be_longer_than_the_largest_group_holds(op, profile):
+    with gpurt.open(f"reference:{profile}") as runtime:
+        n = 32 * runtime.device.max_work_group_size + 264
+        assert not fault(runtime, op, case_of(op, (2, n), np.float32))
+
+
+def in_half(step, sums):
+    return step, f"{{ {step} {sums} = TO_HALF({sums}); }}"
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float16])
+@pytest.mark.parametrize(
+    ("op", "old", "new"),
+    [
+        pytest.param(ops.rmsnorm, *in_half("squares += values * values;", "squares"), id="squares in half"),
+        pytest.param(
+            ops.layernorm, *in_half("sums += READ(x + start, column, 0.0f);", "sums"), id="mean in half"
+        ),
+        pytest.param(
+            ops.layernorm, *in_half("squares += centred * centred;", "squares"), id="variance in half"
+        ),
+        pytest.param(
+            ops.softmax,
+            *in_half("sums += exp(READ(x + start, column, -INFINITY) - top);", "sums"),
+            id="softmax in half",
+        ),
+        *(
+            pytest.param(
+                op,
+                "load_lanes(p, column, n - column",
+                "load_lanes(p, column, n - column - (n > 99)",
+                id=f"short {op.name}",
+            )
+            for op in VECTORS
+        ),
+    ],
+)
+def test_the_cases_reject_a_mutant(rt, monkeypatch, tmp_path, op, old, new, dtype):
+    monkeypatch.setattr(_rows, "_SOURCE", mutated(_rows._SOURCE, tmp_path, old, new))
+    assert any(fault(rt, op, case, variant="serial") for case in cases_of(op, dtype))
+
+
+@pytest.mark.parametrize(
+    ("call", "complaint"),
+    [
+        (lambda x: ops.rmsnorm(x, x), r"weight has shape \(2, 4\); it must be \(4,\)"),
+        (lambda x: ops.layernorm(x, x[0], x[1][:3]), r"bias has shape \(3,\)"),
+        (lambda x: ops.rmsnorm(x, x[0], -1), "eps is -1"),
+        (lambda x: ops.rmsnorm(x, x[0], float("nan")), "eps is nan"),
+        (lambda x: ops.rmsnorm(x, x[0], out=x), "out overlaps weight"),
+        (lambda x: ops.softmax(x[0][0]), "needs a last axis"),
+    ],
+)
+def test_bad_arguments_are_refused(rt, call, complaint):
+    with pytest.raises(gpurt.ArgumentError, match=complaint):
+        call(rt.zeros((2, 4)))

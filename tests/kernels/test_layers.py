@@ -1,0 +1,106 @@
+"""What holds for all the layers alike."""
+
+import numpy as np
+import pytest
+
+import gpurt
+import gpurt_kernels as ops
+from gpurt import Case, Random
+from tests.kernels.layers import fault, rejects_tf32, uploaded
+
+# Each operation's call on `rows` of `n` elements.
+CALLS = {
+    "add": lambda rows, n: Case(x=Random((rows, n)), y=Random(n)),
+    "multiply": lambda rows, n: Case(x=Random((rows, n)), y=Random((rows, 1))),
+    "scale": lambda rows, n: Case(x=Random((rows, n)), alpha=n / 3),
+    "cast": lambda rows, n: Case(x=Random((rows, n)), dtype="float16"),
+    "swiglu": lambda rows, n: Case(gate=Random((rows, n)), up=Random((rows, n))),
+    "gelu": lambda rows, n: Case(x=Random((rows, n))),
+    "transpose": lambda rows, n: Case(x=Random((rows, n))),
+    "concat": lambda rows, n: Case(buffers=[Random((rows, n)), Random((rows, 3))], axis=1),
+    "write_rows": lambda rows, n: Case(cache=Random((rows + 2, n)), rows=Random((rows, n)), position=1),
+    "dot": lambda rows, n: Case(x=Random(rows * n), y=Random(rows * n)),
+    "sum": lambda rows, n: Case(x=Random((rows, n)), axis=1),
+    "argmax": lambda rows, n: Case(x=Random((rows, n))),
+    "rmsnorm": lambda rows, n: Case(x=Random((rows, n)), weight=Random(n)),
+    "layernorm": lambda rows, n: Case(x=Random((rows, n)), weight=Random(n), bias=Random(n)),
+    "softmax": lambda rows, n: Case(x=Random((rows, n))),
+    "rope": lambda rows, n: Case(x=Random((rows, 2, 2 * n)), position=n),
+    "attention": lambda rows, n: Case(
+        q=Random((rows, 2, n)), k=Random((5, 1, n)), v=Random((5, 1, n)), causal=False
+    ),
+}
+
+
+@pytest.mark.parametrize("name", CALLS)
+def test_a_new_shape_builds_nothing(driver, name):
+    op = getattr(ops, name)
+    assert not fault(driver, op, CALLS[name](1, 1))
+    before = driver.stats
+    # 40,000 rows are more than a CPU's grid has groups.
+    for rows, n in ((3, 64), (17, 131), (40_000, 3)):
+        assert not fault(driver, op, CALLS[name](rows, n))
+    assert driver.stats.builds == before.builds
+    assert driver.stats.cache_hits == before.cache_hits
+
+
+@pytest.mark.parametrize("name", CALLS)
+def test_a_host_array_is_refused_with_the_cure(name):
+    with pytest.raises(gpurt.ArgumentError, match=rf"^{name}: .* pass rt\.upload"):
+        getattr(ops, name)(**CALLS[name](2, 4).values())
+
+
+@pytest.mark.parametrize("name", sorted(CALLS.keys() - {"write_rows"}))
+def test_a_wrong_out_is_refused_and_left_alone(rt, name):
+    op, arguments = getattr(ops, name), uploaded(rt, CALLS[name](2, 4).values())
+    result = op(**arguments)
+    with gpurt.open("reference") as other:
+        for out, complaint in (
+            (rt.zeros((*result.shape, 2), result.dtype), "out has shape"),
+            (rt.zeros(result.shape, np.float64), "out holds float64"),
+            (other.zeros(result.shape, result.dtype), "another runtime"),
+        ):
+            with pytest.raises(gpurt.ArgumentError, match=complaint):
+                op(**arguments, out=out)
+            assert not out.read().any()
+
+
+@pytest.mark.parametrize("name", sorted(CALLS.keys() - {"write_rows", "concat"}))
+def test_an_out_that_overlaps_part_of_an_input_is_refused(rt, name):
+    op, arguments = getattr(ops, name), uploaded(rt, CALLS[name](2, 4).values())
+    result = op(**arguments)
+    role, first = next(iter(arguments.items()))
+    memory = rt.zeros(first.size + 1)
+    arguments[role] = memory[:-1].reshape(first.shape)
+    out = memory[1:].view(result.dtype)[: result.size].reshape(result.shape)
+    with pytest.raises(gpurt.ArgumentError, match=f"out overlaps {role}"):
+        op(**arguments, out=out)
+
+
+@pytest.mark.parametrize("name", sorted(CALLS.keys() - {"concat", "argmax", "cast"}))
+def test_the_bounds_reject_inputs_rounded_to_tf32(name):
+    assert rejects_tf32(getattr(ops, name))
+
+
+def test_a_recorded_step_follows_its_position_and_length(driver):
+    """Three tokens decoded by replaying one graph equal the same three as one prompt."""
+    values = Case(q=Random((3, 4, 16)), k=Random((3, 2, 16)), v=Random((3, 2, 16))).values()
+    q, k, v = (driver.empty((1, *array.shape[1:])) for array in values.values())
+    keys, stored = (driver.upload(np.full((5, 2, 16), np.nan, np.float32)) for _ in "kv")
+    position, one = driver.zeros(1, np.int32), driver.upload(np.ones(1, np.int32))
+    with driver.record() as step:
+        ops.rope(k, position, out=k)
+        ops.write_rows(keys, k, position)
+        ops.write_rows(stored, v, position)
+        ops.add(position, one, out=position)
+        out = ops.attention(q, keys, stored, length=position)
+
+    results = []
+    for token in range(3):
+        for buffer, array in zip((q, k, v), values.values(), strict=True):
+            buffer.write(array[token : token + 1])
+        step.replay()
+        results.append(out.read())
+    turned = keys.read()[:3]
+    assert not ops.rope.judge(turned, {"x": values["k"]})
+    assert not ops.attention.judge(np.concatenate(results), {**values, "k": turned})
