@@ -3,7 +3,7 @@
 from gpurt import After, Buffer, Op, Queue
 from gpurt_kernels._operands import FLOATS
 from gpurt_kernels._qmatmul import cases, definition, variants
-from gpurt_kernels._qmatmul.problem import Problem
+from gpurt_kernels._qmatmul.plan import plan_for
 from gpurt_kernels._weights.device import DeviceWeights
 from gpurt_kernels._weights.reading import read_weights
 
@@ -25,9 +25,7 @@ def _qmatmul(
     With `activations="int8"`, each group of x is first quantized. As in BLAS, `out` is not read when
     beta is 0, and x does not count when alpha is 0.
     """
-    problem = Problem.checked(x, weights, activations, alpha, beta, out)
-    variants.run(problem, variant, queue, after)
-    return problem.out
+    return plan_for(x, weights, activations, alpha, beta, out, variant).run(x, out, queue, after)
 
 
 qmatmul = Op(

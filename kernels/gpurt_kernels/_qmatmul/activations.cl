@@ -2,6 +2,7 @@
  *
  * A work-item writes one block of 32 and its step, and finds its group's largest magnitude by itself.
  * Each integer takes 16 bits, as a half or a short: whichever the kernel that follows multiplies.
+ * The steps come after all the integers.
  */
 
 #include "../_weights/either.h"
@@ -28,10 +29,12 @@ INLINE float largest_magnitude(global const void *x, bool is_half, long start, i
 }
 
 kernel __attribute__((reqd_work_group_size(GROUP, 1, 1)))
-void quantize_activations(int m, int k, int group, global const void *restrict x, int x_is_half, int as_halves,
-                          global uint4 *restrict integers, global float *restrict steps)
+void quantize_activations(int m, int k, int group, int x_is_half, int as_halves, global const void *restrict x,
+                          global void *restrict quantized)
 {
     const int blocks = PARTS(k, BLOCK);
+    global uint4 *integers = quantized;
+    global float *steps = (global float *)(integers + (long)m * blocks * 4);
     for (long task = get_global_id(0); task < (long)m * blocks; task += get_global_size(0)) {
         const long row = task / blocks * k;
         const int column = task % blocks * BLOCK, first = column / group * group;

@@ -2,13 +2,12 @@
  *
  * See slices.h for who loads what. No lane talks to another before the end, so sub-groups of any width do.
  *
- * RUN_1, RUN_8   the blocks whose codes a lane loads before it uses the first, for 1 and for 8 tokens.
+ * RUN_n, SLICES_n   for n tokens: see slices.h.
  */
 
 #include "slices.h"
 
 #define MOST_TOKENS 8
-#define LONGEST_RUN (RUN_1 > RUN_8 ? RUN_1 : RUN_8)
 
 INLINE float8 load_plain_x(Input input, int token, int column)
 {
@@ -41,10 +40,10 @@ INLINE void multiply(PRODUCT_PARAMETERS, local float4 *partials, int tokens, int
 {
     const int item = get_local_id(0), slice = item / 32, slices = get_local_size(0) / 32, word = item % 4;
     const Input input = input_of(PRODUCT_ARGUMENTS);
-    const int plain = plain_blocks(input, flags, run);
-    for (long tile = get_group_id(0); tile < tile_count(n, m, tokens); tile += get_num_groups(0)) {
-        const Corner corner = corner_of(tile, n, tokens);
-        const Rows rows = rows_at(WEIGHTS_ARGUMENTS, corner.row + item % 32 / 4 * 4);
+    const int plain = plain_blocks(input, call.flags, run);
+    for (long tile = get_group_id(0); tile < tile_count(call.n, call.m, tokens); tile += get_num_groups(0)) {
+        const Corner corner = corner_of(tile, call.n, tokens);
+        const Rows rows = rows_of(PRODUCT_ARGUMENTS, corner.row + item % 32 / 4 * 4);
         float4 sums[MOST_TOKENS];
 #pragma unroll
         for (int t = 0; t < tokens; t++)
@@ -69,12 +68,14 @@ INLINE void multiply(PRODUCT_PARAMETERS, local float4 *partials, int tokens, int
     }
 }
 
-kernel void qmatmul_lanes_1(PRODUCT_PARAMETERS, local float4 *partials)
+kernel void qmatmul_lanes_1(PRODUCT_PARAMETERS)
 {
+    local float4 partials[SLICES_1 * 4 * 1 * TILE / 4];
     multiply(PRODUCT_ARGUMENTS, partials, 1, RUN_1);
 }
 
-kernel void qmatmul_lanes_8(PRODUCT_PARAMETERS, local float4 *partials)
+kernel void qmatmul_lanes_8(PRODUCT_PARAMETERS)
 {
+    local float4 partials[SLICES_8 * 4 * 8 * TILE / 4];
     multiply(PRODUCT_ARGUMENTS, partials, 8, RUN_8);
 }

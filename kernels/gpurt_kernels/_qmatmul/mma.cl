@@ -5,14 +5,12 @@
  * memory. The weights are its first operand, as exact integers; eight tokens, an octet, are its second.
  * Scales are applied to each block's sums, in float32.
  *
- * RUN_8, RUN_16, RUN_32   the blocks that a lane loads before it uses the first, for that many tokens.
- * INT8                    whether there are steps.
+ * RUN_n, SLICES_n   for n tokens: see slices.h. Runs longer than 2 cost more in registers than they gain.
  */
 
 #include "slices.h"
 
 #define MOST_OCTETS 4
-#define LONGEST_RUN 8
 #define HALF_1024 0x6400u
 #define TWO_ONES 0x3c003c00u
 
@@ -100,8 +98,8 @@ INLINE void add_block(Sums *sums, int octets, Input input, int first_token, Rows
         global const half *row = (global const half *)input.values + start_of(input, token + g);
         const uint4 values = plain ? *(global const uint4 *)(row + column) : gpurt_pack_half8(load_x(input, token + g, column));
         const Sums more = block_sums(weights, scalings, values);
-        sums[octet].even += INT8 ? step_of(input, token + 2 * t, block) * more.even : more.even;
-        sums[octet].odd += INT8 ? step_of(input, token + 2 * t + 1, block) * more.odd : more.odd;
+        sums[octet].even += step_of(input, token + 2 * t, block) * more.even;
+        sums[octet].odd += step_of(input, token + 2 * t + 1, block) * more.odd;
     }
 }
 
@@ -109,12 +107,11 @@ INLINE void multiply(PRODUCT_PARAMETERS, local float4 *partials, int octets, int
 {
     const int item = get_local_id(0), slice = item / 32, slices = get_local_size(0) / 32;
     const int g = item % 32 / 4, t = item % 4, tokens = 8 * octets;
-    Input input = input_of(PRODUCT_ARGUMENTS);
-    input.is_half = true;
-    const int plain = plain_blocks(input, flags, run);
-    for (long tile = get_group_id(0); tile < tile_count(n, m, tokens); tile += get_num_groups(0)) {
-        const Corner corner = corner_of(tile, n, tokens);
-        const Rows rows = rows_at(WEIGHTS_ARGUMENTS, corner.row + 4 * g);
+    const Input input = input_of(PRODUCT_ARGUMENTS);
+    const int plain = plain_blocks(input, call.flags, run);
+    for (long tile = get_group_id(0); tile < tile_count(call.n, call.m, tokens); tile += get_num_groups(0)) {
+        const Corner corner = corner_of(tile, call.n, tokens);
+        const Rows rows = rows_of(PRODUCT_ARGUMENTS, corner.row + 4 * g);
         Sums sums[MOST_OCTETS];
 #pragma unroll
         for (int octet = 0; octet < octets; octet++)
@@ -142,17 +139,20 @@ INLINE void multiply(PRODUCT_PARAMETERS, local float4 *partials, int octets, int
     }
 }
 
-kernel void qmatmul_mma_8(PRODUCT_PARAMETERS, local float4 *partials)
+kernel void qmatmul_mma_8(PRODUCT_PARAMETERS)
 {
+    local float4 partials[SLICES_8 * 8 * TILE / 4];
     multiply(PRODUCT_ARGUMENTS, partials, 1, RUN_8);
 }
 
-kernel void qmatmul_mma_16(PRODUCT_PARAMETERS, local float4 *partials)
+kernel void qmatmul_mma_16(PRODUCT_PARAMETERS)
 {
+    local float4 partials[SLICES_16 * 16 * TILE / 4];
     multiply(PRODUCT_ARGUMENTS, partials, 2, RUN_16);
 }
 
-kernel void qmatmul_mma_32(PRODUCT_PARAMETERS, local float4 *partials)
+kernel void qmatmul_mma_32(PRODUCT_PARAMETERS)
 {
+    local float4 partials[SLICES_32 * 32 * TILE / 4];
     multiply(PRODUCT_ARGUMENTS, partials, 4, RUN_32);
 }

@@ -7,11 +7,11 @@ kernel __attribute__((reqd_work_group_size(GROUP, 1, 1)))
 void qmatmul_portable(PRODUCT_PARAMETERS)
 {
     const Input input = input_of(PRODUCT_ARGUMENTS);
-    for (long element = get_global_id(0); element < (long)m * n; element += get_global_size(0)) {
-        const int token = element / n, row = element % n;
+    for (long element = get_global_id(0); element < (long)call.m * call.n; element += get_global_size(0)) {
+        const int token = element / call.n, row = element % call.n;
         float sum = 0.0f;
         for (int block = 0; block < input.blocks; block++) {
-            const Rows rows = rows_at(WEIGHTS_ARGUMENTS, row);
+            const Rows rows = rows_of(PRODUCT_ARGUMENTS, row);
             float block_sum = 0.0f;
             for (int word = 0; word < 4; word++) {
                 const Codes eight = load_codes(rows, block, word);

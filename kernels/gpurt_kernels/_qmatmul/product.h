@@ -1,7 +1,7 @@
 /* What every variant of qmatmul is told: out [m, n] = alpha x [m, k] weights [n, k]^T + beta out.
  *
  * With int8 activations, x is what activations.cl made: integers, each row padded with zeros to whole blocks,
- * and steps[token][block] is what one of them stands for. With float activations, `steps` is null.
+ * and after them steps[token][block], which is what one of them stands for.
  * A block's sum of products of such integers is under 2^24, so float32 holds it exactly, as int32 would.
  */
 
@@ -11,26 +11,45 @@
 /* The bits of `flags`. Aligned means that each row of x starts on a 16-byte boundary. */
 #define X_IS_HALF 1
 #define X_IS_ALIGNED 2
-#define OUT_IS_HALF 4
+#define X_IS_INT8 4
+#define OUT_IS_HALF 8
+
+/* The numbers come as one argument, since setting each costs a GPU's driver about a microsecond. */
+typedef struct {
+    int n, k, shift, m, flags;
+    float alpha, beta;
+} Call;
 
 #define PRODUCT_PARAMETERS \
-    WEIGHTS_PARAMETERS, int m, global const void *restrict x, global const float *restrict steps, float alpha, \
-    float beta, global void *restrict out, int flags
-#define PRODUCT_ARGUMENTS WEIGHTS_ARGUMENTS, m, x, steps, alpha, beta, out, flags
+    global const uint *restrict codes, global const uchar *restrict scales, Call call, \
+    global const void *restrict x, global void *restrict out
+#define PRODUCT_ARGUMENTS codes, scales, call, x, out
 
 typedef struct {
     global const void *values;
     global const float *steps;
-    bool is_half;
+    bool is_half, is_int8;
     int tokens, columns;
     int blocks;
 } Input;
 
+INLINE Rows rows_of(PRODUCT_PARAMETERS, int first)
+{
+    return rows_at(codes, scales, call.n, call.k, call.shift, first);
+}
+
 /* With alpha = 0 there are no blocks: x is not read, and may hold NaN. */
 INLINE Input input_of(PRODUCT_PARAMETERS)
 {
-    const int blocks = alpha == 0.0f ? 0 : PARTS(k, BLOCK);
-    const Input input = {x, steps, (flags & X_IS_HALF) != 0, m, steps ? blocks * BLOCK : k, blocks};
+#ifdef INT8
+    /* A variant that is built for one kind of x has no tests between its loads. */
+    const bool is_half = HALVES, is_int8 = INT8;
+#else
+    const bool is_half = call.flags & X_IS_HALF, is_int8 = call.flags & X_IS_INT8;
+#endif
+    const int blocks = call.alpha == 0.0f ? 0 : PARTS(call.k, BLOCK), columns = is_int8 ? blocks * BLOCK : call.k;
+    global const float *steps = (global const float *)x + (is_int8 ? (long)call.m * columns / 2 : 0);
+    const Input input = {x, steps, is_half, is_int8, call.m, columns, blocks};
     return input;
 }
 
@@ -47,14 +66,14 @@ INLINE float8 load_x(Input input, int token, int column)
 
 INLINE float step_of(Input input, int token, int block)
 {
-    return input.steps ? input.steps[(long)smaller(token, input.tokens - 1) * input.blocks + block] : 1.0f;
+    return input.is_int8 ? input.steps[(long)smaller(token, input.tokens - 1) * input.blocks + block] : 1.0f;
 }
 
 /* With beta = 0 the old value is not read: it may be NaN. */
 INLINE void store_result(PRODUCT_PARAMETERS, int token, int row, float sum)
 {
-    const long at = (long)token * n + row;
-    const bool is_half = flags & OUT_IS_HALF;
-    const float old = beta == 0.0f ? 0.0f : beta * load1_either(out, is_half, at);
-    store1_either(out, is_half, at, alpha * sum + old);
+    const long at = (long)token * call.n + row;
+    const bool is_half = call.flags & OUT_IS_HALF;
+    const float old = call.beta == 0.0f ? 0.0f : call.beta * load1_either(out, is_half, at);
+    store1_either(out, is_half, at, call.alpha * sum + old);
 }

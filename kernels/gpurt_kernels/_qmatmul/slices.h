@@ -8,12 +8,17 @@
  *     rows 28 to 31   28 29 30 31
  *
  * The slices' sums meet in local memory, in a fixed order. The host picks how many slices a group has.
+ *
+ * RUN_n          the blocks whose codes a lane loads before it uses the first, up to LONGEST_RUN.
+ * SLICES_n       the most slices that local memory has room for.
+ * HALVES, INT8   whether x holds halves, and whether those are the integers of int8 activations.
  */
 
 #define ROWS 4
 #include "product.h"
 
 #define TILE 32
+#define LONGEST_RUN 8
 
 typedef struct {
     int row, token;
@@ -41,11 +46,11 @@ INLINE int plain_blocks(Input input, int flags, int run)
 INLINE void store_tile(PRODUCT_PARAMETERS, local const float *partials, int count, int tokens, Corner corner)
 {
     barrier(CLK_LOCAL_MEM_FENCE);
-    for (int i = get_local_id(0); i < smaller(tokens, m - corner.token) * TILE; i += get_local_size(0)) {
+    for (int i = get_local_id(0); i < smaller(tokens, call.m - corner.token) * TILE; i += get_local_size(0)) {
         float sum = 0.0f;
         for (int each = 0; each < count; each++)
             sum += partials[each * tokens * TILE + i];
-        if (corner.row + i % TILE < n)
+        if (corner.row + i % TILE < call.n)
             store_result(PRODUCT_ARGUMENTS, corner.token + i / TILE, corner.row + i % TILE, sum);
     }
     barrier(CLK_LOCAL_MEM_FENCE);

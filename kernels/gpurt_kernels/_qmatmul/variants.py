@@ -1,68 +1,60 @@
-"""The ways to run qmatmul, the choice among them, and how each is launched."""
+"""The ways to run qmatmul, the choice among them, and the kernel and grid of each."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import numpy as np
-
-from gpurt import After, DeviceInfo, Kernel, Local, Queue, Variant
+from gpurt import DeviceInfo, Grid, Kernel, Variant
 from gpurt_kernels._launching import build, parts, strided_grid
 from gpurt_kernels._qmatmul.problem import Problem
 from gpurt_kernels._weights.device import STRIP, decoder
 
-_SOURCES = {name: Path(__file__).with_name(f"{name}.cl") for name in ("mma", "lanes", "vectors", "portable")}
-
 _SLICE = _TILE = 32
-_LEAST_SLICES, _MOST_SLICES = 2, 16
-_SLICES_A_UNIT = 24
-"""With about so many on each compute unit, enough loads are in flight to keep memory busy."""
+_LEAST_SLICES = 2
+_USUAL_SLICES = 4
 
 
 @dataclass(frozen=True, eq=False)
 class Way(Variant):
-    """Variants of one family share a program: a change in the number of tokens builds nothing."""
+    """The variants of one family share a program: a change in the number of tokens builds nothing."""
 
     family: str = field(kw_only=True)
     tokens: int = field(default=0, kw_only=True)
     """The tokens in a GPU variant's tile."""
-    slice_bytes: int = field(default=0, kw_only=True)
-    """The local memory that each of its slices needs."""
+
+    @property
+    def source(self) -> Path:
+        return Path(__file__).with_name(f"{self.family}.cl")
 
 
 def _sliced(family: str, tokens: int, parameters: dict[str, int]) -> Way:
-    slice_bytes = 4 * _TILE * tokens * (1 if family == "mma" else 4)
+    partials = parameters[f"SLICES_{tokens}"] * (1 if family == "mma" else 4)
     return Way(
         f"{family}_{tokens}",
         kinds=("gpu",),
         features=frozenset({"mma"} if family == "mma" else ()),
         work_group_size=_LEAST_SLICES * _SLICE,
-        local_memory=_LEAST_SLICES * slice_bytes,
+        local_memory=partials * tokens * _TILE * 4,
         parameters=parameters,
         family=family,
         tokens=tokens,
-        slice_bytes=slice_bytes,
     )
 
 
-_MMA = [_sliced("mma", tokens, {"RUN_8": 4, "RUN_16": 4, "RUN_32": 2}) for tokens in (8, 16, 32)]
-_LANES = [_sliced("lanes", tokens, {"RUN_1": 4, "RUN_8": 1}) for tokens in (1, 8)]
+_MMA_PARAMETERS = {"RUN_8": 2, "RUN_16": 2, "RUN_32": 2, "SLICES_8": 8, "SLICES_16": 8, "SLICES_32": 4}
+_LANES_PARAMETERS = {"RUN_1": 4, "RUN_8": 1, "SLICES_1": 16, "SLICES_8": 4}
+
+_MMA = [_sliced("mma", tokens, _MMA_PARAMETERS) for tokens in (8, 16, 32)]
+_LANES = [_sliced("lanes", tokens, _LANES_PARAMETERS) for tokens in (1, 8)]
 _VECTORS = Way("vectors", kinds=("cpu",), parameters={"STRIPS": 2, "FEW": 4, "TOKENS": 32}, family="vectors")
 _PORTABLE = Way("portable", work_group_size=32, parameters={"GROUP": 32}, family="portable")
 VARIANTS = (*_MMA, *_LANES, _VECTORS, _PORTABLE)
 
 
-def run(problem: Problem, name: str | None, queue: Queue | None, after: After) -> None:
-    way = _chosen(problem, name)
-    if problem.int8:
-        problem, after = problem.quantized(np.int16 if way is _VECTORS else np.float16, queue, after), ()
-    _LAUNCHERS[way.family](problem, way, queue, after)
-
-
-def _chosen(problem: Problem, name: str | None) -> Way:
-    device, m = problem.x.runtime.device, problem.m
+def chosen(problem: Problem, name: str | None) -> Way:
+    device, m = problem.weights.runtime.device, problem.m
     # The matrix step takes halves, and float32 x is never narrowed.
-    in_halves = problem.int8 or problem.x.dtype.itemsize == 2
+    in_halves = problem.int8 or problem.x_is_half
     lanes = _LANES[m > 2]
     if name is None:
         mma = [_MMA[(m > 8) + (m > 16)]] if in_halves else []
@@ -73,44 +65,38 @@ def _chosen(problem: Problem, name: str | None) -> Way:
 
 def _kernel(problem: Problem, way: Way, name: str, **defines: int) -> Kernel:
     macros = {decoder(problem.weights): 1, **way.parameters, **defines}
-    return build(problem.x.runtime, _SOURCES[way.family], macros).kernel(name)
+    return build(problem.weights.runtime, way.source, macros).kernel(name)
 
 
-def _portable(problem: Problem, way: Way, queue: Queue | None, after: After) -> None:
-    grid = strided_grid(problem.x.runtime, parts(problem.out.size, way.work_group_size), way.work_group_size)
-    _kernel(problem, way, "qmatmul_portable").launch(grid, *problem.arguments(), queue=queue, after=after)
+def _portable(problem: Problem, way: Way) -> tuple[Kernel, Grid]:
+    groups = parts(problem.m * problem.weights.shape[0], way.work_group_size)
+    grid = strided_grid(problem.weights.runtime, groups, way.work_group_size)
+    return _kernel(problem, way, "qmatmul_portable"), grid
 
 
-def _vectors(problem: Problem, way: Way, queue: Queue | None, after: After) -> None:
+def _vectors(problem: Problem, way: Way) -> tuple[Kernel, Grid]:
     panels = parts(problem.weights.shape[0], STRIP * way.parameters["STRIPS"])
-    grid = strided_grid(problem.x.runtime, panels * parts(problem.m, way.parameters["TOKENS"]), 1)
-    kernel = _kernel(problem, way, "qmatmul_vectors_int8" if problem.int8 else "qmatmul_vectors")
-    kernel.launch(grid, *problem.arguments(), queue=queue, after=after)
+    grid = strided_grid(problem.weights.runtime, panels * parts(problem.m, way.parameters["TOKENS"]), 1)
+    return _kernel(problem, way, "qmatmul_vectors_int8" if problem.int8 else "qmatmul_vectors"), grid
 
 
-def _slices(problem: Problem, way: Way, queue: Queue | None, after: After) -> None:
-    runtime = problem.x.runtime
-    defines = {"INT8": problem.int8} if way.family == "mma" else {}
-    kernel = _kernel(problem, way, f"qmatmul_{way.name}", **defines)
+def _slices(problem: Problem, way: Way) -> tuple[Kernel, Grid]:
+    runtime, halves = problem.weights.runtime, problem.int8 or problem.x_is_half
+    kernel = _kernel(problem, way, f"qmatmul_{way.name}", INT8=problem.int8, HALVES=halves)
     tiles = parts(problem.weights.shape[0], _TILE) * parts(problem.m, way.tokens)
-    slices = _slice_count(runtime.device, kernel, way, tiles)
-    grid = strided_grid(runtime, tiles, slices * _SLICE)
-    kernel.launch(grid, *problem.arguments(), Local(slices * way.slice_bytes), queue=queue, after=after)
+    return kernel, strided_grid(runtime, tiles, _slice_count(runtime.device, kernel, way, tiles) * _SLICE)
 
 
 def _slice_count(device: DeviceInfo, kernel: Kernel, way: Way, tiles: int) -> int:
-    """Few tiles get many slices each. Not on a CPU: PoCL compiles again for each size of group."""
-    slices = _LEAST_SLICES
-    if device.kind != "cpu":
-        items = min(kernel.max_work_group_size, device.max_work_item_sizes[0])
-        room = device.local_memory - kernel.local_memory
-        most = min(_MOST_SLICES, items // _SLICE, room // way.slice_bytes)
-        while 2 * slices <= most and slices * tiles < _SLICES_A_UNIT * device.compute_units:
-            slices *= 2
-    return slices
+    """As many as lets all groups run at once. The kernel's largest group shows what one unit can hold."""
+    if device.kind == "cpu":
+        return _LEAST_SLICES  # PoCL compiles again for each size of group.
+    room = min(kernel.max_work_group_size, device.max_work_item_sizes[0]) // _SLICE
+    fitting = room // parts(max(tiles, 1), device.compute_units)
+    return max(min(max(fitting, _USUAL_SLICES), room, way.parameters[f"SLICES_{way.tokens}"]), 1)
 
 
-_LAUNCHERS: dict[str, Callable[[Problem, Way, Queue | None, After], None]] = {
+LAUNCHES: dict[str, Callable[[Problem, Way], tuple[Kernel, Grid]]] = {
     "mma": _slices,
     "lanes": _slices,
     "vectors": _vectors,

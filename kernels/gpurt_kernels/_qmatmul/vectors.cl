@@ -36,14 +36,14 @@ INLINE long task_count(int n, int m)
 
 INLINE Task task_at(PRODUCT_PARAMETERS, long index)
 {
-    const int panels = PARTS(n, STRIPS * STRIP);
+    const int panels = PARTS(call.n, STRIPS * STRIP);
     Task task;
     task.row = index % panels * (STRIPS * STRIP);
     task.token = index / panels * TOKENS;
-    task.tokens = smaller(TOKENS, m - task.token);
+    task.tokens = smaller(TOKENS, call.m - task.token);
 #pragma unroll
     for (int s = 0; s < STRIPS; s++)
-        task.strips[s] = rows_at(WEIGHTS_ARGUMENTS, task.row + s * STRIP);
+        task.strips[s] = rows_of(PRODUCT_ARGUMENTS, task.row + s * STRIP);
     return task;
 }
 
@@ -57,13 +57,13 @@ INLINE void clear(float8 sums[][STRIPS], int tokens)
 /* With beta = 0 the old values are not read: they may be NaN. */
 INLINE void store_task(PRODUCT_PARAMETERS, const Task *task, float8 sums[][STRIPS])
 {
-    const bool is_half = flags & OUT_IS_HALF;
+    const bool is_half = call.flags & OUT_IS_HALF;
 #pragma unroll 1
     for (int i = 0; i < task->tokens * STRIPS; i++) {
         const int t = i / STRIPS, s = i % STRIPS, row = task->row + s * STRIP;
-        const long at = (long)(task->token + t) * n + row;
-        const float8 old = beta == 0.0f ? (float8)(0.0f) : beta * load8_either(out, is_half, at, n - row);
-        store8_either(out, is_half, at, alpha * sums[t][s] + old, n - row);
+        const long at = (long)(task->token + t) * call.n + row;
+        const float8 old = call.beta == 0.0f ? (float8)(0.0f) : call.beta * load8_either(out, is_half, at, call.n - row);
+        store8_either(out, is_half, at, call.alpha * sums[t][s] + old, call.n - row);
     }
 }
 
@@ -155,7 +155,7 @@ kernel __attribute__((reqd_work_group_size(1, 1, 1)))
 void qmatmul_vectors(PRODUCT_PARAMETERS)
 {
     const Input input = input_of(PRODUCT_ARGUMENTS);
-    for (long index = get_global_id(0); index < task_count(n, m); index += get_global_size(0)) {
+    for (long index = get_global_id(0); index < task_count(call.n, call.m); index += get_global_size(0)) {
         const Task task = task_at(PRODUCT_ARGUMENTS, index);
         float8 sums[TOKENS][STRIPS];
         clear(sums, PARTS(task.tokens, FEW) * FEW);
@@ -213,7 +213,7 @@ kernel __attribute__((reqd_work_group_size(1, 1, 1)))
 void qmatmul_vectors_int8(PRODUCT_PARAMETERS)
 {
     const Input input = input_of(PRODUCT_ARGUMENTS);
-    for (long index = get_global_id(0); index < task_count(n, m); index += get_global_size(0)) {
+    for (long index = get_global_id(0); index < task_count(call.n, call.m); index += get_global_size(0)) {
         const Task task = task_at(PRODUCT_ARGUMENTS, index);
         float8 sums[TOKENS][STRIPS];
         clear(sums, task.tokens);

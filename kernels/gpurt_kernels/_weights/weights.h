@@ -149,13 +149,14 @@ INLINE Values code_value(Codes codes, int column)
 #if BITS == 4
     /* A fraction has room for five nibbles where they lie: one shift serves the other three. */
     const int nibble = column / 2 + column % 2 * 4, bit = 4 * (nibble < 5 ? nibble : nibble - 3);
-    const Words code = (nibble < 5 ? codes.low : codes.low >> 12) & 15u << bit;
+    const Words bits = nibble < 5 ? codes.low : codes.low >> 12;
 #else
-    const int bit = 0;
-    const Words code = code_pair(codes, column / 2) >> column % 2 * 16 & 0xffu;
+    const int bit = column % 2 * 8;
+    const Words pair = code_pair(codes, column / 2), bits = column % 2 ? pair >> 8 : pair;
 #endif
-    const uint power = (127u + 23 - bit) << 23;
-    return OF_ROWS(as_float)(code | power) - (as_float(power) + BIAS);
+    /* With all bits of the exponent set, once for a word, one mask picks both the code and e. */
+    const uint power = (127u + 23 - bit) << 23, mask = ((1u << BITS) - 1) << bit | power;
+    return OF_ROWS(as_float)((bits | 0x7f800000u) & mask) - (as_float(power) + BIAS);
 }
 
 /* A sum of weights times x, from the sum of (code - BIAS) times x and the sum of x. */

@@ -1,0 +1,119 @@
+"""The launches of a call. They are remembered: working them out takes longer than a GPU needs to run them."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from gpurt import After, Buffer, Grid, Kernel, Queue
+from gpurt_kernels._launching import build, parts, strided_grid
+from gpurt_kernels._operands import check_output
+from gpurt_kernels._qmatmul import variants
+from gpurt_kernels._qmatmul.problem import Problem
+from gpurt_kernels._weights.device import DeviceWeights, kernel_arguments
+from gpurt_kernels._weights.formats import BLOCK
+
+_ACTIVATIONS_SOURCE = Path(__file__).with_name("activations.cl")
+_GROUP = 32
+_QUANTIZED_BLOCK_BYTES = 2 * BLOCK + 4
+_X_IS_HALF, _X_IS_ALIGNED, _X_IS_INT8, _OUT_IS_HALF = 1, 2, 4, 8
+_CALL = np.dtype(
+    {"names": ("n", "k", "shift", "m", "flags", "alpha", "beta"), "formats": ["i4"] * 5 + ["f4"] * 2}
+)
+_MOST_PLANS = 64
+"""For each matrix."""
+
+
+@dataclass(frozen=True)
+class _Quantization:
+    kernel: Kernel
+    grid: Grid
+    scalars: tuple[int, ...]
+    nbytes: int
+
+    @classmethod
+    def of(cls, problem: Problem, as_halves: bool) -> Self:
+        weights = problem.weights
+        blocks = problem.m * parts(weights.shape[1], BLOCK)
+        return cls(
+            build(weights.runtime, _ACTIVATIONS_SOURCE, {"GROUP": _GROUP}).kernel("quantize_activations"),
+            strided_grid(weights.runtime, parts(blocks, _GROUP), _GROUP),
+            (problem.m, weights.shape[1], weights.group_size, int(problem.x_is_half), int(as_halves)),
+            blocks * _QUANTIZED_BLOCK_BYTES,
+        )
+
+    def run(self, x: Buffer, queue: Queue | None, after: After) -> Buffer:
+        quantized = x.runtime.empty(self.nbytes, np.uint8)
+        self.kernel.launch(self.grid, *self.scalars, x, quantized, queue=queue, after=after)
+        return quantized
+
+
+@dataclass(frozen=True)
+class Plan:
+    kernel: Kernel
+    grid: Grid
+    arguments: tuple[object, ...]
+    """What `PRODUCT_PARAMETERS` of `product.h` takes before x and out."""
+    quantization: _Quantization | None
+    out_shape: tuple[int, ...]
+    out_dtype: np.dtype[Any]
+
+    @classmethod
+    def of(cls, problem: Problem, variant: str | None) -> Self:
+        way = variants.chosen(problem, variant)
+        as_halves = way.family != "vectors"
+        if problem.int8:
+            flags = _X_IS_INT8 | _X_IS_ALIGNED | _X_IS_HALF * as_halves
+        else:
+            flags = _X_IS_HALF * problem.x_is_half | _X_IS_ALIGNED * problem.x_is_aligned
+        flags |= _OUT_IS_HALF * (problem.out_dtype == np.float16)
+        codes, scales, *sizes = kernel_arguments(problem.weights)
+        call = np.array((*sizes, problem.m, flags, problem.alpha, problem.beta), _CALL)
+        return cls(
+            *variants.LAUNCHES[way.family](problem, way),
+            (codes, scales, call),
+            _Quantization.of(problem, as_halves) if problem.int8 else None,
+            problem.out_shape,
+            problem.out_dtype,
+        )
+
+    def run(self, x: Buffer, out: Buffer | None, queue: Queue | None, after: After) -> Buffer:
+        if out is None:
+            out = x.runtime.empty(self.out_shape, self.out_dtype)
+        elif out.overlaps(x):
+            check_output("qmatmul", out, self.out_shape, x=x)
+        if self.quantization:
+            x, after = self.quantization.run(x, queue, after), ()
+        self.kernel.launch(self.grid, *self.arguments, x, out, queue=queue, after=after)
+        return out
+
+
+_plans: WeakKeyDictionary[DeviceWeights, dict[object, Plan]] = WeakKeyDictionary()
+
+
+def plan_for(
+    x: Buffer,
+    weights: DeviceWeights,
+    activations: str,
+    alpha: float,
+    beta: float,
+    out: Buffer | None,
+    variant: str | None,
+) -> Plan:
+    def key() -> object:
+        """Everything that `Problem.checked` and the choice of a variant look at."""
+        result = None if out is None else (out.runtime, out.shape, out.dtype)
+        return x.runtime, x.shape, x.dtype, x.alignment, activations, alpha, beta, result, variant
+
+    try:
+        return _plans[weights][key()]
+    except (KeyError, AttributeError, TypeError):
+        pass  # A new kind of call, or arguments that the checks will refuse.
+    plan = Plan.of(Problem.checked(x, weights, activations, alpha, beta, out), variant)
+    known = _plans.setdefault(weights, {})
+    if len(known) >= _MOST_PLANS:
+        known.clear()
+    known[key()] = plan
+    return plan
