@@ -112,6 +112,18 @@ __GPURT_EXTREME(max, -INFINITY)
 
 __GPURT_EACH_REDUCTION(__GPURT_SUB_GROUP_REDUCTION)
 
+/* Then a second reduction combines the sub-groups' results. The answer is the same in the whole work-group. */
+__GPURT_INLINE bool __gpurt_has_a_lane_for_each_sub_group(void)
+{
+    const uint count = gpurt_sub_group_count(), size = gpurt_sub_group_size();
+    return count <= size && count * size == __gpurt_items();
+}
+
+/* What changes no result, given one of the values. */
+#define __GPURT_NEUTRAL_sum(x) 0
+#define __GPURT_NEUTRAL_min(x) x
+#define __GPURT_NEUTRAL_max(x) x
+
 #define __GPURT_WORK_GROUP_REDUCTION(T, name, combine) \
     __GPURT_OVERLOAD T gpurt_work_group_##name(T x, local T *scratch) \
     { \
@@ -120,8 +132,13 @@ __GPURT_EACH_REDUCTION(__GPURT_SUB_GROUP_REDUCTION)
             scratch[gpurt_sub_group_id()] = x; \
         barrier(CLK_LOCAL_MEM_FENCE); \
         x = scratch[0]; \
-        for (uint i = 1; i < gpurt_sub_group_count(); i++) \
-            x = combine(x, scratch[i]); \
+        if (__gpurt_has_a_lane_for_each_sub_group()) { \
+            const uint lane = gpurt_lane_id(); \
+            x = gpurt_sub_group_##name(lane < gpurt_sub_group_count() ? scratch[lane] : __GPURT_NEUTRAL_##name(x)); \
+        } else { \
+            for (uint i = 1; i < gpurt_sub_group_count(); i++) \
+                x = combine(x, scratch[i]); \
+        } \
         barrier(CLK_LOCAL_MEM_FENCE); \
         return x; \
     }
