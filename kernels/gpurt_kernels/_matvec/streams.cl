@@ -3,7 +3,7 @@
  * Each reads ROWS rows of a side by side, in vectors: as many plain streams for the prefetcher, and one
  * load of the other operand for all of them. Work-items share out tasks by striding.
  *
- * ROWS    can be tuned.
+ * ROWS    can be tuned. Eight sums hide the latency of an addition.
  * STRIP   the columns of a transposed task, whose sums stay in the first-level cache.
  */
 
@@ -14,28 +14,26 @@ kernel __attribute__((reqd_work_group_size(1, 1, 1)))
 void matvec_stream_rows(long n, long k, float alpha, global const A_TYPE *restrict a,
                         global const X_TYPE *restrict x, float beta, global OUT_TYPE *restrict out)
 {
-    const long whole = k / 16 * 16;
+    const long whole = k / 8 * 8;
     for (long first = get_global_id(0) * ROWS; first < n; first += get_global_size(0) * ROWS) {
         global const A_TYPE *rows[ROWS];
-        float8 left[ROWS], right[ROWS];
+        float8 sums[ROWS];
 #pragma unroll
         for (int r = 0; r < ROWS; r++) {
             rows[r] = a + smaller(first + r, n - 1) * k;
-            left[r] = right[r] = 0.0f;
+            sums[r] = 0.0f;
         }
 
-        for (long i = 0; i < whole; i += 16) {
-            const float8 x_left = load8_unaligned(x + i), x_right = load8_unaligned(x + i + 8);
+        for (long i = 0; i < whole; i += 8) {
+            const float8 piece = load8_unaligned(x + i);
 #pragma unroll
-            for (int r = 0; r < ROWS; r++) {
-                left[r] = load8_unaligned(rows[r] + i) * x_left + left[r];
-                right[r] = load8_unaligned(rows[r] + i + 8) * x_right + right[r];
-            }
+            for (int r = 0; r < ROWS; r++)
+                sums[r] = load8_unaligned(rows[r] + i) * piece + sums[r];
         }
 
 #pragma unroll
         for (int r = 0; r < ROWS; r++) {
-            float sum = sum8(left[r] + right[r]);
+            float sum = sum8(sums[r]);
             for (long i = whole; i < k; i++)
                 sum += load1(rows[r] + i) * load1(x + i);
             if (first + r < n)

@@ -36,7 +36,7 @@ def _group_variant(name: str, group: int, rows: int, depth: int) -> Variant:
 VARIANTS = (
     _group_variant("multi_row", 128, 2, 2),
     _group_variant("single_row", 128, 1, 2),
-    Variant("streams", kinds=("cpu",), parameters={"ROWS": 4, "STRIP": 2048}),
+    Variant("streams", kinds=("cpu",), parameters={"ROWS": 8, "STRIP": 2048}),
     Variant("portable", work_group_size=_SMALL_GROUP),
 )
 
