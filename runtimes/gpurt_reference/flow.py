@@ -4,6 +4,7 @@ Work-items that part ways wait at their blocks, and the earliest block always ru
 where a branch or loop ends, and one scheme serves `break`, `return`, `goto` and Duff's device alike.
 """
 
+import itertools
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from operator import attrgetter
@@ -32,6 +33,11 @@ class Block:
     actions: list[Code] = field(default_factory=list)
     successor: "Block | None" = None
     choose: "Callable[[Frame], Block | Split] | None" = None
+    choices: "list[Block]" = field(default_factory=list)
+
+    @property
+    def exits(self) -> "list[Block]":
+        return self.choices or ([] if self.successor is None else [self.successor])
 
 
 _ORDER = attrgetter("order")
@@ -70,6 +76,18 @@ def run(block: Block, base: Frame) -> None:
             frame = base
 
 
+def _ending(latch: Block) -> set[Block]:
+    """The blocks that follow a jump back, or none if they lead round to it again."""
+    reached: set[Block] = set()
+    pending = [latch]
+    for block in pending:
+        if latch in block.exits:
+            return set()
+        pending += set(block.exits) - reached
+        reached.update(block.exits)
+    return reached
+
+
 @dataclass
 class _Switch:
     cases: dict[int, Block] = field(default_factory=dict)
@@ -92,6 +110,7 @@ class Graph:
         self._switches: list[_Switch] = []
         self._labels: dict[str, Block] = {}
         self._forward: list[tree.Goto] = []
+        self._latches: list[Block] = []
         self._gotos_left: dict[str, int] = {}
         for node in walk(body) if scope.facts.jumps_in else ():
             if isinstance(node, tree.Label):
@@ -105,6 +124,11 @@ class Graph:
         for node in self._forward:
             if self._labels[node.label].successor is None:
                 raise unsupported("a jump into or out of a statement expression", node.position)
+        # A jump back that makes no loop leads to a shared ending. It runs last, so that all meet there.
+        orders = itertools.count(self._end.order + 1)
+        for latch in self._latches:
+            for block in [*sorted(_ending(latch), key=_ORDER), self._end]:
+                block.order = next(orders)
 
     def _place(self, block: Block) -> None:
         """Makes `block` the next in order, which the current one falls into unless it jumps."""
@@ -182,7 +206,7 @@ class Graph:
                 return then if count else otherwise
             return [(then, taken.nonzero()[0]), (otherwise, (~taken).nonzero()[0])]
 
-        self._current.choose = choose
+        self._current.choose, self._current.choices = choose, [then, otherwise]
 
     def _if(self, first: tree.If) -> None:
         end = Block()
@@ -242,13 +266,15 @@ class Graph:
             arms = [(target, np.flatnonzero(orders == target.order)) for target in set(targets)]
             return arms if len(arms) > 1 else targets[0]
 
-        self._current.choose = choose
+        head = self._current
+        head.choose = choose
         self._place(Block())
         self._switches.append(switch)
         self._breaks.append(end)
         self._statement(node.body)
         self._breaks.pop()
         self._switches.pop()
+        head.choices = [*switch.cases.values(), switch.default or end]
         self._place(end)
 
     def _label(self, node: tree.Label) -> None:
@@ -269,4 +295,5 @@ class Graph:
             self._forward.append(node)
         elif not self._gotos_left[node.label]:
             self._place(target)
+            self._latches.append(target)
         self._place(Block())

@@ -1,4 +1,4 @@
-"""The devices that the reference runtime models. They set limits and features; they emulate no driver."""
+"""The devices that the reference runtime models. docs/checker.md says where their figures come from."""
 
 from gpurt.device import DeviceInfo, DeviceKind
 
@@ -12,6 +12,7 @@ def _profile(
     *,
     units: int,
     items: tuple[int, int, int],
+    group: int | None = None,
     local: int,
     memory: int,
     allocation: int,
@@ -26,7 +27,7 @@ def _profile(
         platform="gpurt reference",
         driver="numpy",
         compute_units=units,
-        max_work_group_size=items[0],
+        max_work_group_size=group or items[0],
         max_work_item_sizes=items,
         local_memory=local,
         global_memory=memory,
@@ -45,13 +46,13 @@ PROFILES = (
     _profile("nvidia", "NVIDIA model", units=132, items=(1024, 1024, 64), local=48 * _KIB,
              memory=80 * _GIB, allocation=20 * _GIB, widths=(32,),
              features=f"fp64 int64_atomics offset_views mma {_SHUFFLES}"),
-    _profile("amd", "AMD model", units=120, items=(256, 256, 256), local=64 * _KIB,
+    _profile("amd", "AMD model", units=120, items=(1024, 1024, 1024), group=256, local=64 * _KIB,
              memory=32 * _GIB, allocation=16 * _GIB, widths=(64,),
              features=f"fp16 fp64 int64_atomics offset_views {_SHUFFLES}"),
-    _profile("intel", "Intel model", units=96, items=(256, 256, 256), local=64 * _KIB,
-             memory=8 * _GIB, allocation=4 * _GIB, widths=(8, 16, 32),
+    _profile("intel", "Intel model", units=24, items=(256, 256, 256), local=64 * _KIB,
+             memory=8 * _GIB, allocation=4 * _GIB - 8 * _KIB, widths=(8, 16, 32),
              features=f"fp16 int64_atomics offset_views {_SHUFFLES}"),
-    _profile("adreno", "Adreno model", units=2, items=(1024, 1024, 1024), local=32 * _KIB,
+    _profile("adreno", "Adreno model", units=6, items=(1024, 1024, 1024), local=32 * _KIB,
              memory=4 * _GIB, allocation=_GIB, widths=(64, 128),
              features="fp16 offset_views sub_groups"),
     _profile("mali", "Mali model", units=2, items=(384, 384, 384), local=32 * _KIB,

@@ -254,3 +254,15 @@ def test_printf_prints_in_work_item_order(reference, capsys):
 def test_printf_with_too_few_arguments_is_refused_at_build(reference):
     with pytest.raises(gpurt.UnsupportedError, match="does not match its arguments"):
         run(reference, 'printf("%d %d", g);')
+
+
+def test_work_items_that_jump_back_to_a_shared_ending_meet_at_its_barrier(reference):
+    source = """kernel void k(global int* out) {
+        local int tile[8]; int l = get_local_id(0); tile[l] = 0;
+        switch (l % 3) { case 1: goto one; case 2: goto two; }
+    end: barrier(CLK_LOCAL_MEM_FENCE); out[l] = tile[7 - l]; return;
+    one: tile[l] += 1; goto end;
+    two: tile[l] += 10; goto one; }"""
+    out = reference.empty(8, np.int32)
+    reference.build(source).kernel("k").launch(gpurt.Grid(global_size=8, local_size=8), out)
+    assert out.read().tolist() == [1, 0, 11, 1, 0, 11, 1, 0]
