@@ -22,7 +22,8 @@ from gpurt.grid import Grid
 from gpurt.op import Op
 from gpurt.program import Kernel, Program
 from gpurt.queue import After, Event, Queue
-from gpurt.runtime import Runtime
+from gpurt.runtime import Runtime, Stats
+from gpurt.signature import Parameter
 from gpurt.variant import Variant
 
 __version__ = "0.1.0"
@@ -45,11 +46,13 @@ __all__ = [
     "Local",
     "Op",
     "OutOfMemory",
+    "Parameter",
     "Program",
     "Queue",
     "Random",
     "Runtime",
     "RuntimeUnavailable",
+    "Stats",
     "UnsupportedError",
     "Variant",
     "devices",

@@ -72,10 +72,21 @@ def takes(layout: Layout | None, dtype: np.dtype[Any]) -> bool:
     wanted = set(_leaves(layout.dtype))
     if dtype.names is None:  # Raw bytes, or the only type that the struct holds.
         return dtype == np.uint8 or kinds == {leaf for _, leaf in wanted}
-    # A field that the kernel lacks is fine if it lies in the kernel's padding.
-    taken = {start + byte for start, leaf in wanted for byte in range(leaf.itemsize)}
-    extra = {start + byte for start, leaf in given - wanted for byte in range(leaf.itemsize)}
-    return dtype.itemsize == layout.size and not taken & extra
+    ours, theirs = dict(layout.dtype.fields or {}), dict(dtype.fields or {})
+    if dtype.itemsize != layout.size or any(
+        theirs[name][1] != ours[name][1] for name in ours if name in theirs
+    ):
+        return False
+    # A field that the kernel lacks is fine if it lies in the kernel's padding. One of the kernel's need not
+    # be given whole, which allows for unions and for the fourth lane of a `float3`.
+    present = _bytes_under(given)
+    return not _bytes_under(wanted) & _bytes_under(given - wanted) and all(
+        at in present for _, at, *_ in ours.values()
+    )
+
+
+def _bytes_under(leaves: set[tuple[int, np.dtype[Any]]]) -> set[int]:
+    return {start + byte for start, leaf in leaves for byte in range(leaf.itemsize)}
 
 
 def _leaves(dtype: np.dtype[Any], start: int = 0) -> Iterator[tuple[int, np.dtype[Any]]]:
@@ -118,9 +129,7 @@ def _pointer(layout: Layout | None, runtime: Runtime, refusal: _Refusal) -> Bind
         if value._allocation.block is None:
             raise refusal("its buffer is used after free()")
         if layout and not takes(layout, value._dtype):
-            raise refusal(
-                f"its buffer holds {value._dtype}; it needs {layout.dtype}, so convert before uploading"
-            )
+            raise refusal(f"its buffer holds {value._dtype}; it needs {layout.dtype}, so convert the data")
         if value._offset % alignment and value._size:
             raise refusal(
                 f"its view starts at byte {value._offset}, and that type must be aligned to {alignment}; "
@@ -134,7 +143,7 @@ def _pointer(layout: Layout | None, runtime: Runtime, refusal: _Refusal) -> Bind
 
 def _scalar(dtype: np.dtype[Any], refusal: _Refusal) -> Binder:
     pack = struct.Struct("=" + _STRUCT_CODES[f"{dtype.kind}{dtype.itemsize}"]).pack
-    plain = {int, float, dtype.type}
+    plain = {bool, int, float, dtype.type}
 
     def bind(value: Any) -> bytes:
         if type(value) in plain:

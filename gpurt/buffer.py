@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, SupportsIndex
+from typing import TYPE_CHECKING, Any, NoReturn, SupportsIndex
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
@@ -73,6 +73,8 @@ class Buffer:
 
     def overlaps(self, other: Buffer) -> bool:
         """Whether the two share any byte."""
+        if not isinstance(other, Buffer):
+            raise ArgumentError(f"overlaps takes a Buffer, not a {type(other).__name__}")
         start = max(self._offset, other._offset)
         end = min(self._offset + self.nbytes, other._offset + other.nbytes)
         return self._allocation is other._allocation and start < end
@@ -193,6 +195,9 @@ class Buffer:
         if copy is False:
             raise ValueError("a Buffer can't become a numpy array without a copy")
         return np.asarray(self.read(), dtype)
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("a Buffer can't be copied or pickled; use copy_from(), or read() its contents")
 
     def __repr__(self) -> str:
         return f"<Buffer {self._dtype} {self._shape} on {self._runtime.device.spec}>"

@@ -11,7 +11,7 @@ from typing import Any
 
 from gpurt.backend import INTERFACE_VERSION, Missing
 from gpurt.device import DeviceInfo
-from gpurt.errors import ArgumentError, Error, RuntimeUnavailable
+from gpurt.errors import ArgumentError, Error, Forked, RuntimeUnavailable
 from gpurt.runtime import Runtime
 
 _KINDS = ("gpu", "cpu", "accelerator")
@@ -58,6 +58,8 @@ def survey(names: Iterable[str] | None = None) -> Survey:
                     missing.append(found)
                 else:
                     offers.append(Offer(found, runtime))
+        except Forked:
+            raise
         except Error as error:
             missing.append(Missing(name, str(error)))
         except Exception as error:  # A third party's runtime must not take the others down.

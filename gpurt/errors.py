@@ -15,6 +15,16 @@ class RuntimeUnavailable(Error):
     """A runtime or device that was asked for is missing or does not work."""
 
 
+class Forked(RuntimeUnavailable):
+    """Nothing falls back from this: the runtime works, but not in this process."""
+
+    def __str__(self) -> str:
+        return (
+            "a runtime that was loaded before fork() can't be used in the child, which lacks the driver's "
+            'threads; start processes with multiprocessing.get_context("spawn"), and open the runtime there'
+        )
+
+
 class ArgumentError(Error):
     """An argument, or a file named by one, is not what the callee needs."""
 

@@ -96,7 +96,9 @@ class Grid:
         )
 
     @classmethod
-    def of(cls, convention: str, size: Sizes, local_size: Sizes | None, offset: Sizes | None = None) -> Self:
+    def of(
+        cls, convention: str, size: Sizes, local_size: Sizes | None = None, offset: Sizes | None = None
+    ) -> Self:
         """The grid that a launch written for another API means."""
         counts_groups, order = _convention(convention)
         if not counts_groups:

@@ -47,18 +47,17 @@ class BuildOptions:
         try:
             folders = [include_dirs] if isinstance(include_dirs, str | os.PathLike) else include_dirs or ()
             paths = [Path(folder) for folder in folders]
-            words = iter(
-                shlex.split(options) if isinstance(options, str) else [*map(str.strip, options or ())]
-            )
-        except (TypeError, ValueError) as error:
+            given = [options] if isinstance(options, str) else options or ()
+            words = iter([word for text in given for word in shlex.split(text)])
+        except (AttributeError, TypeError, ValueError) as error:
             raise ArgumentError(f"include_dirs takes paths, and options takes strings: {error}") from None
         flags = []
         for word in words:
             if word.startswith("-D"):
-                name, equals, text = (word[2:].strip() or next(words, "")).partition("=")
+                name, equals, text = (word[2:] or next(words, "")).partition("=")
                 macros[name] = text if equals else 1
             elif word.startswith("-I"):
-                paths.append(Path(word[2:].strip() or next(words, "")))
+                paths.append(Path(word[2:] or next(words, "")))
             elif _FLAGS.fullmatch(word):
                 flags.append(word)
             else:

@@ -62,4 +62,4 @@ class Queue:
 
     def finish(self) -> None:
         """Waits for the work so far."""
-        self.mark().wait()
+        self._scheduler.wait_for(self, ())

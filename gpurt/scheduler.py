@@ -14,16 +14,11 @@ from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
 from gpurt.backend import Backend, Handle
-from gpurt.errors import ArgumentError, DeviceError, RuntimeUnavailable
+from gpurt.errors import ArgumentError, DeviceError, Forked
 from gpurt.queue import After, Event, Queue
 
 if TYPE_CHECKING:
     from gpurt.graph import Graph
-
-FORKED = (
-    "a runtime that was loaded before fork() can't be used in the child, which lacks the driver's threads; "
-    'start processes with multiprocessing.get_context("spawn"), and open the runtime there'
-)
 
 # Drivers' own waits ignore Ctrl-C, so waiting is polling. Sleeping for a fraction of the time spent so
 # far bounds both the overshoot and the CPU time that is taken from a CPU driver.
@@ -54,7 +49,7 @@ class Scheduler:
 
     def check_usable(self) -> None:
         if self.forked:
-            raise RuntimeUnavailable(FORKED)
+            raise Forked
         if self.closed:
             raise ArgumentError("the runtime is closed, and its buffers and kernels with it; open a new one")
 
@@ -90,12 +85,8 @@ class Scheduler:
         with self.lock:
             return self.submit(self.backend._mark, ((),), (), queue, after)
 
-    @contextmanager
-    def transfer(self, queue: Queue | None, after: After) -> Iterator[Handle]:
-        """Waits for a queue and `after`, then lends the queue for a blocking copy.
-
-        The long wait comes first because it can be interrupted; a copy that holds host memory can't.
-        """
+    def wait_for(self, queue: Queue | None, after: After) -> Handle:
+        """Waits for a queue's work so far and for `after`. Gives the queue's handle."""
         with self.lock:
             self.check_usable()
             queue = self.default_queue if queue is None else self._own_queue(queue)
@@ -103,18 +94,27 @@ class Scheduler:
             if queue in self._latest:
                 events.append(self._latest[queue])
         self.wait_until(lambda: all(map(self.done, events)))
+        return queue._handle
+
+    @contextmanager
+    def transfer(self, queue: Queue | None, after: After) -> Iterator[Handle]:
+        """Waits for a queue and `after`, then lends the queue for a blocking copy.
+
+        The long wait comes first because it can be interrupted; a copy that holds host memory can't.
+        """
+        handle = self.wait_for(queue, after)
         with self.lock:
             self.check_usable()
             self._transfers += 1
         try:
-            yield queue._handle
+            yield handle
         finally:
             with self.lock:
                 self._transfers -= 1
 
     def done(self, event: Handle) -> bool:
         if self.forked:
-            raise RuntimeUnavailable(FORKED)
+            raise Forked
         return self.backend._done(event)
 
     def ended(self, event: Handle) -> bool:

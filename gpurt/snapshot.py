@@ -91,9 +91,9 @@ class Snapshot:
         if text is None:
             text = read_source(Path(file)) if Path(file).is_file() else ""
         lines = text.split("\n")
-        return BuildError.at(
-            problem, file, line, column, lines[line - 1] if 0 < line <= len(lines) else "", log=log
-        )
+        shown = lines[line - 1] if 0 < line <= len(lines) else ""
+        column = len(shown.encode()[: column - 1].decode(errors="ignore")) + 1  # Compilers count bytes.
+        return BuildError.at(problem, file, line, column, shown, log=log)
 
 
 def stamp(path: Path) -> Stamp:
@@ -164,7 +164,7 @@ class _Joiner:
         self._includes += 1
         if header is None or self._includes > _MOST_INCLUDES:
             raise _NeedsPreprocessor
-        for path in self.source.candidates(header[1] or header[2], includer):
+        for path in self.source.candidates(header[1] or header[2], includer, angled=bool(header[2])):
             if self.stamps.setdefault(path, stamp(path)) is not None and path.is_file():
                 yield from self.join(path, read_source(path), parents)
                 return

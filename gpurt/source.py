@@ -30,9 +30,11 @@ class Source:
         """What messages call the main file."""
         return "<source>" if self.path is None else str(self.path)
 
-    def candidates(self, header: str, includer: Path | None) -> Iterator[Path]:
+    def candidates(self, header: str, includer: Path | None, *, angled: bool = False) -> Iterator[Path]:
         """Where `#include` looks for `header`, in order. Text includes from the working directory."""
-        for folder in (Path() if includer is None else includer.parent, *self.include_dirs, HEADERS):
+        beside = Path() if includer is None else includer.parent
+        path = (*self.include_dirs, HEADERS)
+        for folder in (*path, beside) if angled else (beside, *path):
             yield folder / header
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Self
 
 from gpurt.device import DeviceInfo
@@ -23,8 +24,8 @@ class Variant:
 
     def lacks(self, device: DeviceInfo) -> str | None:
         """What the device would need to run this variant; None if it can."""
-        if missing := sorted(set(self.features) - device.features):
-            return missing[0]
+        if not device.features.issuperset(self.features):
+            return min(set(self.features) - device.features)
         if self.work_group_size > min(device.max_work_group_size, device.max_work_item_sizes[0]):
             return f"work-groups of {self.work_group_size}"
         if self.local_memory > device.local_memory:
@@ -39,12 +40,13 @@ class Variant:
             raise ArgumentError(
                 f"no variant is called {name!r}; there are {', '.join(v.name for v in variants)}"
             )
-        able = [variant for variant in named if variant.lacks(device) is None]
-        if not able:
-            lacking = named[-1].lacks(device) or ""
-            raise UnsupportedError(
-                f"the variant '{named[-1].name}' needs {lacking}, which {device.name} lacks", feature=lacking
-            )
         # A CPU variant has few work-items with long loops: the slowest thing to simulate in lock step.
         kind = None if device.simulated and device.kind == "cpu" else device.kind
-        return next((variant for variant in able if not variant.kinds or kind in variant.kinds), able[0])
+        suited = (variant for variant in named if not variant.kinds or kind in variant.kinds)
+        for variant in chain(suited, named):
+            if variant.lacks(device) is None:
+                return variant
+        lacking = named[-1].lacks(device) or ""
+        raise UnsupportedError(
+            f"the variant '{named[-1].name}' needs {lacking}, which {device.name} lacks", feature=lacking
+        )

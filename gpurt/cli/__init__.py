@@ -13,9 +13,16 @@ from gpurt.cli import terminal
 
 _COMMANDS = ("devices", "run", "check", "bench", "conformance", "quantize")
 _INTERRUPTED = 130
+_BROKEN_PIPE = 141
 
 
 class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> object:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:  # click would exit with 1, which says that a kernel is wrong.
+            os._exit(_BROKEN_PIPE)
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_COMMANDS)
 
@@ -37,6 +44,7 @@ def _gpurt() -> None:
 
 def main(arguments: Sequence[str] | None = None) -> None:
     words = sys.argv[1:] if arguments is None else list(arguments)
+    _open_standard_streams()
     with warnings.catch_warnings():
         warnings.simplefilter("default", UserWarning)
         warnings.showwarning = lambda message, *_, **__: terminal.note(str(message))
@@ -55,11 +63,23 @@ def main(arguments: Sequence[str] | None = None) -> None:
             status = exit_status(problem)
             if "--json" in words:
                 terminal.print_json(terminal.failure(problem))
+        except OSError as error:
+            click.echo(f"error: {error.filename or 'standard output'}: {error.strerror}", err=True)
+            status = 2
+            os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # Python would try the same write again on exit.
         except click.Abort:
             # A kernel may still be running, and can't be stopped: leave without waiting for it.
             click.echo("interrupted", err=True)
             os._exit(_INTERRUPTED)
     sys.exit(status)
+
+
+def _open_standard_streams() -> None:
+    """With `>&-` or `2>&-`, the next file to be opened would take that stream's place."""
+    for descriptor, name in ((1, "stdout"), (2, "stderr")):
+        if getattr(sys, name) is None:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
+            setattr(sys, name, os.fdopen(descriptor, "w", closefd=False))
 
 
 def exit_status(error: gpurt.Error) -> int:

@@ -78,7 +78,11 @@ def command(
     The kernel first runs under the checker, which needs no driver. Only if that finds nothing is it given
     to the real devices, each in a process of its own.
     """
-    profiles = [spec for spec in specs if spec.lower().partition(":")[0].strip() == _CHECKER] or [_CHECKER]
+    profiles = (
+        list(filter(_is_checker, specs))
+        or list(filter(_is_checker, [discovery.default_spec()]))
+        or [_CHECKER]
+    )
     others = [spec for spec in specs if spec not in profiles]
     options = {} if max_steps is None else {"max_steps": max_steps}
     with terminal.kernel_output(to_stderr=as_json), terminal.progress() as step:
@@ -91,8 +95,9 @@ def command(
         results = runs[0].results
         verdicts += _compared(job, runs[0], devices, outputs.tolerance, timeout, step)
     differences = outputs.compare(results)
-    outputs.save(results)
     ok = not any(differences.values()) and all(each.status in ("agrees", "unsupported") for each in verdicts)
+    if ok:
+        outputs.save(results)
 
     if as_json:
         terminal.print_json(
@@ -112,9 +117,13 @@ def command(
     click.echo(
         f"tolerance: {outputs.tolerance}" if verdicts or differences else "no other runtime was compared"
     )
-    for line in outputs.report(differences):
+    for line in outputs.report(differences, saved=ok):
         click.echo(line)
     return 0 if ok else 1
+
+
+def _is_checker(spec: str) -> bool:
+    return spec.lower().partition(":")[0].strip() == _CHECKER
 
 
 def _checked(job: Job, outputs: Outputs, profile: str, options: Mapping[str, int]) -> Checked:

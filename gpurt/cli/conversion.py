@@ -1,4 +1,4 @@
-"""Brings a file's array to the type that a parameter needs, and says so."""
+"""Brings a value from the command line to the type that its parameter needs, and says what that changed."""
 
 import warnings
 from typing import Any
@@ -6,13 +6,97 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gpurt import ArgumentError
-from gpurt.cli.values import File
+from gpurt import ArgumentError, Case, Op, Parameter, files
+from gpurt.arguments import takes
+from gpurt.cli import values
+from gpurt.cli.values import Empty, File
 from gpurt.files import Stored
-from gpurt.host import array_as, contiguous
+from gpurt.host import array_as, contiguous, number_as
+
+_ARRAY_FORMS = "a file, or zeros:, empty: or random:DTYPE:SHAPE"
 
 
-def converted(name: str, file: File, stored: Stored, dtype: np.dtype[Any] | None) -> NDArray[Any]:
+def for_parameter(parameter: Parameter, text: str, seed: int) -> Any:
+    name, layout, space = parameter.name, parameter.layout, parameter.address_space
+    value = values.parse(name, text, seed)
+    if isinstance(value, str) and space in ("global", "constant"):
+        value = File(*values.split_key(text))
+    if not isinstance(value, File):
+        if isinstance(value, tuple) and space == "private" and layout and layout.dtype.names:
+            return _struct(name, value, layout.dtype)
+        _check_kind(parameter, text, value)
+        return value
+
+    stored = files.read(value.path, value.key).flattened
+    numeric = layout is not None and layout.dtype.names is None
+    native = stored.array.dtype.newbyteorder("=")
+    keep = layout is None or not numeric or (takes(layout, native) and not stored.is_table)
+    if keep and numeric and layout and layout.size == 1 and native.itemsize > 1:
+        warnings.warn(f"{name}: {value} holds {native}, which the kernel gets as raw bytes", stacklevel=2)
+    array = _converted(name, value, stored, None if keep or layout is None else layout.dtype)
+    if space == "private":
+        return array.reshape(()) if array.size == 1 else array.reshape(-1)
+    return array
+
+
+def _struct(name: str, numbers: tuple[object, ...], dtype: np.dtype[Any]) -> NDArray[Any]:
+    fields = dtype.names or ()
+    try:
+        return np.array(
+            tuple(number_as(n, dtype[field]) for n, field in zip(numbers, fields, strict=True)), dtype
+        )
+    except ValueError:
+        raise ArgumentError(
+            f"{name} is {dtype}; give a number that fits each field, or a .npy file"
+        ) from None
+
+
+def _check_kind(parameter: Parameter, text: str, value: object) -> None:
+    """The core would refuse these too, but with a cure in Python's terms."""
+    match parameter.address_space:
+        case "local":
+            fits, cure = text.startswith("local:"), "local:BYTES"
+        case "private":
+            fits, cure = isinstance(value, int | float | tuple | np.ndarray), "a number, or 1,2 for a vector"
+        case _:
+            fits = value is None or isinstance(value, np.ndarray | Empty)
+            cure = f"null, {_ARRAY_FORMS}"
+    if not fits:
+        raise ArgumentError(f"{parameter.name}={text}: the parameter is {parameter.type}; give {cure}")
+
+
+def for_op(op: Op[...], name: str, value: Any) -> Any:
+    if isinstance(value, list):
+        return [for_op(op, name, each) for each in value]
+    if isinstance(value, str) and (name in op.dtypes or name in op.readers):
+        value = File(*values.split_key(value))
+    if isinstance(value, int | float | tuple) and all(
+        hasattr(case.arguments.get(name), "shape") for case in op.cases or [Case()]
+    ):
+        raise ArgumentError(f"{op.name} takes an array for {name}, not a number; give {_ARRAY_FORMS}")
+    if not isinstance(value, File):
+        return value
+    if name in op.readers:
+        read = op.readers[name](value.path, value.key)
+        return _op_array(op, name, value, Stored(read)) if isinstance(read, np.ndarray) else read
+    return _op_array(op, name, value, files.read(value.path, value.key))
+
+
+def _op_array(op: Op[...], name: str, file: File, stored: Stored) -> NDArray[Any]:
+    examples = [case.arguments.get(name) for case in op.cases]
+    arrays: list[Any] = [each for each in examples if hasattr(each, "dtype") and hasattr(each, "shape")]
+    accepted = op.dtypes.get(name) or tuple(dict.fromkeys(each.dtype for each in arrays))
+    native = stored.array.dtype.newbyteorder("=")
+    # Integers stay integers where the operation takes both; a table's numbers have no type to keep.
+    alike = [
+        dtype for dtype in accepted if (dtype.kind == "f") == (native.kind == "f") and not stored.is_table
+    ]
+    dtype = None if native in accepted or not accepted else (alike or accepted)[0]
+    takes_vectors = any(len(each.shape) == 1 for each in arrays)
+    return _converted(name, file, stored.flattened if takes_vectors else stored, dtype)
+
+
+def _converted(name: str, file: File, stored: Stored, dtype: np.dtype[Any] | None) -> NDArray[Any]:
     """Floats may be rounded; no other change of a value is made. With no `dtype`, the type stays."""
     array = contiguous(stored.array)
     changes = [] if stored.array.dtype.isnative else ["big-endian to this machine's byte order"]

@@ -1,5 +1,6 @@
 """Calls a function in a process of its own, so that a driver's crash or hang ends only that."""
 
+import faulthandler
 import pickle
 import signal
 import subprocess
@@ -29,7 +30,7 @@ def isolated(function: Callable[..., T], *arguments: object, timeout: float) -> 
     """`function(*arguments)`. A `gpurt.Error` that it raises is raised here; what it prints is dropped."""
     with tempfile.TemporaryDirectory(prefix="gpurt-") as folder:
         question, answer, log = (Path(folder, name) for name in ("question", "answer", "log"))
-        question.write_bytes(pickle.dumps((function, arguments)))
+        question.write_bytes(pickle.dumps((function, arguments, timeout)))
         with log.open("wb") as errors:
             try:
                 status = subprocess.run(
@@ -56,7 +57,9 @@ def isolated(function: Callable[..., T], *arguments: object, timeout: float) -> 
 
 def _answer(question: Path, answer: Path) -> None:
     warnings.simplefilter("ignore")
-    function, arguments = pickle.loads(question.read_bytes())
+    function, arguments, timeout = pickle.loads(question.read_bytes())
+    # If the parent is killed, nothing else would ever stop a hung kernel.
+    faulthandler.dump_traceback_later(timeout + 1, exit=True)
     try:
         result: Any = function(*arguments)
     except Error as error:

@@ -50,7 +50,9 @@ _OPTIONS = (
     click.option(
         "--order", type=click.Choice(["xyz", "zyx"]), default="xyz", help="The order of those sizes."
     ),
-    click.option("-D", "defines", multiple=True, metavar="NAME[=TEXT]", help="Define a macro."),
+    click.option(
+        "-D", "defines", multiple=True, metavar="NAME[=TEXT]", help="Define a macro; 0.5 is a float."
+    ),
     click.option("-I", "include_dirs", multiple=True, metavar="DIR", help="Look for headers here too."),
     click.option(
         "--option", "flags", multiple=True, metavar="FLAG", help="A build flag: --option=-cl-std=CL2.0."
@@ -84,15 +86,22 @@ def takes_job(command: Callable[..., int]) -> Callable[..., int]:
         else:
             named = re.fullmatch(r"(.+):(\w+)", target, re.S)
             path, kernel = (Path(named[1]), named[2]) if named else (Path(target), None)
-            options = (*(f"-D{define}" for define in defines), *flags)
-            job = KernelJob(
-                path, kernel, texts, seed, _grid(sizes, order), tuple(map(Path, include_dirs)), options
-            )
+            macros, folders = dict(map(_define, defines)), tuple(map(Path, include_dirs))
+            job = KernelJob(path, kernel, texts, seed, _grid(sizes, order), macros, folders, flags)
         return command(job, **others)
 
     for option in reversed(_OPTIONS):
         with_job = option(with_job)
     return with_job
+
+
+def _define(word: str) -> tuple[str, object]:
+    """As in `defines`: a plain decimal is a float32 and true is 1. Any other text goes in as it is."""
+    name, equals, text = word.partition("=")
+    if not equals or text in ("true", "false"):
+        return name, text != "false"
+    is_float = re.fullmatch(r"[+-]?(\d+\.\d*|\.\d+|\d+(?=e))(e[+-]?\d+)?", text, re.I | re.ASCII)
+    return name, float(text) if is_float else text
 
 
 def _grid(sizes: dict[str, Any], order: Order) -> Grid:

@@ -17,7 +17,7 @@ from gpurt.comparison import Mismatch, mismatch
 
 _DEFAULT_RTOL = {16: 1e-2, 32: 1e-4, 64: 1e-9}
 DEFAULT_TOLERANCE = (
-    "integers exact; floats within rtol * (|expected| + mean |expected|), "
+    "integers exact; floats within rtol * (|expected| + median non-zero |expected|), "
     "with rtol 1e-2 for float16, 1e-4 for float32 and 1e-9 for float64"
 )
 
@@ -48,7 +48,9 @@ class Tolerance:
             bound = (self.atol or 0) + (self.rtol or 0) * size
         elif actual.dtype.kind in "fc":
             rtol = _DEFAULT_RTOL[np.finfo(actual.dtype).bits]
-            bound = rtol * size + (size * (rtol / max(size.size, 1))).sum()
+            # Cancellation leaves errors of the typical size. The median is not moved by a mask or sentinel.
+            typical = np.quantile(size[size > 0], 0.5, method="lower") if size.any() else 0.0
+            bound = rtol * size + rtol * typical
         else:
             bound = np.zeros(())
         return mismatch(actual, expected, bound, first=True)
@@ -70,8 +72,10 @@ class Outputs:
             }
             for words in (save, expect)
         )
-        for file in saves.values():
-            files.check_target(file.path)
+        for path, keys in _by_file(saves).items():
+            _check_target(
+                path, keys, keyed=any(file.key for file in saves.values() if file.path.absolute() == path)
+            )
         return cls(
             saves,
             {name: (file, files.load(file.path, file.key)) for name, file in expected.items()},
@@ -101,23 +105,41 @@ class Outputs:
         return differences
 
     def save(self, results: Mapping[str, NDArray[Any]]) -> None:
-        """Buffers that name one archive go into it together."""
-        contents: dict[Path, dict[str, NDArray[Any]]] = {}
-        for name, file in self.saves.items():
-            arrays = contents.setdefault(file.path.absolute(), {})
-            if (file.key or name) in arrays:
-                raise ArgumentError(f"two buffers would be saved as {file}; give each its own key")
-            arrays[file.key or name] = results[name]
-        files.save_all(contents)
+        files.save_all(
+            {
+                path: {key: results[name] for key, name in keys.items()}
+                for path, keys in _by_file(self.saves).items()
+            }
+        )
 
-    def report(self, differences: Mapping[str, Mismatch | None]) -> list[str]:
-        lines = [f"saved {name} to {file}" for name, file in self.saves.items()]
+    def report(self, differences: Mapping[str, Mismatch | None], *, saved: bool) -> list[str]:
+        lines = [
+            f"{'saved' if saved else 'did not save'} {name} to {file}" for name, file in self.saves.items()
+        ]
         for name, difference in differences.items():
             file = self.expected[name][0]
             lines.append(
                 f"{name} differs from {file}: {difference}" if difference else f"{name} matches {file}"
             )
         return lines
+
+
+def _by_file(saves: Mapping[str, File]) -> dict[Path, dict[str, str]]:
+    """For each file, the buffer under each key: those that name one archive go into it together."""
+    contents: dict[Path, dict[str, str]] = {}
+    for name, file in saves.items():
+        if contents.setdefault(file.path.absolute(), {}).setdefault(file.key or name, name) != name:
+            raise ArgumentError(f"two buffers would be saved as {file}; give each its own key")
+    return contents
+
+
+def _check_target(path: Path, keys: Collection[str], *, keyed: bool) -> None:
+    files.check_target(path)
+    if path.suffix.lower() not in files.ARCHIVES:
+        if keyed or len(keys) > 1:
+            raise ArgumentError(f"{path}: this format holds one array with no key; use .npz or .safetensors")
+    elif lost := [name for name in files.stored_names(path) if name not in keys]:
+        raise ArgumentError(f"{path}: saving replaces the file, and would lose its '{lost[0]}'; name another")
 
 
 class _Tolerance(click.FloatRange):

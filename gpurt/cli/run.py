@@ -31,8 +31,9 @@ def command(job: Job, outputs: Outputs, spec: str | None, as_json: bool) -> int:
         results = {name: call.buffers[name].read() for name in dict.fromkeys([*call.outputs, *outputs.names])}
         stats = runtime.stats
     differences = outputs.compare(results)
-    outputs.save(results)
     ok = not any(differences.values())
+    if ok:
+        outputs.save(results)
 
     if as_json:
         terminal.print_json(
@@ -41,7 +42,11 @@ def command(job: Job, outputs: Outputs, spec: str | None, as_json: bool) -> int:
                 "target": str(job),
                 "device": asdict(runtime.device),
                 "outputs": {
-                    name: {"dtype": array.dtype, "shape": array.shape, "saved": outputs.saves.get(name)}
+                    name: {
+                        "dtype": array.dtype,
+                        "shape": array.shape,
+                        "saved": outputs.saves.get(name) if ok else None,
+                    }
                     for name, array in results.items()
                 },
                 "mismatches": {name: asdict(each) for name, each in differences.items() if each},
@@ -52,7 +57,7 @@ def command(job: Job, outputs: Outputs, spec: str | None, as_json: bool) -> int:
         click.echo(f"ran {job} on {terminal.device_label(runtime.device)}")
         for name, array in results.items():
             click.echo(_preview(name, array, with_values=not outputs.names))
-        for line in outputs.report(differences):
+        for line in outputs.report(differences, saved=ok):
             click.echo(line)
     return 0 if ok else 1
 

@@ -1,8 +1,9 @@
 """Arrays in files: `.npy`, `.npz`, `.safetensors`, and tables of numbers in `.csv`, `.tsv` or `.txt`."""
 
 import io
+import os
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO, TypeAlias
@@ -18,8 +19,8 @@ from gpurt.options import PathLike
 Contents: TypeAlias = ArrayLike | Mapping[str, ArrayLike]
 
 _TABLES = {".csv": ",", ".tsv": "\t", ".txt": " "}
-_ARCHIVES = (".npz", ".safetensors")
-SUFFIXES = (".npy", *_ARCHIVES, *_TABLES)
+ARCHIVES = (".npz", ".safetensors")
+SUFFIXES = (".npy", *ARCHIVES, *_TABLES)
 
 
 @dataclass(frozen=True)
@@ -29,26 +30,29 @@ class Stored:
     array: NDArray[Any]
     is_table: bool = False
 
+    @property
+    def flattened(self) -> "Stored":
+        """With a table of one row or one column as a vector."""
+        return Stored(self.array.reshape(-1), True) if self.is_table and 1 in self.array.shape else self
+
 
 def load(path: PathLike, key: str | None = None) -> NDArray[Any]:
     """The array in a file. `key` picks one of several; bfloat16 is widened to float32.
 
     A table of one row or one column gives a one-dimensional array. Nothing is ever unpickled.
     """
-    stored = read(Path(path), key)
-    array = contiguous(stored.array)
-    return array.reshape(-1) if stored.is_table and 1 in array.shape else array
+    return contiguous(read(_path(path), key).flattened.array)
 
 
 def load_metadata(path: PathLike) -> dict[str, str]:
     """The metadata of a `.safetensors` file."""
-    with _reading(Path(path)) as file:
+    with _reading(_path(path)) as file:
         return safetensors.Header.read(file).metadata
 
 
 def save(path: PathLike, contents: Contents, metadata: Mapping[str, str] | None = None) -> None:
     """Writes an array, or named arrays, in the format of the suffix: whole or not at all."""
-    save_all({Path(path): contents}, metadata)
+    save_all({_path(path): contents}, metadata)
 
 
 def read(path: Path, key: str | None) -> Stored:
@@ -72,6 +76,15 @@ def read(path: Path, key: str | None) -> Stored:
         if suffix not in (*_TABLES, ".dat", ""):
             raise ValueError(f"its format is unknown; gpurt reads {', '.join(SUFFIXES)}")
         return Stored(table.read(file.read(), str(path)), is_table=True)
+
+
+def stored_names(path: Path) -> list[str]:
+    """The arrays that an archive holds; none for any other file, or for one that can't be read."""
+    with suppress(ArgumentError), _reading(path) as file:
+        if path.suffix.lower() == ".safetensors":
+            return list(safetensors.Header.read(file).tensors)
+        return npy.member_names(file)
+    return []
 
 
 def check_target(path: Path) -> None:
@@ -108,7 +121,7 @@ def _write(file: BinaryIO, suffix: str, contents: Contents, metadata: Mapping[st
     arrays = {str(name): contiguous(array) for name, array in named.items()}
     if metadata and suffix != ".safetensors":
         raise ValueError("only a .safetensors file holds metadata")
-    if len(arrays) != 1 and suffix not in _ARCHIVES:
+    if len(arrays) != 1 and suffix not in ARCHIVES:
         raise ValueError(f"a {suffix} file holds one array, not {len(arrays)}; use .npz or .safetensors")
     match suffix:
         case ".safetensors":
@@ -133,6 +146,12 @@ def _reading(path: Path) -> Iterator[BinaryIO]:
         raise ArgumentError(f"{path}: {error}") from None
     except MemoryError:
         raise ArgumentError(f"{path}: its array does not fit in this machine's memory") from None
+
+
+def _path(path: object) -> Path:
+    if not isinstance(path, str | os.PathLike):
+        raise ArgumentError(f"a file is named by a string or a Path, not by a {type(path).__name__}")
+    return Path(path)
 
 
 def _size(file: BinaryIO) -> int:

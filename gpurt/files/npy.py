@@ -4,7 +4,8 @@ import math
 import tokenize
 import zipfile
 import zlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import IO, Any
 
 import numpy as np
@@ -37,7 +38,20 @@ def read(file: IO[bytes], size: int) -> NDArray[Any]:
     return np.asarray(npy_format.read_array(file, allow_pickle=False))
 
 
+def member_names(file: IO[bytes]) -> list[str]:
+    with _archive(file) as (_, members):
+        return list(members)
+
+
 def read_member(file: IO[bytes], choose: Callable[[list[str]], str]) -> NDArray[Any]:
+    with _archive(file) as (archive, members):
+        member = members[choose(list(members))]
+        with archive.open(member) as stream:
+            return read(stream, member.file_size)
+
+
+@contextmanager
+def _archive(file: IO[bytes]) -> Iterator[tuple[zipfile.ZipFile, dict[str, zipfile.ZipInfo]]]:
     try:
         with zipfile.ZipFile(file) as archive:
             members = {
@@ -47,9 +61,7 @@ def read_member(file: IO[bytes], choose: Callable[[list[str]], str]) -> NDArray[
             }
             if not members and archive.namelist():
                 raise ValueError("it is a zip file with no .npy in it; save a spreadsheet as .csv")
-            member = members[choose(list(members))]
-            with archive.open(member) as stream:
-                return read(stream, member.file_size)
+            yield archive, members
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
         raise ValueError(f"the archive is damaged or cut short ({error})") from None
 

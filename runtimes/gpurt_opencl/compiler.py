@@ -2,6 +2,11 @@
 
 import json
 import re
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from pathlib import Path
 from typing import NamedTuple
 
 import pyopencl as cl
@@ -9,13 +14,14 @@ from pyopencl import _cl
 
 from gpurt import BuildError
 from gpurt.backend import Compiled
+from gpurt.signature import Signature
 from gpurt.snapshot import Snapshot
 from gpurt_opencl import nvidia, pocl, signatures
 from gpurt_opencl.errors import code_of
-from gpurt_opencl.signatures import Declared
+from gpurt_opencl.kernel import native_kernel
 from gpurt_opencl.tally import without_tally
 
-_ARTIFACT_FORMAT = 1
+_ARTIFACT_FORMAT = 2
 
 _PLACE = r"(?P<file>.+?):(?P<line>\d+):(?P<column>\d+)"
 _ERROR_LINES = (
@@ -26,10 +32,10 @@ _WARNING_LINE = re.compile(r"^(?:.*\bwarning\b ?:|[ \d]+\|).*", re.M)
 
 
 class Built(NamedTuple):
-    """A program, with its kernels' largest groups where the driver's own answer is wrong."""
+    """A program, with its kernels' limits where the driver's own answers are wrong."""
 
     program: _cl._Program
-    work_group_limits: dict[str, int]
+    usage: dict[str, nvidia.Usage]
 
 
 class Compiler:
@@ -46,59 +52,91 @@ class Compiler:
         return None if own_cache is None else repr((_ARTIFACT_FORMAT, driver, device.extensions, own_cache))
 
     def compile(self, snapshot: Snapshot) -> Compiled:
-        program = _cl._Program(self._context, snapshot.text.encode())
-        try:
-            self._build(program, snapshot, *(nvidia.verbose_options() if self._is_nvidia else ()))
-        except cl.Error as error:
-            raise _build_error(snapshot, self._log(program), code_of(error)) from None
+        program, log = self._from_source(snapshot)
         names = _kernel_names(program)
-        kernels = [signatures.declared(cl.Kernel(program, name), self._device) for name in names]
-        log = self._log(program)
-        header = json.dumps({"kernels": kernels, "log": log}).encode()
+        kernels = [signatures.declared(native_kernel(program, name), self._device) for name in names]
+        resolved = signatures.resolved(kernels, snapshot.source)
+        confirmed = self._confirms(snapshot, signatures.assertions(resolved, snapshot))
+        header = json.dumps({"kernels": kernels, "log": log, "confirmed": confirmed}).encode()
         artifact = header + b"\n" + (b"" if self._is_pocl or not names else _binary(program))
-        return self._compiled(program, snapshot, kernels, log, artifact)
+        found = resolved if confirmed else signatures.unresolved(kernels)
+        return replace(self._compiled(program, snapshot, found, log), artifact=artifact)
 
     def load(self, snapshot: Snapshot, artifact: bytes) -> Compiled | None:
         header, _, binary = artifact.partition(b"\n")
         try:
             if self._is_pocl:
-                program = _cl._Program(self._context, snapshot.text.encode())
+                program = self._from_source(snapshot)[0]
             else:
                 program = _cl._Program(self._context, [self._device], [binary])
-            self._build(program, snapshot)
-        except cl.Error:
+                self._build(program, list(snapshot.source.options))
+        except (cl.Error, BuildError):
             return None
         stored = json.loads(header)
-        return self._compiled(program, snapshot, stored["kernels"], stored["log"], None)
+        kernels = stored["kernels"]
+        found = (
+            signatures.resolved(kernels, snapshot.source)
+            if stored["confirmed"]
+            else signatures.unresolved(kernels)
+        )
+        return self._compiled(program, snapshot, found, stored["log"])
 
     def _compiled(
-        self,
-        program: _cl._Program,
-        snapshot: Snapshot,
-        kernels: list[Declared],
-        log: str,
-        artifact: bytes | None,
+        self, program: _cl._Program, snapshot: Snapshot, found: dict[str, Signature], log: str
     ) -> Compiled:
-        built = Built(program, nvidia.work_group_limits(self._device, log) if self._is_nvidia else {})
-        return Compiled(
-            built, signatures.resolved(kernels, snapshot.source), artifact, _warnings(snapshot, log)
-        )
+        built = Built(program, nvidia.usage(self._device, log) if self._is_nvidia else {})
+        return Compiled(built, found, log=_warnings(snapshot, log))
 
-    def _build(self, program: _cl._Program, snapshot: Snapshot, *extra: str) -> None:
-        source = snapshot.source
-        options = ["-cl-kernel-arg-info", *source.options, *extra]
-        if not snapshot.complete:
-            folders = [folder.absolute() for folder in source.candidates("", source.path) if folder.is_dir()]
-            options += [f'-I "{folder}"' if " " in str(folder) else f"-I {folder}" for folder in folders]
+    def _confirms(self, snapshot: Snapshot, assertions: str) -> bool:
+        try:
+            if assertions:
+                self._from_source(replace(snapshot, text=f"{snapshot.text}\n{assertions}"))
+        except BuildError:
+            return False
+        return True
+
+    def _from_source(self, snapshot: Snapshot) -> tuple[_cl._Program, str]:
+        """The program and its log."""
+        program = _cl._Program(self._context, snapshot.text.encode())
+        options = [*snapshot.source.options, *(nvidia.verbose_options() if self._is_nvidia else ())]
+        failure = None
+        with _include_path(snapshot) as folders:
+            try:
+                self._build(program, [*options, *(f"-I {name}" for name in folders)])
+            except cl.Error as error:
+                failure = code_of(error)
+        log = self._log(program)
+        for name, folder in folders.items():
+            log = log.replace(name, str(folder))
+        if failure is not None:
+            raise _build_error(snapshot, log, failure)
+        return program, log
+
+    def _build(self, program: _cl._Program, options: list[str]) -> None:
         # pyopencl's own `build` would add options, a second cache, and a warning for every log.
         with without_tally():
-            program._build(" ".join(options).encode(errors="surrogateescape"), [self._device])
+            program._build(" ".join(["-cl-kernel-arg-info", *options]).encode(), [self._device])
 
     def _log(self, program: _cl._Program) -> str:
         try:
             return str(program.get_build_info(self._device, cl.program_build_info.LOG))
         except (cl.Error, UnicodeDecodeError):
             return ""
+
+
+@contextmanager
+def _include_path(snapshot: Snapshot) -> Iterator[dict[str, Path]]:
+    """The folders that the driver must search itself, by names that need no quoting: PoCL takes none."""
+    source = snapshot.source
+    folders = {}
+    with ExitStack() as stack:
+        for folder in [] if snapshot.complete else filter(Path.is_dir, source.candidates("", source.path)):
+            name = folder.absolute()
+            if not re.fullmatch(r"[\w./\\:-]+", str(name), re.ASCII):
+                name = Path(stack.enter_context(tempfile.TemporaryDirectory()), "link")
+                name.symlink_to(folder.absolute())
+            folders[str(name)] = folder
+        yield folders
 
 
 def _kernel_names(program: _cl._Program) -> list[str]:
@@ -119,7 +157,7 @@ def _binary(program: _cl._Program) -> bytes:
 
 def _warnings(snapshot: Snapshot, log: str) -> str:
     """The warnings with their excerpts, without the progress that drivers report around them."""
-    return "\n".join(_WARNING_LINE.findall(_in_users_terms(snapshot, log)))
+    return "\n".join(dict.fromkeys(_WARNING_LINE.findall(_in_users_terms(snapshot, log))))
 
 
 def _in_users_terms(snapshot: Snapshot, log: str) -> str:

@@ -12,10 +12,10 @@ from pathlib import Path
 import pyopencl as cl
 from pyopencl import _cl
 
-from gpurt import DeviceInfo, RuntimeUnavailable
+from gpurt import DeviceInfo
 from gpurt.backend import Missing
 from gpurt.device import DeviceKind
-from gpurt.scheduler import FORKED
+from gpurt.errors import Forked
 from gpurt_opencl import nvidia, pocl
 
 _NO_DRIVER = (
@@ -43,7 +43,7 @@ def discover() -> tuple[dict[DeviceInfo, cl.Device], list[Missing]]:
     with _lock:
         process, found, missing = _discover_once()
     if process != os.getpid():
-        raise RuntimeUnavailable(FORKED)
+        raise Forked
     return found, missing
 
 

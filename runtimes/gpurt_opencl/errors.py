@@ -5,13 +5,14 @@ from contextlib import contextmanager
 
 import pyopencl as cl
 
-from gpurt import DeviceError, Error, LaunchError, OutOfMemory
+from gpurt import ArgumentError, DeviceError, Error, LaunchError, OutOfMemory
 
 _NAMES = {int(code): name for name, code in vars(cl.status_code).items() if name.isupper()}
 _CRASHED = "the device failed, most often from a kernel's access out of bounds; try it under `gpurt check`"
 _MEANINGS: dict[str, tuple[type[Error], str]] = {
     "MEM_OBJECT_ALLOCATION_FAILURE": (OutOfMemory, "the device's memory is full; free some buffers"),
     "OUT_OF_HOST_MEMORY": (OutOfMemory, "the host's memory is full; free some buffers"),
+    "INVALID_ARG_SIZE": (ArgumentError, "a value does not have its parameter's size; check its dtype"),
     "INVALID_WORK_GROUP_SIZE": (LaunchError, "the driver refused the local size; use smaller groups"),
     "INVALID_GLOBAL_WORK_SIZE": (LaunchError, "the driver refused the global size; use a smaller grid"),
     "INVALID_GLOBAL_OFFSET": (LaunchError, "the driver refused the offset; use a smaller one"),

@@ -13,6 +13,18 @@ from gpurt_opencl.errors import code_of, failure
 from gpurt_opencl.memory import Memory
 
 
+def native_kernel(program: _cl._Program, name: str) -> cl.Kernel:
+    """pyopencl gives each kernel a calling wrapper that gpurt never uses, from a database in the user's
+    cache folder. If that is unwritable or damaged, pyopencl is told to do without it."""
+    try:
+        return cl.Kernel(program, name)
+    except cl.Error:
+        raise
+    except Exception:
+        cl._PYOPENCL_NO_CACHE = True
+        return cl.Kernel(program, name)
+
+
 class _Instance(NamedTuple):
     """A kernel object, and a setter for each argument that is not always null in it."""
 
@@ -64,7 +76,7 @@ class Launcher:
         return native
 
     def _instance(self, nulls: tuple[int, ...]) -> _Instance:
-        native: Any = cl.Kernel(self._program, self._signature.name)
+        native: Any = native_kernel(self._program, self._signature.name)
 
         def set_local(index: int, local: Local) -> None:
             native.set_arg(index, cl.LocalMemory(max(local.nbytes, 1)))

@@ -165,3 +165,33 @@ def test_progress_shows_on_a_terminal(cli):
                 shown += chunk
     os.close(master)
     assert b"running gemm" in shown
+
+
+def test_saving_never_loses_an_archives_other_arrays(cli):
+    np.savez("data.npz", a=np.load("a.npy"), b=np.load("b.npy"))
+    outcome = cli("run gemm a=data.npz:a b=data.npz:b --save out=data.npz:c")
+    assert (outcome.status, "would lose its 'a'" in outcome.err) == (2, True)
+    assert [cli("run gemm a=data.npz:a b=data.npz:b --save out=c.npz").status for _ in range(2)] == [0, 0]
+
+
+def test_a_mismatch_saves_nothing_and_a_sentinel_hides_none(cli):
+    Path("k.cl").write_text("kernel void k(global float *x) { x[0] = -1e30f; x[1] = 1; x[2] = 2.01f; }")
+    np.save("want.npy", np.float32([-1e30, 1, 2]))
+    assert cli("run k.cl x=empty:float32:3 --global 1 --expect x=want.npy --save x=x.npy").status == 1
+    assert not Path("x.npy").exists()
+
+
+def test_defines_mean_what_they_do_in_python_and_a_struct_takes_numbers(cli):
+    Path("k.cl").write_text(
+        "typedef struct { int i; float f; } pair;\n"
+        "kernel void k(global float *x, pair p) { x[0] = sizeof(HALF); x[1] = ON + SUM + p.i + p.f; }"
+    )
+    outcome = cli("run k.cl x=empty:float32:2 p=100,0.5 --global 1 -D HALF=0.5 -D ON -D 'SUM=10 + 20'")
+    assert "[  4.  131.5]" in outcome.out
+
+
+@pytest.mark.parametrize(("redirect", "status"), [(">&-", 0), ("2>&-", 0), (">/dev/full", 2)])
+def test_odd_standard_streams_give_no_traceback(cli, redirect, status):
+    line = f"'{sys.executable}' -m gpurt run gemm a=a.npy b=b.npy {redirect}"
+    process = subprocess.run(line, shell=True, capture_output=True, text=True, check=False)
+    assert (process.returncode, "Traceback" in process.stderr) == (status, False)

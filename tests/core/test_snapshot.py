@@ -49,6 +49,7 @@ def test_an_error_after_a_skipped_header_keeps_its_line(driver, tmp_path):
 
 
 def test_a_header_named_by_a_macro_works_and_is_never_cached(driver, tmp_path):
+    tmp_path /= "with space"
     path = write(tmp_path, {"main.cl": "#include HEADER\n" + KERNEL, "v.h": "#define VALUE 1\n"})
     assert value_of(driver, path, defines={"HEADER": '"v.h"'}) == 1
     write(tmp_path, {"v.h": "#define VALUE 2\n"})
@@ -136,3 +137,16 @@ def test_a_long_line_is_cut_around_the_caret():
     _, shown, caret = str(error).split("\n")
     assert len(shown) < 200
     assert shown[caret.index("^")] == "X"
+
+
+def test_angle_brackets_search_the_include_path_first(driver, tmp_path):
+    path = write(tmp_path, {"main.cl": "#include <v.h>\n" + KERNEL, "v.h": "#define VALUE 99\n"})
+    write(tmp_path / "inc", {"v.h": "#define VALUE 1\n"})
+    with gpurt.open("reference") as reference:
+        assert [value_of(each, path, include_dirs=tmp_path / "inc") for each in (driver, reference)] == [1, 1]
+
+
+def test_a_column_counts_characters(driver):
+    with pytest.raises(gpurt.BuildError) as error:
+        driver.build("constant int x = /* ééé */ zork;")
+    assert error.value.source_line[error.value.column - 1 :] == "zork;"

@@ -97,10 +97,65 @@ def test_ctrl_c_ends_a_wait():
             child.kill()
 
 
-def test_nvidias_group_limit_follows_from_the_registers():
+def test_nvidias_limits_follow_from_its_verbose_log():
     device = SimpleNamespace(registers_per_block_nv=65536, max_work_group_size=1024)
     log = "".join(
-        f"ptxas info : Compiling entry function '{name}' for 'sm_90'\nptxas info : Used {used} registers\n"
-        for name, used in (("light", 8), ("middle", 65), ("heavy", 255))
+        f"ptxas info : Compiling entry function '{name}' for 'sm_90'\nptxas info : Used {used}\n"
+        for name, used in (
+            ("a", "8 registers"),
+            ("b", "65 registers, 400 bytes smem"),
+            ("c", "255 registers"),
+        )
     )
-    assert nvidia.work_group_limits(device, log) == {"light": 1024, "middle": 896, "heavy": 256}
+    assert nvidia.usage(device, log) == {"a": (1024, 0), "b": (896, 400), "c": (256, 0)}
+
+
+BRANCHES = """
+#if defined(__OPENCL_VERSION__) && __OPENCL_VERSION__ > {version}
+typedef int T;
+#else
+typedef float T;
+#endif
+typedef enum {{ A, B }} mode;
+typedef struct {{ char c; T t; float3 v; union {{ int i; float f; }}; }} S;
+kernel void k(global float *x, T a, mode m, global S *s, global struct {{ int i; }} *nameless) {{ *x = a; }}
+"""
+
+
+def test_a_typedef_that_hangs_on_a_drivers_macro_is_never_taken_wrongly(driver):
+    out = driver.zeros(1, np.float32)
+    agreed = driver.build(BRANCHES.format(version=999)).kernel("k")
+    assert [each.layout.size for each in agreed.parameters[:4]] == [4, 4, 4, 48]
+    disputed = driver.build(BRANCHES.format(version=120)).kernel("k")
+    with pytest.raises(gpurt.ArgumentError, match="can't resolve that type"):
+        disputed.launch(ONE, out, 3, 0, None, None)
+    disputed.launch(ONE, out, np.int32(3), np.int32(0), None, None)
+    assert out.read()[0] == 3
+
+
+def test_a_kernel_may_declare_all_the_local_memory_of_a_small_device(driver):
+    words = min(driver.device.local_memory, 48 << 10) // 4
+    source = "kernel void k(global int *x) { local int t[N]; t[x[0]] = 5; barrier(1); x[1] = t[x[1]]; }"
+    out = driver.upload(np.int32([words - 1] * 2))
+    driver.build(source, defines={"N": words}).kernel("k").launch(ONE, out)
+    assert out.read()[1] == 5
+
+
+def test_an_unwritable_home_stops_nothing(driver_spec, python):
+    code = SPIN.format(spec=driver_spec) + "print(x[0].read())"
+    assert python(code, HOME="/proc/none", XDG_CACHE_HOME="/proc/none").stdout == "1\n"
+
+
+def test_auto_does_not_fall_back_after_fork(python):
+    code = """
+        import os, gpurt
+        gpurt.devices()
+        if os.fork() == 0:
+            try:
+                gpurt.open()
+            except gpurt.RuntimeUnavailable as error:
+                print(error, flush=True)
+            os._exit(0)
+        os.wait()
+    """
+    assert '"spawn"' in python(code).stdout
