@@ -25,6 +25,7 @@ class Preprocessed:
     tokens: list[Token] = field(default_factory=list)
     unroll: dict[int, int] = field(default_factory=dict)
     may_contract: bool = True
+    warnings: list[str] = field(default_factory=list)
 
 
 @dataclass
@@ -146,12 +147,20 @@ class _Preprocessor:
             case number if number.isdigit():
                 self._renumber(directive, [directive, *rest])
             case "warning":
-                if "-Werror" in self._source.options and "-w" not in self._source.options:
-                    raise directive.error(f"#warning {joined(rest)}")
+                self._warn(directive, joined(rest))
             case "error":
                 raise directive.error(f"#error {joined(rest)}")
             case _:
                 raise directive.error(f"#{directive.text} is not a preprocessing directive")
+
+    def _warn(self, directive: Token, text: str) -> None:
+        if "-w" in self._source.options:
+            return
+        if "-Werror" in self._source.options:
+            raise directive.error(f"#warning {text}")
+        self.expander.charge(directive, 0, len(text))
+        at = directive.position
+        self._output.warnings.append(f"{at.file}:{at.line}:{at.column}: warning: {text}")
 
     def _expanded(self, tokens: list[Token]) -> list[Token]:
         return list(self.expander.expand(iter([tokens])))
@@ -168,28 +177,30 @@ class _Preprocessor:
         directive.file.renumber(rest[-1], int(words[0]), name)
 
     def _header(self, directive: Token, tokens: list[Token]) -> str:
+        """A header's name, in its quotes or angle brackets."""
         if tokens and tokens[0].is_name:
             tokens = self._expanded(tokens)
         text = joined(tokens)
         closer = {'"': '"', "<": ">"}.get(text[:1])
         if closer is None or closer not in text[2:]:
             raise directive.error('#include needs "FILE" or <FILE>')
-        return text[1 : text.index(closer, 2)]
+        return text[: text.index(closer, 2) + 1]
 
     def _find(self, header: str, at: Token) -> Path | None:
         self._includes += 1
         if self._includes > MAX_INCLUDES:
             raise at.error(f"a program may include files at most {MAX_INCLUDES:,} times")
+        candidates = self._source.candidates(header[1:-1], at.file.path, angled=header[0] == "<")
         try:
-            return next(filter(Path.is_file, self._source.candidates(header, at.file.path)), None)
+            return next(filter(Path.is_file, candidates), None)
         except OSError as error:
-            raise at.error(f"can't look for '{header}': {error.strerror}") from None
+            raise at.error(f"can't look for '{header[1:-1]}': {error.strerror}") from None
 
     def _include(self, directive: Token, rest: list[Token], depth: int) -> Iterator[list[Token]]:
         header = self._header(directive, rest)
         path = self._find(header, rest[0])
         if path is None:
-            raise rest[0].error(f"'{header}' file not found; add its folder to the include directories")
+            raise rest[0].error(f"'{header[1:-1]}' file not found; add its folder to the include directories")
         real = path.resolve()
         if real in self._once:
             return

@@ -43,7 +43,8 @@ def parse(source: Source) -> tree.Unit:
             functions[overload.function], needed = _instance(overload)
             overloads += needed
     in_source_order = tuple(constant for _, constant in sorted(constants, key=lambda pair: pair[0]))
-    return tree.Unit(in_source_order, callees_first(functions), signatures, syntax.program.may_contract)
+    log = "\n".join(syntax.program.warnings)
+    return tree.Unit(in_source_order, callees_first(functions), signatures, syntax.program.may_contract, log)
 
 
 def signatures(source: Source) -> dict[str, Signature]:

@@ -349,12 +349,14 @@ class Unit(Node):
 
     `constants` are the program-scope variables, with those that functions declare `constant` or `static`.
     `may_contract` is false if `FP_CONTRACT` is turned off anywhere: `a * b + c` must then round twice.
+    `log` has a line for each `#warning`.
     """
 
     constants: tuple[Declare, ...]
     functions: Mapping[str, Function]
     signatures: Mapping[str, Signature]
     may_contract: bool = True
+    log: str = ""
 
 
 def children(node: Expression | Statement) -> list[Expression | Statement]:

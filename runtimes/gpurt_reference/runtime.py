@@ -136,7 +136,8 @@ class ReferenceRuntime(Runtime):
                 raise unsupported(
                     f"{wanted} on {self.device.spec}, whose sizes are {widths}", function.position
                 )
-        return Compiled(Program(unit, checked=self._checked, max_steps=self._max_steps), unit.signatures)
+        program = Program(unit, checked=self._checked, max_steps=self._max_steps)
+        return Compiled(program, unit.signatures, log=unit.log)
 
     def _kernel(self, program: Program, signature: Signature) -> LoadedKernel:
         kernel = program.kernel(signature.name)

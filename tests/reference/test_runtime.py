@@ -45,6 +45,12 @@ def test_the_minimal_device_refuses_a_view_that_it_cannot_align():
             kernel.launch(gpurt.Grid(global_size=4), buffer, buffer[31:])
 
 
+def test_a_warning_directive_is_in_the_log_unless_silenced(reference):
+    source = "#warning untuned\nkernel void k() {}"
+    assert reference.build(source).log == "<source>:1:2: warning: untuned"
+    assert reference.build(source, options="-w").log == ""
+
+
 def test_max_steps_counts_the_times_that_a_loop_goes_round():
     with gpurt.open("reference", max_steps=3000) as runtime:
         kernel, out = runtime.build(COUNT).kernel("k"), runtime.zeros(1, np.int32)
