@@ -117,9 +117,8 @@ def report(
 ) -> None:
     seconds = race(rivals, calls)
     own = seconds.pop("gpurt")
-    print(
-        f"{matrix.n}x{matrix.k}, M = {m}: gpurt {own * 1e6:,.1f} us, {matrix.weights.nbytes / own / 1e9:,.1f} GB/s"
-    )
+    rate = matrix.weights.nbytes / own / 1e9
+    print(f"{matrix.n}x{matrix.k}, M = {m}: gpurt {own * 1e6:,.1f} us, {rate:,.1f} GB/s")
     for name, time in seconds.items():
         ratio = verdict(time / own, targets[name]) if name in targets else f"{time / own:.2f}"
         print(f"  {name:24} {time * 1e6:10,.1f} us   ratio {ratio}", flush=True)

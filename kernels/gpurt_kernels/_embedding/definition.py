@@ -32,4 +32,5 @@ def traffic(
 ) -> int:
     own = np.float32 if isinstance(table, QuantizedWeights) else table.dtype
     result = np.dtype(own if dtype is None else dtype) if out is None else out.dtype
-    return ids.nbytes + ids.size * (table.nbytes // max(table.shape[0], 1) + table.shape[1] * result.itemsize)
+    n, k = table.shape
+    return int(ids.nbytes + ids.size * (table.nbytes // max(n, 1) + k * result.itemsize))

@@ -89,10 +89,10 @@ def check_weights(operation: str, name: str, weights: object, runtime: Runtime) 
 
 def _words(codes: Bytes, bits: int) -> NDArray[np.uint32]:
     """[rows, blocks, bits]: four words of low nibbles, then the words of the higher bits."""
-    low = _nibble_words(codes if bits == 4 else codes & 15)
+    low = _nibble_words(codes if bits == 4 else codes & np.uint8(15))
     if bits == 4:
         return low
-    high = _nibble_words(codes >> 4)
+    high = _nibble_words(codes >> np.uint8(4))
     return np.concatenate([low, high if bits == 8 else high[..., 0::2] | high[..., 1::2] << 2], axis=-1)
 
 

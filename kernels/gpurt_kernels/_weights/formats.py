@@ -138,7 +138,7 @@ def _q4_k(spans: Bytes) -> tuple[Bytes, Bytes]:
 
 def _q6_k(spans: Bytes) -> tuple[Bytes, Bytes]:
     low, high = _bit_fields(spans[..., :128], 64, 4), _bit_fields(spans[..., 128:192], 32, 2)
-    return low | high << 4, spans[..., 192:208]
+    return low | high << np.uint8(4), spans[..., 192:208]
 
 
 _GGUF_DECODERS: dict[str, Callable[[Bytes], tuple[Bytes, Bytes | None]]] = {

@@ -79,8 +79,8 @@ def _too_large(matrix: NDArray[Any], rows: slice) -> ArgumentError:
 def _int4(groups: Floats) -> tuple[Floats, Bytes]:
     peaks = np.abs(groups).max(axis=-1, keepdims=True)
     scales = np.where(peaks == 0, np.float32(1), peaks / np.float32(7))
-    nibbles = _as_bytes(np.clip(np.rint(groups / scales), -8, 7)) & 15
-    return scales, nibbles[..., 0::2] | nibbles[..., 1::2] << 4
+    nibbles = _as_bytes(np.clip(np.rint(groups / scales), -8, 7)) & np.uint8(15)
+    return scales, nibbles[..., 0::2] | nibbles[..., 1::2] << np.uint8(4)
 
 
 def _q4_0(blocks: Floats) -> tuple[Floats, Bytes]:
@@ -88,7 +88,7 @@ def _q4_0(blocks: Floats) -> tuple[Floats, Bytes]:
     peaks = np.take_along_axis(blocks, np.abs(blocks).argmax(axis=-1, keepdims=True), axis=-1)
     scales = peaks / np.float32(-8)
     nibbles = _as_bytes(np.clip(blocks * _inverse(scales) + np.float32(8.5), 0, 15))
-    return scales, nibbles[..., :16] | nibbles[..., 16:] << 4
+    return scales, nibbles[..., :16] | nibbles[..., 16:] << np.uint8(4)
 
 
 def _q8_0(blocks: Floats) -> tuple[Floats, Bytes]:
