@@ -1,14 +1,10 @@
 """What gemm means, in numpy."""
 
 import math
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-Array = NDArray[Any]
-
-_EPSILON = float(np.finfo(np.float32).eps)
+from gpurt_kernels._accuracy import Array, result_bytes, sum_error
 
 
 def product(
@@ -38,7 +34,7 @@ def bound(
     magnitudes = product(
         abs(a), abs(b), trans_a, trans_b, abs(alpha), abs(beta), None if out is None else abs(out)
     )
-    return (math.sqrt(_depth(a, trans_a)) + 2) * _EPSILON * magnitudes
+    return sum_error(_depth(a, trans_a)) * magnitudes
 
 
 def flops(a: Array, b: Array, trans_a: bool = False, trans_b: bool = False, **_: object) -> int:
@@ -54,8 +50,8 @@ def traffic(
     out: Array | None = None,
     **_: object,
 ) -> int:
-    itemsize = max(a.itemsize, b.itemsize) if out is None else out.itemsize
-    return a.nbytes + b.nbytes + (2 if beta else 1) * itemsize * _outputs(a, b, trans_a, trans_b)
+    written = result_bytes(_outputs(a, b, trans_a, trans_b), out, a, b)
+    return a.nbytes + b.nbytes + (2 if beta else 1) * written
 
 
 def _depth(a: Array, trans_a: bool) -> int:

@@ -139,7 +139,8 @@ INLINE void gemm(int tile, int m, int n, int k, float alpha, global const uint4 
     const int row = quarter / 2 * (tile / 2), column = quarter % 2 * (tile / 2);
     a += A_ALONG_K ? tile_row * a_pitch : tile_row / 8;
     b += B_ALONG_K ? tile_column * b_pitch : tile_column / 8;
-    const long a_step = A_ALONG_K ? TILE_K / 8 : TILE_K * a_pitch, b_step = B_ALONG_K ? TILE_K / 8 : TILE_K * b_pitch;
+    const long a_step = A_ALONG_K ? TILE_K / 8 : TILE_K * a_pitch;
+    const long b_step = B_ALONG_K ? TILE_K / 8 : TILE_K * b_pitch;
 
     float4 sums[MOST_BLOCKS][2 * MOST_BLOCKS];
 #pragma unroll
@@ -158,7 +159,8 @@ INLINE void gemm(int tile, int m, int n, int k, float alpha, global const uint4 
     }
 
     for (int stage = 0; left + STAGES * TILE_K > 0; stage = (stage + 1) % STAGES) {
-        local uint4 *a_slice = a_slices + stage * SLICE_CHUNKS(tile), *b_slice = b_slices + stage * SLICE_CHUNKS(tile);
+        local uint4 *a_slice = a_slices + stage * SLICE_CHUNKS(tile);
+        local uint4 *b_slice = b_slices + stage * SLICE_CHUNKS(tile);
         uint4 a_blocks[MOST_BLOCKS][2], b_blocks[MOST_BLOCKS][2];
         gpurt_copy_wait(STAGES - 1);
         barrier(CLK_LOCAL_MEM_FENCE);

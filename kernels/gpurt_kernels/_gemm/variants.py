@@ -94,7 +94,9 @@ def _tensor(problem: Problem, variant: Variant, queue: Queue | None, after: Afte
     defines = {**variant.parameters, "A_ALONG_K": a.along_k, "B_ALONG_K": b.along_k}
     program = build(out.runtime, _TENSOR, defines, out=out.dtype)
     after = after if isinstance(after, Event | None) else list(after)  # An iterator serves one launch.
-    left, right = (_in_chunks(program, operand.buffer, variant, queue, after) for operand in (a, b))
+    left, right = a.buffer, b.buffer
+    if problem.k:
+        left, right = (_in_chunks(program, matrix, variant, queue, after) for matrix in (left, right))
     name, tile = "gemm_tensor", variant.parameters["LARGE_TILE"]
     if problem.batch * parts(a.extent, tile) * parts(b.extent, tile) < out.runtime.device.compute_units:
         name, tile = "gemm_tensor_small", variant.parameters["SMALL_TILE"]

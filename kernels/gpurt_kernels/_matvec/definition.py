@@ -1,7 +1,7 @@
 """What matvec means, in numpy: gemm of a matrix with one column."""
 
+from gpurt_kernels._accuracy import Array
 from gpurt_kernels._gemm import definition as gemm
-from gpurt_kernels._gemm.definition import Array
 
 
 def product(

@@ -62,7 +62,7 @@ def _groups(problem: Problem, variant: Variant, queue: Queue | None, after: Afte
     aligned = has_aligned_rows(a) and x.alignment >= 16
     build(runtime, _ROWS, shape, a=a.dtype, x=x.dtype, out=out.dtype).kernel("matvec_rows").launch(
         strided_grid(runtime, parts(n, shape["ROWS"]), shape["GROUP"]),
-        *(n, problem.k, problem.alpha, a, x, int(aligned), problem.beta, out),
+        *(n, problem.k, problem.alpha, a, x, aligned, problem.beta, out),
         queue=queue,
         after=after,
     )
@@ -73,7 +73,7 @@ def _columns(problem: Problem, queue: Queue | None, after: After) -> None:
     partials, tasks = _slabs(problem, 8 * _COLUMN_GROUP["ACROSS"])
     build(a.runtime, _COLUMNS, _COLUMN_GROUP, a=a.dtype, x=x.dtype).kernel("matvec_columns").launch(
         strided_grid(a.runtime, tasks, _COLUMN_GROUP["GROUP"]),
-        *(problem.out.size, problem.k, len(partials), a, int(has_aligned_rows(a)), x, partials),
+        *(problem.out.size, problem.k, len(partials), a, has_aligned_rows(a), x, partials),
         queue=queue,
         after=after,
     )

@@ -64,6 +64,11 @@ def test_the_result_has_the_type_of_out_or_the_widest_operand(rt, a, b, out, exp
     assert result.dtype == expected
 
 
+def test_operands_are_not_read_when_alpha_is_zero(rt):
+    never_written = rt.empty((3, 3), np.float16)
+    assert not gemm(never_written, never_written, alpha=0).read().any()
+
+
 def test_a_float32_operand_is_not_narrowed_for_tensor_cores(rt):
     a, b = np.array([[1 + 2**-20, 1e5]], np.float32), np.eye(2, dtype=np.float16)
     np.testing.assert_array_equal(gemm(rt.upload(a), rt.upload(b), variant="tensor").read(), a)

@@ -30,10 +30,25 @@ __GPURT_INLINE uint gpurt_pack_half2(float2 x)
     return pair;
 }
 
-__GPURT_INLINE float4 gpurt_unpack_half4(uint2 x) { return (float4)(gpurt_unpack_half2(x.x), gpurt_unpack_half2(x.y)); }
-__GPURT_INLINE float8 gpurt_unpack_half8(uint4 x) { return (float8)(gpurt_unpack_half4(x.lo), gpurt_unpack_half4(x.hi)); }
-__GPURT_INLINE uint2 gpurt_pack_half4(float4 x) { return (uint2)(gpurt_pack_half2(x.lo), gpurt_pack_half2(x.hi)); }
-__GPURT_INLINE uint4 gpurt_pack_half8(float8 x) { return (uint4)(gpurt_pack_half4(x.lo), gpurt_pack_half4(x.hi)); }
+__GPURT_INLINE float4 gpurt_unpack_half4(uint2 x)
+{
+    return (float4)(gpurt_unpack_half2(x.x), gpurt_unpack_half2(x.y));
+}
+
+__GPURT_INLINE float8 gpurt_unpack_half8(uint4 x)
+{
+    return (float8)(gpurt_unpack_half4(x.lo), gpurt_unpack_half4(x.hi));
+}
+
+__GPURT_INLINE uint2 gpurt_pack_half4(float4 x)
+{
+    return (uint2)(gpurt_pack_half2(x.lo), gpurt_pack_half2(x.hi));
+}
+
+__GPURT_INLINE uint4 gpurt_pack_half8(float8 x)
+{
+    return (uint4)(gpurt_pack_half4(x.lo), gpurt_pack_half4(x.hi));
+}
 
 #else
 
@@ -83,14 +98,15 @@ __GPURT_INLINE uint gpurt_subtract_half2(uint x, uint y)
     return x;
 }
 
-/* Nibbles 0 and 4, then 1 and 5. Set into the half 1024, they give 1024 + n and 1024 + 16 n. */
+/* Nibbles 0 and 4, then 1 and 5. Set into the half 1024, they give 1024 + n and 1024 + 16 n,
+ * which x - 1032 and x / 16 - 72 turn into n - 8. */
 __GPURT_INLINE uint2 __gpurt_four_nibbles(uint word)
 {
     uint low, high;
     __asm__("lop3.b32 %0, %1, 0x000f000f, 0x64006400, 0xea;" : "=r"(low) : "r"(word));
     __asm__("lop3.b32 %0, %1, 0x00f000f0, 0x64006400, 0xea;" : "=r"(high) : "r"(word));
-    __asm__("fma.rn.f16x2 %0, %0, %1, %2;" : "+r"(high) : "r"(0x2c002c00), "r"(0xd480d480)); /* / 16 - 72 */
-    return (uint2)(gpurt_subtract_half2(low, 0x64086408), high);                             /* - 1032 */
+    __asm__("fma.rn.f16x2 %0, %0, %1, %2;" : "+r"(high) : "r"(0x2c002c00), "r"(0xd480d480));
+    return (uint2)(gpurt_subtract_half2(low, 0x64086408), high);
 }
 
 __GPURT_INLINE uint4 gpurt_nibbles_to_half8(uint word)
