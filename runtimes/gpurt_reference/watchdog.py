@@ -18,7 +18,8 @@ from gpurt_reference.frame import Frame
 from gpurt_reference.scope import Scope
 from gpurt_reference.values import Value, as_number, plain
 
-DEFAULT_MAX_STEPS = 1 << 20
+_MOST_STEPS = 1 << 24
+"""Without `max_steps`. Only a loop that draws nearer to its end gets this far."""
 
 _LOOK_EVERY = 256
 _SAMPLE_SECONDS = 1
@@ -54,7 +55,7 @@ class Watchdog:
         self._loop = loop
         self._site = scope.module.site(loop.position)
         self._timed = scope.module.max_steps is None
-        self._max_steps = scope.module.max_steps or DEFAULT_MAX_STEPS
+        self._max_steps = scope.module.max_steps or _MOST_STEPS
         self._in_frame = scope.in_frame
 
     def reset(self, frame: Frame) -> None:

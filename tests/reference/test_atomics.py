@@ -100,3 +100,24 @@ def test_one_work_item_wins_each_compare_and_swap(reference):
     reference.build(source).kernel("k").launch(gpurt.Grid(global_size=12), slots, old)
     assert slots.read().tolist() == [1, 2, 3]
     assert old.read().tolist() == [0, 0, 0] + [1, 2, 3] * 3
+
+
+@pytest.mark.parametrize(
+    ("kind", "bits", "dtype"),
+    [("double", "ulong", np.float64), ("uint", "int", np.uint32), ("long", "long", np.int64)],
+)
+def test_retried_sums_of_other_types_in_local_memory(reference, kind, bits, dtype):
+    source = f"""
+    void add(volatile local {kind}* sum, {kind} x) {{
+        {bits} old;
+        do old = as_{bits}(*sum);
+        while (atom_cmpxchg((volatile local {bits}*)sum, old, as_{bits}(as_{kind}(old) + x)) != old); }}
+    kernel void k(global const {kind}* terms, global {kind}* sums) {{
+        local {kind} sum;
+        sum = 0; barrier(CLK_LOCAL_MEM_FENCE);
+        add(&sum, terms[get_global_id(0)]); barrier(CLK_LOCAL_MEM_FENCE);
+        sums[get_group_id(0)] = sum; }}"""
+    terms = np.random.default_rng(0).integers(-2, 3, (6, 100)).astype(dtype)
+    sums, grid = reference.empty(6, dtype), gpurt.Grid(num_groups=6, local_size=100)
+    reference.build(source).kernel("k").launch(grid, reference.upload(terms), sums)
+    assert sums.read().tolist() == terms.sum(axis=1, dtype=dtype).tolist()
