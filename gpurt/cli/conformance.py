@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import importlib.util
 import json
-import math
 import os
 import sys
 from pathlib import Path
@@ -21,6 +20,7 @@ if TYPE_CHECKING:
 
 _PATH = click.Path(dir_okay=False, path_type=Path)
 _PIPED_WIDTH = 200
+_LONGEST_TIMEOUT = 24 * 3600
 
 
 @click.command("conformance", short_help="Check every runtime against the contract, and every operation.")
@@ -102,8 +102,8 @@ def _run(settings: Settings, keywords: str, workers: str, remotes: tuple[str, ..
         raise click.UsageError(f"-n is {workers!r}; it must be a number, or auto")
     if remotes and workers != "0":
         raise click.UsageError("-n and --tx don't mix; for 4 workers on a machine, write --tx '4*ssh=HOST'")
-    if not 0 < settings.timeout < math.inf:
-        raise click.UsageError(f"--timeout is {settings.timeout:g}; it must be a positive number of seconds")
+    if not 0 < settings.timeout <= _LONGEST_TIMEOUT:
+        raise click.UsageError(f"--timeout is {settings.timeout:g}; it must be positive, and at most a day")
     if malformed := [option for option in settings.options if "=" not in option]:
         raise click.UsageError(f"--option is {malformed[0]!r}; it must be NAME=VALUE, such as svm=false")
     if not all(map(importlib.util.find_spec, ("pytest", "xdist"))):
