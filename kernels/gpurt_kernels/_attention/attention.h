@@ -11,9 +11,9 @@
 
 #include "lanes.h"
 
-#define ATTENTION_PARAMETERS                                                                               \
-    int tokens, int heads, int kv_heads, int dim, int capacity, int causal, int length,                    \
-        global const int *length_buffer, float scale, int aligned, global const Q_TYPE *restrict q,             \
+#define ATTENTION_PARAMETERS                                                                          \
+    int tokens, int heads, int kv_heads, int dim, int capacity, int causal, int length,               \
+        global const int *length_buffer, float scale, int aligned, global const Q_TYPE *restrict q,   \
         global const K_TYPE *restrict k, global const V_TYPE *restrict v, global OUT_TYPE *restrict out
 
 /* The largest score before any key. It is finite, so that a masked score less it is -infinity, not NaN. */

@@ -1,6 +1,7 @@
 """The calls that attention is judged on."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy import float16, float32, int32
@@ -15,6 +16,10 @@ class _Cache:
 
     rows: Random
     length: int
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self.rows.dtype
 
     def generate(self, generator: np.random.Generator) -> np.ndarray:
         cache = self.rows.generate(generator)

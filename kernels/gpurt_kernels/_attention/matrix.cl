@@ -1,5 +1,5 @@
-/* Attention on the matrix step, for q, k and v of aligned halves. Scores and sums are float32; the weights are
- * rounded to half to meet the values.
+/* Attention on the matrix step, for q, k and v of aligned halves. Scores and sums are float32; the weights
+ * are rounded to half to meet the values.
  *
  * A work-group takes 64 rows, 16 for each of its sub-groups, and one part of the keys, in tiles of 64:
  *
@@ -26,7 +26,8 @@ INLINE int slot(int steps, int key, int chunk)
 }
 
 /* Starts to copy the tile at `first`, with zeros from key `end` on and past dim. */
-INLINE void fetch(int steps, local uint4 *tile, global const half *from, Shape shape, int kv_head, int first, int end)
+INLINE void fetch(int steps, local uint4 *tile, global const half *from, Shape shape, int kv_head, int first,
+                  int end)
 {
     const int chunk = get_local_id(0) % (2 * steps), stride = GROUP / (2 * steps);
 #pragma unroll
@@ -45,9 +46,13 @@ INLINE void await_tile(void)
     barrier(CLK_LOCAL_MEM_FENCE);
 }
 
-INLINE uint pair_of(global const half *query, int column, int dim)
+/* Two columns of each of two queries, or zeros past dim. */
+INLINE uint2 pairs_of(global const half *q, long upper, long lower, int column, int dim)
 {
-    return column < dim ? *(global const uint *)(query + column) : 0;
+    if (column >= dim)
+        return 0;
+    global const uint *pairs = (global const uint *)(q + column);
+    return (uint2)(pairs[upper * (dim / 2)], pairs[lower * (dim / 2)]);
 }
 
 INLINE float2 from_lane(float2 x, uint mask)
@@ -65,7 +70,8 @@ INLINE void multiply_keys(int steps, float4 *scores, const uint4 *queries, local
     for (int step = 0; step < steps; step++) {
 #pragma unroll
         for (int n = 0; n < TILE / 8; n += 2) {
-            const uint4 b = gpurt_load_matrices(keys + slot(steps, 8 * (n + lane / 16) + lane % 8, 2 * step + lane / 8 % 2));
+            const int key = 8 * (n + lane / 16) + lane % 8, chunk = 2 * step + lane / 8 % 2;
+            const uint4 b = gpurt_load_matrices(keys + slot(steps, key, chunk));
             scores[n] = gpurt_mma_16x8x16(queries[step], b.lo, scores[n]);
             scores[n + 1] = gpurt_mma_16x8x16(queries[step], b.hi, scores[n + 1]);
         }
@@ -80,7 +86,8 @@ INLINE void add_values(int steps, float4 *sums, const float4 *weights, local con
         const uint4 a = gpurt_pack_half8((float8)(weights[n], weights[n + 1]));
 #pragma unroll
         for (int c = 0; c < 2 * steps; c += 2) {
-            const uint4 b = gpurt_load_matrices_transposed(values + slot(steps, 8 * n + lane % 16, c + lane / 16));
+            const int key = 8 * n + lane % 16, chunk = c + lane / 16;
+            const uint4 b = gpurt_load_matrices_transposed(values + slot(steps, key, chunk));
             sums[c] = gpurt_mma_16x8x16(a, b.lo, sums[c]);
             sums[c + 1] = gpurt_mma_16x8x16(a, b.hi, sums[c + 1]);
         }
@@ -119,8 +126,8 @@ INLINE float2 weigh(float4 *scores, float scale, int2 seen, float2 *top, float2 
 }
 
 /* Stores one row's share of a lane: two columns in every eight. */
-INLINE void deliver_pairs(int steps, const float4 *sums, bool lower, long query, float top, float total, int dim,
-                          global OUT_TYPE *out, int part, PART_PARAMETERS)
+INLINE void deliver_pairs(int steps, const float4 *sums, bool lower, long query, float top, float total,
+                          int dim, global OUT_TYPE *out, int part, PART_PARAMETERS)
 {
     const int first = gpurt_lane_id() % 4 * 2;
     const float factor = reciprocal(total);
@@ -138,9 +145,10 @@ INLINE void deliver_pairs(int steps, const float4 *sums, bool lower, long query,
 
 /* `steps` of 16 cover dim. It is a constant at each call, so that all arrays are registers. */
 INLINE void attend(int steps, long task, Shape shape, float scale, global const half *q, global const half *k,
-                   global const half *v, global OUT_TYPE *out, PART_PARAMETERS, local uint4 *key_tile,
-                   local uint4 *value_tile)
+                   global const half *v, global OUT_TYPE *out, PART_PARAMETERS, local uint4 *tiles)
 {
+    local uint4 *const key_tile = tiles, *const value_tile = tiles + TILE * 2 * MOST_STEPS;
+
     /* The last rows see the most keys, so they start first. */
     const int kv_head = task % shape.kv_heads, part = task / shape.kv_heads % parts;
     const int first = (PARTS(shape.rows, ROWS) - 1 - task / shape.kv_heads / parts) * ROWS;
@@ -160,8 +168,8 @@ INLINE void attend(int steps, long task, Shape shape, float scale, global const 
 #pragma unroll
     for (int step = 0; step < steps; step++) {
         const int column = 16 * step + gpurt_lane_id() % 4 * 2;
-        queries[step] = (uint4)(pair_of(q + upper * dim, column, dim), pair_of(q + lower * dim, column, dim),
-                                pair_of(q + upper * dim, column + 8, dim), pair_of(q + lower * dim, column + 8, dim));
+        queries[step] = (uint4)(pairs_of(q, upper, lower, column, dim),
+                                pairs_of(q, upper, lower, column + 8, dim));
         sums[2 * step] = sums[2 * step + 1] = 0.0f;
     }
 
@@ -196,12 +204,12 @@ INLINE void attend(int steps, long task, Shape shape, float scale, global const 
 kernel __attribute__((reqd_work_group_size(GROUP, 1, 1)))
 void attention_matrix(long tasks, PART_PARAMETERS, ATTENTION_PARAMETERS)
 {
-    local uint4 key_tile[TILE * 2 * MOST_STEPS], value_tile[TILE * 2 * MOST_STEPS];
+    local uint4 tiles[2 * TILE * 2 * MOST_STEPS];
     const Shape shape = SHAPE;
     for (long task = get_group_id(0); task < tasks; task += get_num_groups(0)) {
         if (dim <= MOST_DIM / 2)
-            attend(MOST_STEPS / 2, task, shape, scale, q, k, v, out, parts, partials, states, key_tile, value_tile);
+            attend(MOST_STEPS / 2, task, shape, scale, q, k, v, out, parts, partials, states, tiles);
         else
-            attend(MOST_STEPS, task, shape, scale, q, k, v, out, parts, partials, states, key_tile, value_tile);
+            attend(MOST_STEPS, task, shape, scale, q, k, v, out, parts, partials, states, tiles);
     }
 }

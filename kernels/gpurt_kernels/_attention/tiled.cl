@@ -115,7 +115,8 @@ void attention_tiled(long tasks, PART_PARAMETERS, ATTENTION_PARAMETERS)
                 products[r] = key < seen[r] ? products[r] * scale : -INFINITY;
 #pragma unroll
             for (int r = 0; r < ROWS; r += 4)
-                scores[r / 4 * GROUP + item] = (float4)(products[r], products[r + 1], products[r + 2], products[r + 3]);
+                scores[r / 4 * GROUP + item] =
+                    (float4)(products[r], products[r + 1], products[r + 2], products[r + 3]);
             barrier(CLK_LOCAL_MEM_FENCE);
 
             float4 new_top = top;

@@ -18,8 +18,9 @@ kernel void place_rows(long tasks, long share, long width, int aligned, global c
 }
 
 /* x's rows become out's from `position` on. Those that land inside out are one contiguous run. */
-kernel void write_rows(long tasks, long share, long width, int aligned, long rows, global const X_TYPE *restrict x,
-                       int position, global const int *position_buffer, long capacity, global OUT_TYPE *restrict out)
+kernel void write_rows(long tasks, long share, long width, int aligned, long rows,
+                       global const X_TYPE *restrict x, int position, global const int *position_buffer,
+                       long capacity, global OUT_TYPE *restrict out)
 {
     const long first = position_buffer ? *position_buffer : position;
     const long begin = first < 0 ? -first : 0, end = smaller(capacity - first, rows);
@@ -39,9 +40,9 @@ kernel void permute_rows(long tasks, long share, long width, int aligned, long4 
     const long row_tasks = PARTS(width, 8);
     FOR_EACH_TASK(task, tasks, share) {
         const long row = task / row_tasks, column = 8 * (task - row * row_tasks), count = width - column;
-        const long plane = row / sizes.z;
-        const long from = plane / sizes.y * strides.x + plane % sizes.y * strides.y + row % sizes.z * strides.z;
-        store_lanes(out, row * width + column, count, aligned, load_lanes(x, from + column, count, aligned, 0.0f));
+        const long plane = row / sizes.z, i = plane / sizes.y, j = plane % sizes.y, k = row % sizes.z;
+        const long from = i * strides.x + j * strides.y + k * strides.z + column;
+        store_lanes(out, row * width + column, count, aligned, load_lanes(x, from, count, aligned, 0.0f));
     }
 }
 
@@ -72,7 +73,8 @@ kernel void transpose_blocks(long tasks, long share, long height, long width, in
                 r[n] = load_spread(from + SPREAD_AT(row, rows / 8, n) * x_strides.z, column, columns / 8);
 #define STORE_COLUMN(n)                                                                  \
     store_spread(to + SPREAD_AT(column, columns / 8, n) * out_strides.z, row, rows / 8,  \
-                 (float8)(r[0].s##n, r[1].s##n, r[2].s##n, r[3].s##n, r[4].s##n, r[5].s##n, r[6].s##n, r[7].s##n));
+                 (float8)(r[0].s##n, r[1].s##n, r[2].s##n, r[3].s##n,                                   \
+                          r[4].s##n, r[5].s##n, r[6].s##n, r[7].s##n));
             EACH_LANE(STORE_COLUMN)
         } else {
             for (int c = 8 * column; c < smaller(8 * column + 8, columns); c++)

@@ -36,9 +36,9 @@ INLINE float4 angles_of(ulong frequency, ulong ratio, long position)
 
 /* A task's pairs lie in two vectors, one before element `split` of the head and one from there on. Its fifth
  * pair's frequency is `leap` times its first's. out may be x: a task reads both before it writes. */
-kernel void rope(long tasks, long share, int heads, int crews, int dim, int split, int interleaved, int aligned,
-                 ulong ratio, ulong leap, int position, global const int *position_buffer, global const X_TYPE *x,
-                 global OUT_TYPE *out)
+kernel void rope(long tasks, long share, int heads, int crews, int dim, int split, int interleaved,
+                 int aligned, ulong ratio, ulong leap, int position, global const int *position_buffer,
+                 global const X_TYPE *x, global OUT_TYPE *out)
 {
     const int head_tasks = PARTS(split, 8), first_position = position_buffer ? *position_buffer : position;
     FOR_EACH_TASK(task, tasks, share) {
@@ -64,8 +64,10 @@ kernel void rope(long tasks, long share, int heads, int crews, int dim, int spli
             const float8 a = interleaved ? (float8)(p.even, q.even) : p;
             const float8 b = interleaved ? (float8)(p.odd, q.odd) : q;
             const float8 c = a * cosine - b * sine, d = a * sine + b * cosine;
-            store_lanes(out, at + low, low_count, aligned, interleaved ? (float8)(c.lo, d.lo).s04152637 : c);
-            store_lanes(out, at + high, high_count, aligned, interleaved ? (float8)(c.hi, d.hi).s04152637 : d);
+            p = interleaved ? (float8)(c.lo, d.lo).s04152637 : c;
+            q = interleaved ? (float8)(c.hi, d.hi).s04152637 : d;
+            store_lanes(out, at + low, low_count, aligned, p);
+            store_lanes(out, at + high, high_count, aligned, q);
         }
     }
 }

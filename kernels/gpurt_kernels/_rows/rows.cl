@@ -7,8 +7,8 @@
  * vectors lie at constant distances, so one address serves them all. Only aligned rows are held. Each
  * work-item writes only what it alone reads, so out may be x.
  *
- * There is no loop over rows: a GPU's compiler would keep its invariants in registers, half as many again, and
- * fewer groups would run at once. The host launches again when there are more rows than groups.
+ * There is no loop over rows: a GPU's compiler would keep its invariants in registers, and far fewer groups
+ * would run at once. The host launches again when there are more rows than groups.
  *
  * KEPT     the most vectors that a work-item holds.
  * GROUP    1 for CPUs, which then meet no barrier. Otherwise the most work-items that a group may have.
@@ -22,7 +22,8 @@
 #define CHUNK (32 * 8)
 #define FIRST_CHUNK (get_local_id(0) / 32 * KEPT)
 
-#define FOR_EACH_HELD(i) _Pragma("unroll") for (int i = 0; i < KEPT; i++) if (GROUP > 1 && FIRST_CHUNK + i < held)
+#define FOR_EACH_HELD(i) \
+    _Pragma("unroll") for (int i = 0; i < KEPT; i++) if (GROUP > 1 && FIRST_CHUNK + i < held)
 #define FOR_THE_REST(column) \
     _Pragma("unroll 1") for (int column = CHUNK * held + 8 * ITEM; column < n; column += 8 * ITEMS)
 
@@ -101,7 +102,8 @@ kernel void layernorm(long first_row, int n, int held, int aligned, global const
 }
 
 /* The maximum may pass over a NaN; the sum then spreads it to the whole row. */
-kernel void softmax(long first_row, int n, int held, int aligned, global const X_TYPE *x, global OUT_TYPE *out)
+kernel void softmax(long first_row, int n, int held, int aligned, global const X_TYPE *x,
+                    global OUT_TYPE *out)
 {
     local float scratch[GROUP];
     const long start = (first_row + get_group_id(0)) * n;
