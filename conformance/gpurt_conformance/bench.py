@@ -66,7 +66,8 @@ def start(spec: str, settings: Settings) -> Outcome:
 
 
 def run(name: str, spec: str, settings: Settings) -> Outcome:
-    subject = catalog.checks(settings.files)[name].subject
+    check = catalog.checks(settings.files).get(name)
+    subject = check.subject if check else "this case is gone: the operation was changed during the run"
     runtime, log = _opened(spec, settings)
     # Judged here, because options may take features from the device that was listed.
     needs = subject.variant if isinstance(subject, catalog.Trial) else subject

@@ -178,3 +178,10 @@ def test_selecting_nothing_or_a_missing_runtime_fails():
     assert Run(f"{SAXPY} -k nonesuch").status == 1
     run = Run(f"{SAXPY} --runtime nonesuch --runtime reference:default")
     assert (run.status, run.statuses()) == (3, ["pass"] * 3)
+
+
+def test_a_flood_of_failures_on_one_device_does_not_hide_another_devices(merge):
+    other = Column("reference:default on desk", "desk", "reference:default", "model", "gpurt", "numpy")
+    outcome = merge(report(*[Status.FAIL] * 30), report(Status.CRASH, column=other))
+    assert "crash: op/v/float32/0 on reference:default" in outcome.out
+    assert "11 more failures are left out" in outcome.out

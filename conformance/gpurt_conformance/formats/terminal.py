@@ -18,8 +18,7 @@ _STYLES = {
     Status.UNEXPECTED_PASS: "yellow",
 }
 _FAILED = "bold red"
-_SHOWN_OF_A_KIND = 3
-"""Failures shown in full for one row and column."""
+_MOST_SHOWN = 20
 
 
 def show(report: Report, verdict: Verdict, console: Console) -> None:
@@ -31,19 +30,13 @@ def show(report: Report, verdict: Verdict, console: Console) -> None:
         console.print(_matrix(report, labels))
     for column in report.columns:
         say(f"{labels[column.id]}: {table.described(column)}", "dim")
-    counts: Counter[tuple[str, str]] = Counter()
-    for cell in report.cells:
-        if cell.status.failed or cell.status is Status.KNOWN_FAILURE:
-            counts[cell.row, cell.column] += 1
-            if counts[cell.row, cell.column] <= _SHOWN_OF_A_KIND:
-                say(
-                    f"\n{cell.status}: {cell.check} on {labels[cell.column]}",
-                    _STYLES.get(cell.status, _FAILED),
-                )
-                for line in filter(None, [cell.case, *cell.detail.splitlines(), f"repeat: {cell.command}"]):
-                    say(f"  {line}")
-    if hidden := sum(max(count - _SHOWN_OF_A_KIND, 0) for count in counts.values()):
-        say(f"\n{hidden} more failures of the same rows are left out; --html, --json and --junit give all")
+    failures = _most_varied_first(report)
+    for cell in failures[:_MOST_SHOWN]:
+        say(f"\n{cell.status}: {cell.check} on {labels[cell.column]}", _STYLES.get(cell.status, _FAILED))
+        for line in filter(None, [cell.case, *cell.detail.splitlines(), f"repeat: {cell.command}"]):
+            say(f"  {line}")
+    if hidden := failures[_MOST_SHOWN:]:
+        say(f"\n{len(hidden)} more failures are left out; --html, --json and --junit give all")
     say("")
     for title, lines, style in (
         ("note", verdict.notes, "dim"),
@@ -54,6 +47,18 @@ def show(report: Report, verdict: Verdict, console: Console) -> None:
             say(f"{title}: {line}", style)
     counted = table.tally(report.cells) or "no cells"
     say(f"FAILED: {counted}", _FAILED) if verdict.exit_status else say(f"OK: {counted}", "bold green")
+
+
+def _most_varied_first(report: Report) -> list[Cell]:
+    """The failures, in turns: so that one broken operation or device does not crowd out the others."""
+    turns: Counter[tuple[str, str]] = Counter()
+    ranks = {}
+    for cell in report.cells:
+        if cell.status.failed or cell.status is Status.KNOWN_FAILURE:
+            kind = cell.row.partition("/")[0], cell.column
+            turns[kind] += 1
+            ranks[cell] = not cell.status.failed, turns[kind]
+    return sorted(ranks, key=ranks.__getitem__)
 
 
 def _matrix(report: Report, labels: dict[str, str]) -> Table:
