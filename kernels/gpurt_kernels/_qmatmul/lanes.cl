@@ -12,7 +12,8 @@
 INLINE float8 load_plain_x(Input input, int token, int column)
 {
     const long at = start_of(input, token) + column;
-    return input.is_half ? load8((global const half *)input.values + at) : load8((global const float *)input.values + at);
+    return input.is_half ? load8((global const half *)input.values + at)
+                         : load8((global const float *)input.values + at);
 }
 
 INLINE void add_block(float4 *sums, int tokens, Input input, int first_token, Rows rows, int block, Codes eight,
@@ -49,14 +50,16 @@ INLINE void multiply(PRODUCT_PARAMETERS, local float4 *partials, int tokens, int
         for (int t = 0; t < tokens; t++)
             sums[t] = 0.0f;
 
+        Codes now[LONGEST_RUN], next[LONGEST_RUN];
+        load_run(next, run, rows, slice * run, plain);
         for (int block = slice * run; block < plain; block += slices * run) {
-            Codes ahead[LONGEST_RUN];
 #pragma unroll
             for (int i = 0; i < run; i++)
-                ahead[i] = load_codes(rows, block + i, word);
+                now[i] = next[i];
+            load_run(next, run, rows, block + slices * run, plain);
 #pragma unroll
             for (int i = 0; i < run; i++)
-                add_block(sums, tokens, input, corner.token, rows, block + i, ahead[i], true);
+                add_block(sums, tokens, input, corner.token, rows, block + i, now[i], true);
         }
         for (int block = plain + slice; block < input.blocks; block += slices)
             add_block(sums, tokens, input, corner.token, rows, block, load_codes(rows, block, word), false);

@@ -84,7 +84,8 @@ INLINE Sums block_sums(Halves weights, const Scaling *scalings, uint4 values)
     return sums;
 }
 
-INLINE void add_block(Sums *sums, int octets, Input input, int first_token, Rows rows, int block, Codes eight, bool plain)
+INLINE void add_block(Sums *sums, int octets, Input input, int first_token, Rows rows, int block, Codes eight,
+                      bool plain)
 {
     const int g = get_local_id(0) % 32 / 4, t = get_local_id(0) % 4, column = block * BLOCK + t * 8;
     const Halves weights = halves_of(eight);
@@ -96,7 +97,8 @@ INLINE void add_block(Sums *sums, int octets, Input input, int first_token, Rows
     for (int octet = 0; octet < octets; octet++) {
         const int token = first_token + 8 * octet;
         global const half *row = (global const half *)input.values + start_of(input, token + g);
-        const uint4 values = plain ? *(global const uint4 *)(row + column) : gpurt_pack_half8(load_x(input, token + g, column));
+        const uint4 values =
+            plain ? *(global const uint4 *)(row + column) : gpurt_pack_half8(load_x(input, token + g, column));
         const Sums more = block_sums(weights, scalings, values);
         sums[octet].even += step_of(input, token + 2 * t, block) * more.even;
         sums[octet].odd += step_of(input, token + 2 * t + 1, block) * more.odd;
@@ -117,14 +119,16 @@ INLINE void multiply(PRODUCT_PARAMETERS, local float4 *partials, int octets, int
         for (int octet = 0; octet < octets; octet++)
             sums[octet].even = sums[octet].odd = 0.0f;
 
+        Codes now[LONGEST_RUN], next[LONGEST_RUN];
+        load_run(next, run, rows, slice * run, plain);
         for (int block = slice * run; block < plain; block += slices * run) {
-            Codes ahead[LONGEST_RUN];
 #pragma unroll
             for (int i = 0; i < run; i++)
-                ahead[i] = load_codes(rows, block + i, t);
+                now[i] = next[i];
+            load_run(next, run, rows, block + slices * run, plain);
 #pragma unroll
             for (int i = 0; i < run; i++)
-                add_block(sums, octets, input, corner.token, rows, block + i, ahead[i], true);
+                add_block(sums, octets, input, corner.token, rows, block + i, now[i], true);
         }
         for (int block = plain + slice; block < input.blocks; block += slices)
             add_block(sums, octets, input, corner.token, rows, block, load_codes(rows, block, t), false);

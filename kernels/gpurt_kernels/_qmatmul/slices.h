@@ -9,7 +9,7 @@
  *
  * The slices' sums meet in local memory, in a fixed order. The host picks how many slices a group has.
  *
- * RUN_n          the blocks whose codes a lane loads before it uses the first, up to LONGEST_RUN.
+ * RUN_n          the blocks whose codes a lane loads at once, up to LONGEST_RUN.
  * SLICES_n       the most slices that local memory has room for.
  * HALVES, INT8   whether x holds halves, and whether those are the integers of int8 activations.
  */
@@ -40,6 +40,17 @@ INLINE Corner corner_of(long tile, int n, int tokens)
 INLINE int plain_blocks(Input input, int flags, int run)
 {
     return flags & X_IS_ALIGNED ? smaller(input.columns / BLOCK, input.blocks) / run * run : 0;
+}
+
+/* A lane's codes of the run from `block`, if that is before `end`. Kernels load a run one turn of their loop
+ * ahead: within one turn, NVIDIA's compiler moves each load down to its use, and memory idles. */
+INLINE void load_run(Codes *to, int run, Rows rows, int block, int end)
+{
+    if (block < end) {
+#pragma unroll
+        for (int i = 0; i < run; i++)
+            to[i] = load_codes(rows, block + i, get_local_id(0) % 4);
+    }
 }
 
 /* Adds up partials[count][tokens][TILE] and stores the tile. The whole group calls it. */

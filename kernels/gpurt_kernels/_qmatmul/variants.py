@@ -11,7 +11,8 @@ from gpurt_kernels._weights.device import STRIP, decoder
 
 _SLICE = _TILE = 32
 _LEAST_SLICES = 2
-_USUAL_SLICES = 4
+_SLICES_IN_WAVES = 4
+"""For groups that can't all run at once with more than the least."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,8 +42,8 @@ def _sliced(family: str, tokens: int, parameters: dict[str, int]) -> Way:
     )
 
 
-_MMA_PARAMETERS = {"RUN_8": 2, "RUN_16": 2, "RUN_32": 2, "SLICES_8": 8, "SLICES_16": 8, "SLICES_32": 4}
-_LANES_PARAMETERS = {"RUN_1": 4, "RUN_8": 1, "SLICES_1": 16, "SLICES_8": 4}
+_MMA_PARAMETERS = {"RUN_8": 2, "RUN_16": 2, "RUN_32": 1, "SLICES_8": 8, "SLICES_16": 8, "SLICES_32": 4}
+_LANES_PARAMETERS = {"RUN_1": 4, "RUN_8": 2, "SLICES_1": 16, "SLICES_8": 4}
 
 _MMA = [_sliced("mma", tokens, _MMA_PARAMETERS) for tokens in (8, 16, 32)]
 _LANES = [_sliced("lanes", tokens, _LANES_PARAMETERS) for tokens in (1, 8)]
@@ -93,7 +94,8 @@ def _slice_count(device: DeviceInfo, kernel: Kernel, way: Way, tiles: int) -> in
         return _LEAST_SLICES  # PoCL compiles again for each size of group.
     room = min(kernel.max_work_group_size, device.max_work_item_sizes[0]) // _SLICE
     fitting = room // parts(max(tiles, 1), device.compute_units)
-    return max(min(max(fitting, _USUAL_SLICES), room, way.parameters[f"SLICES_{way.tokens}"]), 1)
+    wanted = fitting if fitting > _LEAST_SLICES else _SLICES_IN_WAVES
+    return max(min(wanted, room, way.parameters[f"SLICES_{way.tokens}"]), 1)
 
 
 LAUNCHES: dict[str, Callable[[Problem, Way], tuple[Kernel, Grid]]] = {

@@ -62,7 +62,8 @@ INLINE void store_task(PRODUCT_PARAMETERS, const Task *task, float8 sums[][STRIP
     for (int i = 0; i < task->tokens * STRIPS; i++) {
         const int t = i / STRIPS, s = i % STRIPS, row = task->row + s * STRIP;
         const long at = (long)(task->token + t) * call.n + row;
-        const float8 old = call.beta == 0.0f ? (float8)(0.0f) : call.beta * load8_either(out, is_half, at, call.n - row);
+        const float8 old =
+            call.beta == 0.0f ? (float8)(0.0f) : call.beta * load8_either(out, is_half, at, call.n - row);
         store8_either(out, is_half, at, call.alpha * sums[t][s] + old, call.n - row);
     }
 }
@@ -102,7 +103,8 @@ INLINE void one_token(float8 sums[STRIPS], Input input, const Task *task)
                 }
 #pragma unroll
             for (int s = 0; s < STRIPS; s++)
-                sums[s] += scaled(load_scaling(task->strips[s], block, which), products[0][s] + products[1][s], sum_of_x);
+                sums[s] +=
+                    scaled(load_scaling(task->strips[s], block, which), products[0][s] + products[1][s], sum_of_x);
         }
     }
 }

@@ -76,7 +76,8 @@
 typedef OF_ROWS(uint) Words;
 typedef OF_ROWS(float) Values;
 
-#define WEIGHTS_PARAMETERS global const uint *restrict codes, global const uchar *restrict scales, int n, int k, int shift
+#define WEIGHTS_PARAMETERS \
+    global const uint *restrict codes, global const uchar *restrict scales, int n, int k, int shift
 #define WEIGHTS_ARGUMENTS codes, scales, n, k, shift
 
 /* Where ROWS rows start. */
