@@ -1,5 +1,8 @@
 """What holds for all the layers alike."""
 
+import os
+import sys
+
 import numpy as np
 import pytest
 
@@ -7,6 +10,7 @@ import gpurt
 import gpurt_kernels as ops
 from gpurt import Case, Random
 from tests.kernels.layers import fault, rejects_tf32, uploaded
+from tests.kernels.products import compiles_nothing
 
 # Each operation's call on `rows` of `n` elements.
 CALLS = {
@@ -32,16 +36,17 @@ CALLS = {
 }
 
 
-@pytest.mark.parametrize("name", CALLS)
-def test_a_new_shape_builds_nothing(driver, name):
-    op = getattr(ops, name)
-    assert not fault(driver, op, CALLS[name](1, 1))
-    before = driver.stats
-    # 40,000 rows are more than a CPU's grid has groups.
-    for rows, n in ((3, 64), (17, 131), (40_000, 3)):
-        assert not fault(driver, op, CALLS[name](rows, n))
-    assert driver.stats.builds == before.builds
-    assert driver.stats.cache_hits == before.cache_hits
+def call_all(runtime, rows, n):
+    for name, call in CALLS.items():
+        assert not fault(runtime, getattr(ops, name), call(rows, n)), name
+
+
+@pytest.mark.skipif(not any("PoCL" in device.platform for device in gpurt.devices()), reason="needs PoCL")
+def test_a_new_shape_compiles_nothing_in_gpurt_or_inside_pocl(python, tmp_path):
+    first = "from tests.kernels.test_layers import call_all; call_all(rt, 1, 1)"
+    later = "[call_all(rt, rows, n) for rows, n in ((3, 64), (17, 131), (70_000, 3))]"
+    path = os.pathsep.join(sys.path)
+    python(compiles_nothing(first, later), POCL_CACHE_DIR=tmp_path, GPURT_CACHE_DIR=tmp_path, PYTHONPATH=path)
 
 
 @pytest.mark.parametrize("name", CALLS)
