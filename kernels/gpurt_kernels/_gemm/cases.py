@@ -75,7 +75,6 @@ CASES = [
     Case(a=Random((3, 300), np.float16, low=0.5), b=Random((300, 5), np.float16, low=0.5)),
     # Products past float16's range, whose sum is within it.
     Case(a=np.array([[256, 256]], np.float16), b=np.array([[256], [-256]], np.float16)),
-    _halves(20, 24, 36, beta=1.0, out=Random((20, 36))),
     _case(20, 24, 36, False, True, dtypes=(np.float32, np.float16)),
 ]
 

@@ -47,6 +47,16 @@ def test_tensor_cores_take_each_form_with_one_operand_unaligned(rt, trans_a, tra
     assert gemm.judge(result, {"a": a, "b": b, **flags}) is None
 
 
+def test_halves_multiply_into_a_float32_result(rt):
+    values = {
+        "a": drawn((20, 24), np.float16),
+        "b": drawn((24, 36), np.float16),
+        "out": drawn((20, 36), np.float32),
+    }
+    result = gemm(**{name: rt.upload(array) for name, array in values.items()}, beta=1)
+    assert gemm.judge(result.read(), {**values, "beta": 1}) is None
+
+
 def test_a_nan_spoils_only_its_own_row_and_column(rt):
     a, b = np.ones((9, 11), np.float16), np.ones((11, 13), np.float16)
     a[8, 10] = b[10, 12] = np.nan
