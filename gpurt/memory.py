@@ -3,14 +3,17 @@
 import gc
 from collections import OrderedDict, deque
 from dataclasses import dataclass
+from itertools import islice
 
 from gpurt.backend import Handle
 from gpurt.device import DeviceInfo
 from gpurt.errors import OutOfMemory
+from gpurt.queue import Queue
 from gpurt.scheduler import Scheduler
 
 _MOST_SPARE_BYTES = 1 << 30
 _MOST_SPARE_CHUNKS = 1024
+_RECENT_CHUNKS = 32
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -56,18 +59,21 @@ class Pool:
         self._spare_limit = min(device.global_memory // 8, _MOST_SPARE_BYTES)
         self._chunks: set[_Chunk] = set()
         self._dropped: deque[tuple[_Chunk, int]] = deque()
-        self._draining: deque[tuple[_Chunk, list[Handle]]] = deque()
+        self._draining: deque[tuple[_Chunk, dict[Queue, Handle]]] = deque()
         self._idle: OrderedDict[_Chunk, None] = OrderedDict()
         self._idle_by_capacity: dict[int, deque[_Chunk]] = {}
         self._held = self._draining_bytes = self._idle_bytes = 0
         self.bytes_in_use = 0
 
-    def allocate(self, nbytes: int) -> Block:
+    def allocate(self, nbytes: int, queue: Queue | None = None) -> Block:
+        """With `queue`, the memory may still be in use by that queue's earlier work."""
         if nbytes > self._device.max_allocation:
             raise OutOfMemory(
                 f"{nbytes:,} bytes were asked for, but one buffer on {self._device.name} holds at most "
                 f"{self._device.max_allocation:,}; split the data"
             )
+        if queue is not None and (block := self._take_draining(nbytes, queue)):
+            return block
         # A loop that never waits would otherwise pile up dropped buffers without bound.
         self._scheduler.wait_until(lambda: self.collect() <= self._spare_limit)
         try:
@@ -89,7 +95,7 @@ class Pool:
                 self.bytes_in_use -= nbytes
                 self._draining_bytes += chunk.capacity
                 self._draining.append((chunk, self._scheduler.outstanding()))
-            while self._draining and all(map(self._scheduler.ended, self._draining[0][1])):
+            while self._draining and all(map(self._scheduler.ended, self._draining[0][1].values())):
                 chunk, _ = self._draining.popleft()
                 self._draining_bytes -= chunk.capacity
                 self._idle_bytes += chunk.capacity
@@ -128,6 +134,19 @@ class Pool:
                 self._held += capacity
             self.bytes_in_use += nbytes
             return Block(chunk, nbytes, self._dropped)
+
+    def _take_draining(self, nbytes: int, queue: Queue) -> Block | None:
+        with self._scheduler.lock:
+            self._scheduler.check_usable()
+            self.collect()
+            capacity = self._capacity(nbytes)
+            for age, (chunk, users) in enumerate(islice(reversed(self._draining), _RECENT_CHUNKS), 1):
+                if chunk.capacity == capacity and users.keys() <= {queue}:
+                    del self._draining[-age]
+                    self._draining_bytes -= capacity
+                    self.bytes_in_use += nbytes
+                    return Block(chunk, nbytes, self._dropped)
+        return None
 
     def _capacity(self, nbytes: int) -> int:
         """Sixteen sizes to each power of two: near sizes share chunks, and at most 1/16 is wasted."""

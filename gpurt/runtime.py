@@ -78,11 +78,22 @@ class Runtime(Backend):
         self._scheduler.check_usable()
         return self._builder.build(source, BuildOptions.checked(defines, include_dirs, options))
 
-    def empty(self, shape: host.ShapeLike, dtype: DTypeLike = np.float32) -> Buffer:
-        """A buffer whose contents are undefined."""
+    def empty(
+        self, shape: host.ShapeLike, dtype: DTypeLike = np.float32, *, queue: Queue | None = None
+    ) -> Buffer:
+        """A buffer whose contents are undefined.
+
+        `queue` promises that it is first used there. It may then take over memory that the queue's earlier
+        work still uses, which is what keeps scratch cheap in a loop that never waits.
+        """
         sizes, element = host.shape_of(shape), host.dtype_of(dtype)
-        allocation = Allocation(self._pool.allocate(math.prod(sizes) * element.itemsize))
-        if graph := self._scheduler.recording:
+        first = None if queue is None else self._scheduler._own_queue(queue)
+        graph = self._scheduler.recording  # A replay may run on any queue.
+        block = self._pool.allocate(
+            math.prod(sizes) * element.itemsize, first if self.reuses_memory and not graph else None
+        )
+        allocation = Allocation(block)
+        if graph:
             graph._own(allocation)
         return Buffer(self, allocation, 0, sizes, element)
 

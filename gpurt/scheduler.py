@@ -123,18 +123,18 @@ class Scheduler:
             return self.backend._done(event)
         return True
 
-    def outstanding(self) -> list[Handle]:
-        """Events that together cover all the work that may still be running, or has failed."""
+    def outstanding(self) -> dict[Queue, Handle]:
+        """The latest event of each queue whose work may still be running, or has failed."""
         with self.lock:
             for queue, event in list(self._latest.items()):
                 with suppress(DeviceError):
                     if self.backend._done(event):
                         del self._latest[queue]
-            return list(self._latest.values())
+            return dict(self._latest)
 
     def finish(self) -> None:
         self.check_usable()
-        events = self.outstanding()
+        events = self.outstanding().values()
         self.wait_until(lambda: all(map(self.done, events)))
 
     def close(self) -> None:
@@ -146,7 +146,7 @@ class Scheduler:
 
     def drain(self) -> None:
         """Waits until nothing is running, whether it ends well or not."""
-        events = self.outstanding()
+        events = self.outstanding().values()
         self.wait_until(lambda: not self._transfers and all(map(self.ended, events)))
 
     @staticmethod

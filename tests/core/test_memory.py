@@ -82,3 +82,18 @@ def test_spare_and_garbage_memory_is_given_up_before_running_out(runtime):
     with pytest.raises(gpurt.OutOfMemory, match="65,536 of the 65,536"):
         runtime.empty(1, "uint8")
     assert runtime.stats.bytes_in_use == kept.nbytes + second.nbytes
+
+
+def test_scratch_takes_over_memory_only_from_its_own_queue(runtime):
+    runtime.running = True
+    queue, other = runtime.queue(), runtime.queue()
+    buffer = runtime.empty(KIB, "uint8")
+    first = memory_of(buffer)
+    buffer.fill(1, queue=queue)
+    del buffer
+    elsewhere = runtime.empty(KIB, "uint8", queue=other)
+    with runtime.record():
+        recorded = runtime.empty(KIB, "uint8", queue=queue)
+    scratch = runtime.empty(KIB, "uint8", queue=queue)
+    assert [memory_of(each) is first for each in (elsewhere, recorded, scratch)] == [False, False, True]
+    assert runtime.stats.bytes_in_use == 3 * KIB
