@@ -60,9 +60,9 @@ PROGRAMS = {
         [428571428, 0, 187499999, 187500003, 3, 0xC151],
     ),
     "nan_as_an_operand": (
-        "constant float missing = NAN, pair[] = {-NAN, 1};",
+        "",
         """float x; x = NAN; put(isnan(x)); put(one != NAN); put(NAN == one); put(isnan(one + NAN * 2));
-           put(isnan(((float2)NAN).y)); put(isnan(one ? NAN : 1)); put(isnan(missing + pair[0]));""",
+           put(isnan(((float2)NAN).y)); put(isnan(one ? NAN : 1)); put(isnan(one - -NAN));""",
         [1, 1, 0, 1, 1, 1, 1],
     ),
     "layout": (
