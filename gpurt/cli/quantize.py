@@ -1,6 +1,7 @@
 """`gpurt quantize`."""
 
 from pathlib import Path
+from typing import Any
 
 import click
 import numpy as np
@@ -31,14 +32,13 @@ def command(source: str, target: Path, format: str, group_size: int | None, as_j
 
     SOURCE is a .npy, .npz, .safetensors, .csv or .gguf file, and KEY picks one of its arrays.
     """
-    from gpurt_kernels import QuantizedWeights, quantize
-    from gpurt_kernels._weights.reading import read_tensor
+    from gpurt_kernels import QuantizedWeights, embedding, quantize
 
     path, key = split_key(source)
     _check_target(target, path)
     if format != "int4" and group_size not in (None, 32):
         raise ArgumentError(f"{format} always has groups of 32, not {group_size}; leave out --group-size")
-    matrix = read_tensor(path, key)
+    matrix: Any = embedding.readers["table"](path, key)  # A table is any matrix, plain or quantized.
     if isinstance(matrix, QuantizedWeights):
         terminal.note(f"{source} is already {matrix.format}: quantizing it again adds to its error")
         matrix = matrix.dequantize()
