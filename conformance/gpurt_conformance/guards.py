@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import DTypeLike
 
-from gpurt import Buffer, Runtime, host
+from gpurt import Buffer, Queue, Runtime, host
 from gpurt.backend import Bytes
 from gpurt.memory import Allocation
 from gpurt_conformance.failure import Overrun
@@ -80,7 +80,9 @@ class Guards:
         finally:
             del vars(self._runtime)["empty"]
 
-    def _empty(self, shape: host.ShapeLike, dtype: DTypeLike = np.float32) -> Buffer:
+    def _empty(
+        self, shape: host.ShapeLike, dtype: DTypeLike = np.float32, *, queue: Queue | None = None
+    ) -> Buffer:
         runtime = self._runtime
         sizes, element = host.shape_of(shape), host.dtype_of(dtype)
         nbytes = math.prod(sizes) * element.itemsize

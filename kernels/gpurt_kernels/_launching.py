@@ -7,8 +7,9 @@ from typing import Any
 from weakref import WeakValueDictionary
 
 import numpy as np
+from numpy.typing import DTypeLike
 
-from gpurt import Buffer, Grid, Program, Runtime
+from gpurt import Buffer, Grid, Program, Queue, Runtime
 
 _INCLUDE = Path(__file__).with_name("_include")
 _C_TYPES = {np.dtype(np.float32): "float", np.dtype(np.float16): "half", np.dtype(np.int32): "int"}
@@ -50,6 +51,11 @@ def strided_grid(runtime: Runtime, groups: int, local_size: int) -> Grid:
 def grid_of(groups: int | tuple[int, ...], local_size: int | tuple[int, ...]) -> Grid:
     """Making a grid, and checking one that a kernel has not just seen, cost as much as a small launch."""
     return Grid(num_groups=groups, local_size=local_size)
+
+
+def scratch(runtime: Runtime, shape: int | tuple[int, ...], dtype: DTypeLike, queue: Queue | None) -> Buffer:
+    """Memory for one call on one queue, which may be that of the call before."""
+    return runtime.empty(shape, dtype, queue=queue or runtime.default_queue)
 
 
 def has_aligned_rows(buffer: Buffer) -> bool:

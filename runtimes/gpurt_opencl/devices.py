@@ -91,6 +91,8 @@ def _platforms() -> list[cl.Platform]:
 def _intel_wheel_registered() -> Iterator[None]:
     """The `.icd` file of Intel's wheel holds a wrong path. A user's own choice of drivers is left alone."""
     library = None
+    if os.environ.get("OCL_ICD_FILENAMES") == "":
+        del os.environ["OCL_ICD_FILENAMES"]  # The loader crashes on an empty list.
     if not {"OCL_ICD_FILENAMES", "OCL_ICD_VENDORS"} & os.environ.keys():
         with suppress(metadata.PackageNotFoundError):
             files = metadata.files("intel-opencl-rt") or []

@@ -7,7 +7,7 @@ import numpy as np
 
 from gpurt import After, Queue, Variant
 from gpurt_kernels._attention.problem import Problem
-from gpurt_kernels._launching import parts, strided_grid
+from gpurt_kernels._launching import parts, scratch, strided_grid
 from gpurt_kernels._tasks import launch_tasks
 
 _SOURCES = {
@@ -109,15 +109,15 @@ def _in_parts(
     to_fill = runtime.device.compute_units * variant.parameters["GROUPS_A_UNIT"] // max(tasks, 1)
     count = max(min(to_fill, parts(problem.length, 128), _MOST_PARTS), 1)
     queries = problem.rows * problem.kv_heads
-    scratch = [
-        runtime.empty((queries, count, width), np.float32) if count > 1 else None
+    partials = [
+        scratch(runtime, (queries, count, width), np.float32, queue) if count > 1 else None
         for width in (problem.dim, 2)
     ]
     grid = strided_grid(runtime, tasks * count, _GROUP)
-    kernel.launch(grid, tasks * count, count, *scratch, *problem.arguments, queue=queue, after=after)
+    kernel.launch(grid, tasks * count, count, *partials, *problem.arguments, queue=queue, after=after)
     if count > 1:
         merge = program.kernel("attention_merge")
-        launch_tasks(runtime, merge, out.size, problem.dim, count, *scratch, out, queue=queue, after=())
+        launch_tasks(runtime, merge, out.size, problem.dim, count, *partials, out, queue=queue, after=())
 
 
 _LAUNCHERS: dict[Variant, Callable[[Problem, Variant, Queue | None, After], None]] = {

@@ -7,7 +7,7 @@ import numpy as np
 
 from gpurt import After, Buffer, Event, Grid, Program, Queue, Variant
 from gpurt_kernels._gemm.problem import Operand, Problem
-from gpurt_kernels._launching import build, grid_of, parts, strided_grid
+from gpurt_kernels._launching import build, grid_of, parts, scratch, strided_grid
 
 _PORTABLE, _TILED, _TENSOR, _PACK, _PACKED = (
     Path(__file__).with_name(f"{name}.cl") for name in ("portable", "tiled", "tensor", "pack", "packed")
@@ -118,7 +118,7 @@ def _in_chunks(
     if _has_aligned_runs(matrix, 8) or matrix.size == 0:
         return matrix
     *outer, length = matrix.shape
-    padded = matrix.runtime.empty((*outer, 8 * parts(length, 8)), matrix.dtype)
+    padded = scratch(matrix.runtime, (*outer, 8 * parts(length, 8)), matrix.dtype, queue)
     group = variant.work_group_size
     program.kernel("gemm_pad_rows").launch(
         strided_grid(matrix.runtime, parts(padded.size, 8 * group), group),
@@ -155,7 +155,7 @@ def _pack(
         runtime, _PACK, {"WIDTH": width, "PACK_PANELS": span, "PACK_DEPTH": depth}, operand=source.dtype
     )
     count = parts(operand.extent, width)
-    panels = runtime.empty((operand.batch, count, k, width), np.float32)
+    panels = scratch(runtime, (operand.batch, count, k, width), np.float32, queue)
     tasks = operand.batch * parts(count, span) * parts(k, depth)
     program.kernel("gemm_pack").launch(
         strided_grid(runtime, tasks, 1),

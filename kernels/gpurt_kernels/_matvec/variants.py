@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from gpurt import After, Buffer, Queue, Variant
-from gpurt_kernels._launching import build, has_aligned_rows, parts, strided_grid
+from gpurt_kernels._launching import build, has_aligned_rows, parts, scratch, strided_grid
 from gpurt_kernels._matvec.problem import Problem
 
 _PORTABLE, _ROWS, _COLUMNS, _STREAMS, _SLABS = (
@@ -70,7 +70,7 @@ def _groups(problem: Problem, variant: Variant, queue: Queue | None, after: Afte
 
 def _columns(problem: Problem, queue: Queue | None, after: After) -> None:
     a, x = problem.a, problem.x
-    partials, tasks = _slabs(problem, 8 * _COLUMN_GROUP["ACROSS"])
+    partials, tasks = _slabs(problem, 8 * _COLUMN_GROUP["ACROSS"], queue)
     build(a.runtime, _COLUMNS, _COLUMN_GROUP, a=a.dtype, x=x.dtype).kernel("matvec_columns").launch(
         strided_grid(a.runtime, tasks, _COLUMN_GROUP["GROUP"]),
         *(problem.out.size, problem.k, len(partials), a, has_aligned_rows(a), x, partials),
@@ -84,7 +84,7 @@ def _streams(problem: Problem, variant: Variant, queue: Queue | None, after: Aft
     a, x, out = problem.a, problem.x, problem.out
     program = build(a.runtime, _STREAMS, variant.parameters, a=a.dtype, x=x.dtype, out=out.dtype)
     if problem.trans:
-        partials, tasks = _slabs(problem, variant.parameters["STRIP"])
+        partials, tasks = _slabs(problem, variant.parameters["STRIP"], queue)
         program.kernel("matvec_stream_columns").launch(
             strided_grid(a.runtime, tasks, 1),
             *(out.size, problem.k, len(partials), a, x, partials),
@@ -101,13 +101,13 @@ def _streams(problem: Problem, variant: Variant, queue: Queue | None, after: Aft
     )
 
 
-def _slabs(problem: Problem, strip: int) -> tuple[Buffer, int]:
+def _slabs(problem: Problem, strip: int, queue: Queue | None) -> tuple[Buffer, int]:
     """Room for a transposed product's partial sums, and its tasks: each takes `strip` columns of one slab."""
     runtime, n = problem.a.runtime, problem.out.size
     strips = parts(n, strip)
     wanted = _TASKS_A_UNIT * runtime.device.compute_units // max(strips, 1)
     slabs = max(min(wanted, problem.k // _SHORTEST_SLAB), 1)
-    return runtime.empty((slabs, n), np.float32), slabs * strips
+    return scratch(runtime, (slabs, n), np.float32, queue), slabs * strips
 
 
 def _add_slabs(problem: Problem, partials: Buffer, queue: Queue | None) -> None:

@@ -8,7 +8,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from gpurt import After, Buffer, Grid, Kernel, Queue
-from gpurt_kernels._launching import build, parts, strided_grid
+from gpurt_kernels._launching import build, parts, scratch, strided_grid
 from gpurt_kernels._operands import check_output
 from gpurt_kernels._qmatmul import variants
 from gpurt_kernels._qmatmul.problem import Problem
@@ -45,7 +45,7 @@ class _Quantization:
         )
 
     def run(self, x: Buffer, queue: Queue | None, after: After) -> Buffer:
-        quantized = x.runtime.empty(self.nbytes, np.uint8)
+        quantized = scratch(x.runtime, self.nbytes, np.uint8, queue)
         self.kernel.launch(self.grid, *self.scalars, x, quantized, queue=queue, after=after)
         return quantized
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from gpurt import After, ArgumentError, Buffer, Op, Queue, Variant
 from gpurt_kernels._accuracy import flops_per_element
-from gpurt_kernels._launching import build, parts, strided_grid
+from gpurt_kernels._launching import build, parts, scratch, strided_grid
 from gpurt_kernels._operands import (
     FLOATS,
     as_axis,
@@ -99,7 +99,7 @@ def _argmax(
     # One work-item compares a row's parts in turn, so they must be few.
     span = max(_LEAST_ROW_SPAN, 8 * parts(n, 8 * 256))
     count = parts(n, span)
-    winners = runtime.empty((out.size, count, 2), np.int32)
+    winners = scratch(runtime, (out.size, count, 2), np.int32, queue)
     program = build(runtime, _ARGMAX_SOURCE, chosen.parameters, x=x.dtype)
     program.kernel("argmax_parts").launch(
         strided_grid(runtime, out.size * count, chosen.work_group_size),
@@ -130,7 +130,7 @@ def _sum_rows(
 
     span = _LEAST_ROW_SPAN * max(parts(n, _LEAST_ROW_SPAN * _MOST_ROW_PARTS), 1)
     count = max(parts(n, span), 1)
-    partial = runtime.empty((rows, count), np.float32)
+    partial = scratch(runtime, (rows, count), np.float32, queue)
     launch(x, y, n, span, partial, after)
     launch(partial, None, count, count, out, ())
 
@@ -162,7 +162,7 @@ def _sum_columns(
     # The root makes the two launches' loops equally long.
     span = max(_LEAST_COLUMN_SPAN, math.isqrt(n))
     count = max(parts(n, span), 1)
-    partial = runtime.empty((matrices, count, width), np.float32)
+    partial = scratch(runtime, (matrices, count, width), np.float32, queue)
     launch(x, n, count, span, partial, after)
     launch(partial, count, 1, count, out, ())
 
