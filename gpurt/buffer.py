@@ -75,9 +75,11 @@ class Buffer:
         """Whether the two share any byte."""
         if not isinstance(other, Buffer):
             raise ArgumentError(f"overlaps takes a Buffer, not a {type(other).__name__}")
-        start = max(self._offset, other._offset)
-        end = min(self._offset + self.nbytes, other._offset + other.nbytes)
-        return self._allocation is other._allocation and start < end
+        if self._allocation is not other._allocation:
+            return False
+        return max(self._offset, other._offset) < min(
+            self._offset + self.nbytes, other._offset + other.nbytes
+        )
 
     def read(self, *, queue: Queue | None = None, after: After = ()) -> NDArray[Any]:
         """A copy of the contents, once the queue's earlier work and `after` have ended."""

@@ -1,22 +1,17 @@
 """Loads the OpenCL drivers, and describes their devices."""
 
-import ctypes
 import functools
 import os
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from importlib import metadata
-from pathlib import Path
+from contextlib import suppress
 
 import pyopencl as cl
-from pyopencl import _cl
 
 from gpurt import DeviceInfo
 from gpurt.backend import Missing
 from gpurt.device import DeviceKind
 from gpurt.errors import Forked
-from gpurt_opencl import nvidia, pocl
+from gpurt_opencl import intel, nvidia, pocl
 
 _NO_DRIVER = (
     "no OpenCL driver lists a device; install your GPU's driver, or one for the CPU with "
@@ -32,8 +27,6 @@ _FEATURE_EXTENSIONS = {
     "cl_intel_subgroups": "sub_groups",
     "cl_khr_subgroup_shuffle": "sub_group_shuffle",
 }
-
-_SUB_GROUP_SIZES_INTEL = 0x4108
 
 _lock = threading.Lock()
 
@@ -77,34 +70,16 @@ def _is_preferred(device: cl.Device) -> bool:
 
 def _platforms() -> list[cl.Platform]:
     """The loader lists platforms in any order, and one twice if two files name its library."""
+    if os.environ.get("OCL_ICD_FILENAMES") == "":
+        del os.environ["OCL_ICD_FILENAMES"]  # The loader crashes on an empty list.
     pocl.provide_cache_folder()
-    with _intel_wheel_registered():
+    with intel.wheel_registered():
         try:
             platforms = cl.get_platforms()
         except cl.Error:
             return []
     unique = {(platform.name, platform.version): platform for platform in platforms}
     return [unique[key] for key in sorted(unique)]
-
-
-@contextmanager
-def _intel_wheel_registered() -> Iterator[None]:
-    """The `.icd` file of Intel's wheel holds a wrong path. A user's own choice of drivers is left alone."""
-    library = None
-    if os.environ.get("OCL_ICD_FILENAMES") == "":
-        del os.environ["OCL_ICD_FILENAMES"]  # The loader crashes on an empty list.
-    if not {"OCL_ICD_FILENAMES", "OCL_ICD_VENDORS"} & os.environ.keys():
-        with suppress(metadata.PackageNotFoundError):
-            files = metadata.files("intel-opencl-rt") or []
-            library = next((file.locate() for file in files if file.name == "libintelocl.so"), None)
-    if library is None:
-        yield
-        return
-    os.environ["OCL_ICD_FILENAMES"] = str(Path(library).resolve())
-    try:
-        yield
-    finally:
-        del os.environ["OCL_ICD_FILENAMES"]
 
 
 def _kind(device: cl.Device) -> DeviceKind:
@@ -145,18 +120,9 @@ def _sub_group_sizes(device: cl.Device, extensions: set[str]) -> tuple[int, ...]
     """OpenCL has no query for this; each vendor has its own."""
     with suppress(cl.Error):
         if "cl_intel_required_subgroup_size" in extensions:
-            return _intel_sub_group_sizes(device)
+            return intel.sub_group_sizes(device)
         if nvidia.drives(device):
             return (device.warp_size_nv,)
         if "cl_amd_device_attribute_query" in extensions:
             return (device.wavefront_width_amd,)
     return ()
-
-
-def _intel_sub_group_sizes(device: cl.Device) -> tuple[int, ...]:
-    """pyopencl lacks this query, so it goes to the loader that pyopencl is linked with."""
-    sizes = (ctypes.c_size_t * 16)()
-    with suppress(OSError, AttributeError):
-        handle, room = ctypes.c_void_p(device.int_ptr), ctypes.c_size_t(ctypes.sizeof(sizes))
-        ctypes.CDLL(_cl.__file__).clGetDeviceInfo(handle, _SUB_GROUP_SIZES_INTEL, room, sizes, None)
-    return tuple(sorted(size for size in sizes if size))

@@ -12,6 +12,7 @@ from gpurt.backend import Bytes, Compiled, Handle, LoadedKernel, Missing
 from gpurt.grid import Geometry
 from gpurt.signature import Signature
 from gpurt.snapshot import Snapshot
+from gpurt_opencl import intel
 from gpurt_opencl.compiler import Built, Compiler
 from gpurt_opencl.devices import discover
 from gpurt_opencl.errors import code_of, failure, translated
@@ -34,6 +35,7 @@ class OpenCLRuntime(Runtime):
             device = replace(device, features=device.features - {"offset_views"})
         self._memory = (SharedMemory if "offset_views" in device.features else BufferMemory)(self._context)
         self._compiler = Compiler(self._context, self._device)
+        self._borrows_waiter = intel.drives_cpu(self._device)
         self._queue_properties: Any = cl.command_queue_properties.PROFILING_ENABLE if profile else 0
         super().__init__(device, profile=profile)
 
@@ -115,7 +117,10 @@ class OpenCLRuntime(Runtime):
             status = code_of(error)
         if status < 0:
             raise failure(status, "running queued work")
-        return status == cl.command_execution_status.COMPLETE
+        done = status == cl.command_execution_status.COMPLETE
+        if self._borrows_waiter and not done:
+            intel.lend_thread(event)
+        return done
 
     def _elapsed(self, first: cl.Event, last: cl.Event) -> float:
         with translated("timing an event"):

@@ -2,8 +2,12 @@
 
 from gpurt import After, Buffer, Op, Queue, Variant
 from gpurt_kernels._matvec import cases, definition, variants
+from gpurt_kernels._matvec.plan import Plan
 from gpurt_kernels._matvec.problem import Problem
 from gpurt_kernels._operands import FLOATS
+from gpurt_kernels._plans import Plans
+
+_plans: Plans[Plan] = Plans()
 
 
 def _matvec(
@@ -22,10 +26,13 @@ def _matvec(
 
     As in BLAS, `out` is not read when beta is 0, nor `a` and `x` when alpha is 0.
     """
-    problem = Problem.checked(a, x, trans, alpha, beta, out)
-    chosen = Variant.choose(variants.VARIANTS, a.runtime.device, variant)
-    variants.LAUNCHERS[chosen.name](problem, chosen, queue, after)
-    return problem.out
+
+    def plan() -> Plan:
+        problem = Problem.checked(a, x, trans, alpha, beta, out)
+        chosen = Variant.choose(variants.VARIANTS, a.runtime.device, variant)
+        return variants.PLANNERS[chosen.name](problem, chosen)
+
+    return _plans.get(a, x, out, (trans, alpha, beta, variant), plan).run(a, x, out, queue, after)
 
 
 matvec = Op(

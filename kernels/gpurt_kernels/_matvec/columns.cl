@@ -18,7 +18,7 @@
 #define STRIP (8 * ACROSS)
 
 kernel __attribute__((reqd_work_group_size(GROUP, 1, 1)))
-void matvec_columns(long n, long k, int slabs, global const A_TYPE *restrict a, int aligned,
+void matvec_columns(long n, long k, int slabs, int aligned, global const A_TYPE *restrict a,
                     global const X_TYPE *restrict x, global float *restrict partials)
 {
     local float8 sums[GROUP];

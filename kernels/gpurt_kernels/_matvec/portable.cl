@@ -7,8 +7,8 @@
 #include "update.h"
 
 kernel __attribute__((reqd_work_group_size(GROUP, 1, 1)))
-void matvec_portable(long n, long k, float alpha, global const A_TYPE *a, long line_stride, long step,
-                     global const X_TYPE *x, float beta, global OUT_TYPE *out)
+void matvec_portable(long n, long k, float alpha, float beta, long line_stride, long step,
+                     global const A_TYPE *a, global const X_TYPE *x, global OUT_TYPE *out)
 {
     for (long line = get_global_id(0); line < n; line += get_global_size(0)) {
         float sum = 0.0f;

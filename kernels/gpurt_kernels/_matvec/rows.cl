@@ -70,8 +70,8 @@ INLINE float total_of_own_row(const float sums[ROWS], local float *scratch)
 }
 
 kernel __attribute__((reqd_work_group_size(GROUP, 1, 1)))
-void matvec_rows(long n, long k, float alpha, global const A_TYPE *restrict a, global const X_TYPE *restrict x,
-                 int aligned, float beta, global OUT_TYPE *restrict out)
+void matvec_rows(long n, long k, float alpha, float beta, int aligned, global const A_TYPE *restrict a,
+                 global const X_TYPE *restrict x, global OUT_TYPE *restrict out)
 {
     local float scratch[GROUP * ROWS];
     const int item = get_local_id(0);

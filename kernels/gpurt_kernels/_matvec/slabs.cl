@@ -6,7 +6,7 @@
 #include "update.h"
 
 kernel __attribute__((reqd_work_group_size(GROUP, 1, 1)))
-void matvec_add_slabs(long n, int slabs, float alpha, global const float *restrict partials, float beta,
+void matvec_add_slabs(long n, int slabs, float alpha, float beta, global const float *restrict partials,
                       global OUT_TYPE *restrict out)
 {
     for (long column = get_global_id(0); column < n; column += get_global_size(0)) {

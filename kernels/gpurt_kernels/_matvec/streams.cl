@@ -11,8 +11,8 @@
 
 /* out = alpha a x + beta out. A row past the end repeats the last one, and its result is not stored. */
 kernel __attribute__((reqd_work_group_size(1, 1, 1)))
-void matvec_stream_rows(long n, long k, float alpha, global const A_TYPE *restrict a,
-                        global const X_TYPE *restrict x, float beta, global OUT_TYPE *restrict out)
+void matvec_stream_rows(long n, long k, float alpha, float beta, global const A_TYPE *restrict a,
+                        global const X_TYPE *restrict x, global OUT_TYPE *restrict out)
 {
     const long whole = k / 8 * 8;
     for (long first = get_global_id(0) * ROWS; first < n; first += get_global_size(0) * ROWS) {

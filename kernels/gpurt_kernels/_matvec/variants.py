@@ -3,10 +3,9 @@
 from collections.abc import Callable
 from pathlib import Path
 
-import numpy as np
-
-from gpurt import After, Buffer, Queue, Variant
-from gpurt_kernels._launching import build, has_aligned_rows, parts, scratch, strided_grid
+from gpurt import Kernel, Variant
+from gpurt_kernels._launching import build, has_aligned_rows, parts, strided_grid
+from gpurt_kernels._matvec.plan import Plan, Step
 from gpurt_kernels._matvec.problem import Problem
 
 _PORTABLE, _ROWS, _COLUMNS, _STREAMS, _SLABS = (
@@ -41,85 +40,58 @@ VARIANTS = (
 )
 
 
-def _portable(problem: Problem, variant: Variant, queue: Queue | None, after: After) -> None:
+def _portable(problem: Problem, variant: Variant) -> Plan:
     a, x, out = problem.a, problem.x, problem.out
     program = build(a.runtime, _PORTABLE, {"GROUP": _SMALL_GROUP}, a=a.dtype, x=x.dtype, out=out.dtype)
     strides = (1, a.shape[1]) if problem.trans else (a.shape[1], 1)
-    program.kernel("matvec_portable").launch(
-        strided_grid(a.runtime, parts(out.size, _SMALL_GROUP), _SMALL_GROUP),
-        *(out.size, problem.k, problem.alpha, a, *strides, x, problem.beta, out),
-        queue=queue,
-        after=after,
-    )
+    return _in_one_step(problem, program.kernel("matvec_portable"), _SMALL_GROUP, _SMALL_GROUP, *strides)
 
 
-def _groups(problem: Problem, variant: Variant, queue: Queue | None, after: After) -> None:
-    if problem.trans:
-        _columns(problem, queue, after)
-        return
+def _groups(problem: Problem, variant: Variant) -> Plan:
     a, x, out, shape = problem.a, problem.x, problem.out, variant.parameters
-    runtime, n = a.runtime, out.size
-    aligned = has_aligned_rows(a) and x.alignment >= 16
-    build(runtime, _ROWS, shape, a=a.dtype, x=x.dtype, out=out.dtype).kernel("matvec_rows").launch(
-        strided_grid(runtime, parts(n, shape["ROWS"]), shape["GROUP"]),
-        *(n, problem.k, problem.alpha, a, x, aligned, problem.beta, out),
-        queue=queue,
-        after=after,
-    )
-
-
-def _columns(problem: Problem, queue: Queue | None, after: After) -> None:
-    a, x = problem.a, problem.x
-    partials, tasks = _slabs(problem, 8 * _COLUMN_GROUP["ACROSS"], queue)
-    build(a.runtime, _COLUMNS, _COLUMN_GROUP, a=a.dtype, x=x.dtype).kernel("matvec_columns").launch(
-        strided_grid(a.runtime, tasks, _COLUMN_GROUP["GROUP"]),
-        *(problem.out.size, problem.k, len(partials), a, has_aligned_rows(a), x, partials),
-        queue=queue,
-        after=after,
-    )
-    _add_slabs(problem, partials, queue)
-
-
-def _streams(problem: Problem, variant: Variant, queue: Queue | None, after: After) -> None:
-    a, x, out = problem.a, problem.x, problem.out
-    program = build(a.runtime, _STREAMS, variant.parameters, a=a.dtype, x=x.dtype, out=out.dtype)
     if problem.trans:
-        partials, tasks = _slabs(problem, variant.parameters["STRIP"], queue)
-        program.kernel("matvec_stream_columns").launch(
-            strided_grid(a.runtime, tasks, 1),
-            *(out.size, problem.k, len(partials), a, x, partials),
-            queue=queue,
-            after=after,
-        )
-        _add_slabs(problem, partials, queue)
-        return
-    program.kernel("matvec_stream_rows").launch(
-        strided_grid(a.runtime, parts(out.size, variant.parameters["ROWS"]), 1),
-        *(out.size, problem.k, problem.alpha, a, x, problem.beta, out),
-        queue=queue,
-        after=after,
+        kernel = build(a.runtime, _COLUMNS, _COLUMN_GROUP, a=a.dtype, x=x.dtype).kernel("matvec_columns")
+        strip = 8 * _COLUMN_GROUP["ACROSS"]
+        return _in_slabs(problem, kernel, strip, _COLUMN_GROUP["GROUP"], has_aligned_rows(a))
+    kernel = build(a.runtime, _ROWS, shape, a=a.dtype, x=x.dtype, out=out.dtype).kernel("matvec_rows")
+    aligned = has_aligned_rows(a) and x.alignment >= 16
+    return _in_one_step(problem, kernel, shape["ROWS"], shape["GROUP"], aligned)
+
+
+def _streams(problem: Problem, variant: Variant) -> Plan:
+    a, x, out, shape = problem.a, problem.x, problem.out, variant.parameters
+    program = build(a.runtime, _STREAMS, shape, a=a.dtype, x=x.dtype, out=out.dtype)
+    if problem.trans:
+        return _in_slabs(problem, program.kernel("matvec_stream_columns"), shape["STRIP"], 1)
+    return _in_one_step(problem, program.kernel("matvec_stream_rows"), shape["ROWS"], 1)
+
+
+def _in_one_step(problem: Problem, kernel: Kernel, rows: int, group: int, *more: object) -> Plan:
+    """Each work-group computes `rows` of the results."""
+    out = problem.out
+    grid = strided_grid(out.runtime, parts(out.size, rows), group)
+    return Plan(
+        out.size, out.dtype, Step(kernel, grid, (out.size, problem.k, problem.alpha, problem.beta, *more))
     )
 
 
-def _slabs(problem: Problem, strip: int, queue: Queue | None) -> tuple[Buffer, int]:
-    """Room for a transposed product's partial sums, and its tasks: each takes `strip` columns of one slab."""
-    runtime, n = problem.a.runtime, problem.out.size
+def _in_slabs(problem: Problem, kernel: Kernel, strip: int, group: int, *more: object) -> Plan:
+    """A transposed product: each work-group sums `strip` columns of one slab of rows."""
+    out = problem.out
+    runtime, n = out.runtime, out.size
     strips = parts(n, strip)
     wanted = _TASKS_A_UNIT * runtime.device.compute_units // max(strips, 1)
     slabs = max(min(wanted, problem.k // _SHORTEST_SLAB), 1)
-    return scratch(runtime, (slabs, n), np.float32, queue), slabs * strips
-
-
-def _add_slabs(problem: Problem, partials: Buffer, queue: Queue | None) -> None:
-    out = problem.out
-    build(out.runtime, _SLABS, {"GROUP": _SMALL_GROUP}, out=out.dtype).kernel("matvec_add_slabs").launch(
-        strided_grid(out.runtime, parts(out.size, _SMALL_GROUP), _SMALL_GROUP),
-        *(out.size, len(partials), problem.alpha, partials, problem.beta, out),
-        queue=queue,
+    product = Step(kernel, strided_grid(runtime, slabs * strips, group), (n, problem.k, slabs, *more))
+    addition = Step(
+        build(runtime, _SLABS, {"GROUP": _SMALL_GROUP}, out=out.dtype).kernel("matvec_add_slabs"),
+        strided_grid(runtime, parts(n, _SMALL_GROUP), _SMALL_GROUP),
+        (n, slabs, problem.alpha, problem.beta),
     )
+    return Plan(n, out.dtype, product, addition, slabs)
 
 
-LAUNCHERS: dict[str, Callable[[Problem, Variant, Queue | None, After], None]] = {
+PLANNERS: dict[str, Callable[[Problem, Variant], Plan]] = {
     "multi_row": _groups,
     "single_row": _groups,
     "streams": _streams,

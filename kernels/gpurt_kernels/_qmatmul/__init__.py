@@ -2,10 +2,14 @@
 
 from gpurt import After, Buffer, Op, Queue
 from gpurt_kernels._operands import FLOATS
+from gpurt_kernels._plans import Plans
 from gpurt_kernels._qmatmul import cases, definition, variants
-from gpurt_kernels._qmatmul.plan import plan_for
+from gpurt_kernels._qmatmul.plan import Plan
+from gpurt_kernels._qmatmul.problem import Problem
 from gpurt_kernels._weights.device import DeviceWeights
 from gpurt_kernels._weights.reading import read_weights
+
+_plans: Plans[Plan] = Plans()
 
 
 def _qmatmul(
@@ -25,7 +29,11 @@ def _qmatmul(
     With `activations="int8"`, each group of x is first quantized. As in BLAS, `out` is not read when
     beta is 0, and x does not count when alpha is 0.
     """
-    return plan_for(x, weights, activations, alpha, beta, out, variant).run(x, out, queue, after)
+
+    def plan() -> Plan:
+        return Plan.of(Problem.checked(x, weights, activations, alpha, beta, out), variant)
+
+    return _plans.get(weights, x, out, (activations, alpha, beta, variant), plan).run(x, out, queue, after)
 
 
 qmatmul = Op(

@@ -1,9 +1,8 @@
-"""The launches of a call. They are remembered: working them out takes longer than a GPU needs to run them."""
+"""The launches of a call, worked out once for each kind of call."""
 
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -12,7 +11,7 @@ from gpurt_kernels._launching import build, parts, scratch, strided_grid
 from gpurt_kernels._operands import check_output
 from gpurt_kernels._qmatmul import variants
 from gpurt_kernels._qmatmul.problem import Problem
-from gpurt_kernels._weights.device import DeviceWeights, kernel_arguments
+from gpurt_kernels._weights.device import kernel_arguments
 from gpurt_kernels._weights.formats import BLOCK
 
 _ACTIVATIONS_SOURCE = Path(__file__).with_name("activations.cl")
@@ -22,8 +21,6 @@ _X_IS_HALF, _X_IS_ALIGNED, _X_IS_INT8, _OUT_IS_HALF = 1, 2, 4, 8
 _CALL = np.dtype(
     {"names": ("n", "k", "shift", "m", "flags", "alpha", "beta"), "formats": ["i4"] * 5 + ["f4"] * 2}
 )
-_MOST_PLANS = 64
-"""For each matrix."""
 
 
 @dataclass(frozen=True)
@@ -88,32 +85,3 @@ class Plan:
             x, after = self.quantization.run(x, queue, after), ()
         self.kernel.launch(self.grid, *self.arguments, x, out, queue=queue, after=after)
         return out
-
-
-_plans: WeakKeyDictionary[DeviceWeights, dict[object, Plan]] = WeakKeyDictionary()
-
-
-def plan_for(
-    x: Buffer,
-    weights: DeviceWeights,
-    activations: str,
-    alpha: float,
-    beta: float,
-    out: Buffer | None,
-    variant: str | None,
-) -> Plan:
-    def key() -> object:
-        """Everything that `Problem.checked` and the choice of a variant look at."""
-        result = None if out is None else (out.runtime, out.shape, out.dtype)
-        return x.runtime, x.shape, x.dtype, x.alignment, activations, alpha, beta, result, variant
-
-    try:
-        return _plans[weights][key()]
-    except (KeyError, AttributeError, TypeError):
-        pass  # A new kind of call, or arguments that the checks will refuse.
-    plan = Plan.of(Problem.checked(x, weights, activations, alpha, beta, out), variant)
-    known = _plans.setdefault(weights, {})
-    if len(known) >= _MOST_PLANS:
-        known.clear()
-    known[key()] = plan
-    return plan

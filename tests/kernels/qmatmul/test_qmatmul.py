@@ -10,7 +10,8 @@ import gpurt
 from gpurt import ArgumentError, Case, Random
 from gpurt.case import on_device
 from gpurt_kernels import qmatmul, quantize
-from gpurt_kernels._qmatmul.plan import plan_for
+from gpurt_kernels._qmatmul.plan import Plan
+from gpurt_kernels._qmatmul.problem import Problem
 from gpurt_kernels._weights.samples import RandomWeights
 from tests.kernels.products import MUTANTS, MUTATIONS, compiles_nothing
 
@@ -71,7 +72,7 @@ def test_a_slice_takes_several_runs_of_a_long_row(rt, variant):
 def test_the_variant_suits_the_device_the_tokens_and_the_type(profile, m, dtype, kernel):
     with gpurt.open(f"reference:{profile}") as runtime:
         weights = quantize(np.ones((4, 8))).to(runtime)
-        plan = plan_for(runtime.empty((m, 8), dtype), weights, "float", 1, 0, None, None)
+        plan = Plan.of(Problem.checked(runtime.empty((m, 8), dtype), weights, "float", 1, 0, None), None)
         assert plan.kernel.name == f"qmatmul_{kernel}"
 
 
