@@ -5,6 +5,8 @@ python benchmarks/overhead.py [SPEC]
 
 import sys
 import tracemalloc
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import pyopencl as cl
@@ -21,39 +23,40 @@ kernel void saxpy(int n, float a, global const float *x, global float *y)
 }
 """
 ITEMS = 64
-LAUNCHES = 2000
+LAUNCHES = 10_000
 TRANSFER_BYTES = 256 << 20
 
 
-def launches(runtime: gpurt.Runtime, queue: cl.CommandQueue) -> None:
-    """The scalar changes at every launch, so that neither side can skip setting it."""
-    ones = np.ones(ITEMS, np.float32)
+def launches(runtime: gpurt.Runtime, queue: cl.CommandQueue, label: str, turns: int) -> None:
+    """Launches take `turns` sets of arguments in turn. gpurt does not set an unchanged argument again."""
     kernel, grid = runtime.build(SAXPY).kernel("saxpy"), gpurt.Grid(global_size=ITEMS, local_size=ITEMS)
-    x, y = runtime.upload(ones), runtime.zeros(ITEMS, np.float32)
-
-    peer = cl.Kernel(cl.Program(queue.context, SAXPY).build("-w"), "saxpy")
+    peer, size = cl.Kernel(cl.Program(queue.context, SAXPY).build("-w"), "saxpy"), (ITEMS,)
     peer.set_scalar_arg_dtypes([np.int32, np.float32, None, None])
-    flags = cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR
-    peer_x, peer_y = (cl.Buffer(queue.context, flags, hostbuf=array) for array in (ones, 0 * ones))
-    size = (ITEMS,)
 
+    def arguments(upload: Callable[[np.ndarray], Any]) -> list[tuple[Any, ...]]:
+        ones = np.ones(ITEMS, np.float32)
+        return [(ITEMS + turn, 1.0 + turn, upload(ones), upload(0 * ones)) for turn in range(turns)]
+
+    flags = cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR
+    ours, theirs = arguments(runtime.upload), arguments(lambda x: cl.Buffer(queue.context, flags, hostbuf=x))
+    before = runtime.stats.launches
     seconds = race(
         {
-            "gpurt": Rival(lambda n: kernel.launch(grid, ITEMS, n % 2 + 1.0, x, y), runtime.finish),
-            "pyopencl": Rival(
-                lambda n: peer(queue, size, size, ITEMS, n % 2 + 1.0, peer_x, peer_y), queue.finish
-            ),
+            "gpurt": Rival(lambda n: kernel.launch(grid, *ours[n % turns]), runtime.finish),
+            "pyopencl": Rival(lambda n: peer(queue, size, size, *theirs[n % turns]), queue.finish),
         },
         calls=LAUNCHES,
     )
-    theirs = np.empty_like(ones)
-    cl.enqueue_copy(queue, theirs, peer_y)
-    expected = sum(n % 2 + 1 for n in range(runtime.stats.launches))
-    if not ((y.read() == expected).all() and (theirs == expected).all()):
-        sys.exit("a launch was lost")
+    for turn in range(turns):
+        result = np.empty(ITEMS, np.float32)
+        cl.enqueue_copy(queue, result, theirs[turn][-1])
+        expected = (1 + turn) * len(range(turn, runtime.stats.launches - before, turns))
+        if not ((ours[turn][-1].read() == expected).all() and (result == expected).all()):
+            sys.exit("a launch was lost")
     target = 1.5 if runtime.device.kind == "gpu" else 2
     print(
-        f"launch: gpurt {seconds['gpurt'] * 1e6:.1f} us, pyopencl {seconds['pyopencl'] * 1e6:.1f} us, "
+        f"launch, {label}: gpurt {seconds['gpurt'] * 1e6:.1f} us, "
+        f"pyopencl {seconds['pyopencl'] * 1e6:.1f} us, "
         f"ratio {verdict(seconds['gpurt'] / seconds['pyopencl'], target, at_most=True)}"
     )
 
@@ -98,7 +101,8 @@ def main(spec: str | None = None) -> None:
     with gpurt.open(spec) as runtime:
         print(heading(runtime.device))
         queue = peer_queue(runtime.device)
-        launches(runtime, queue)
+        launches(runtime, queue, "same arguments", 1)
+        launches(runtime, queue, "all four new", 2)
         transfers(runtime, queue)
 
 

@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
+import functools
 import operator
 import struct
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias, cast
 
 import numpy as np
 
 from gpurt.buffer import Buffer
 from gpurt.errors import ArgumentError, UnsupportedError
 from gpurt.host import number_as
-from gpurt.signature import Layout, Parameter
+from gpurt.signature import Layout, Parameter, Signature
 
 if TYPE_CHECKING:
     from gpurt.runtime import Runtime
@@ -37,7 +38,38 @@ class Local:
         object.__setattr__(self, "nbytes", operator.index(self.nbytes))
 
 
-def binder(kernel: str, parameter: Parameter, runtime: Runtime) -> Binder:
+def binder(signature: Signature, runtime: Runtime) -> Callable[[tuple[Any, ...]], Sequence[Any]]:
+    """A function that checks and converts a launch's arguments."""
+    parameters = signature.parameters
+
+    def miscounted(count: int) -> ArgumentError:
+        names = ", ".join(parameter.name for parameter in parameters)
+        return ArgumentError(
+            f"kernel '{signature.name}' takes {len(parameters)} arguments ({names}), but got {count}"
+        )
+
+    return _unrolled(len(parameters))(
+        miscounted, *(_binder(signature.name, each, runtime) for each in parameters)
+    )
+
+
+@functools.cache
+def _unrolled(count: int) -> Callable[..., Callable[[tuple[Any, ...]], Sequence[Any]]]:
+    """A loop over the parameters would cost as much as their checks. Only numbers go into this source."""
+    source = f"""
+def make(miscounted, {"".join(f"bind_{i}, " for i in range(count))}):
+    def bind(arguments):
+        if len(arguments) != {count}:
+            raise miscounted(len(arguments))
+        return ({"".join(f"bind_{i}(arguments[{i}]), " for i in range(count))})
+    return bind
+"""
+    names: dict[str, Any] = {}
+    exec(source, names)
+    return cast(Callable[..., Any], names["make"])
+
+
+def _binder(kernel: str, parameter: Parameter, runtime: Runtime) -> Binder:
     """A function that checks and converts one argument. It runs at every launch: its usual path is short."""
     space = "" if parameter.address_space == "private" else f"{parameter.address_space} "
     subject = f"parameter '{parameter.name}' of kernel '{kernel}' is {space}{parameter.type}"
@@ -61,6 +93,7 @@ def binder(kernel: str, parameter: Parameter, runtime: Runtime) -> Binder:
     return _scalar(layout.dtype, refusal) if layout.lanes == 1 else _vector(layout, refusal)
 
 
+@functools.lru_cache(maxsize=1024)
 def takes(layout: Layout | None, dtype: np.dtype[Any]) -> bool:
     """Whether a pointer to `layout` may be given a buffer of `dtype`."""
     if layout is None or layout.name in ("char", "uchar") or dtype == layout.dtype:
@@ -104,13 +137,14 @@ def _leaves(dtype: np.dtype[Any], start: int = 0) -> Iterator[tuple[int, np.dtyp
 
 def _pointer(layout: Layout | None, runtime: Runtime, refusal: _Refusal) -> Binder:
     alignment = layout.alignment if layout else 1
-    accepted: set[np.dtype[Any]] = set()
+    accepted = layout and layout.dtype
 
     def bind(value: Any) -> Any:
+        nonlocal accepted
         if (
             type(value) is Buffer
             and value._runtime is runtime
-            and value._dtype in accepted
+            and value._dtype is accepted
             and not value._offset % alignment
             and value._allocation.block is not None
         ):
@@ -135,7 +169,7 @@ def _pointer(layout: Layout | None, runtime: Runtime, refusal: _Refusal) -> Bind
                 f"its view starts at byte {value._offset}, and that type must be aligned to {alignment}; "
                 "move the view, or take a pointer to scalars and use vload"
             )
-        accepted.add(value._dtype)
+        accepted = value._dtype
         return value._region
 
     return bind
@@ -178,11 +212,17 @@ def _vector(layout: Layout, refusal: _Refusal) -> Binder:
 
 
 def _record(layout: Layout, refusal: _Refusal) -> Binder:
+    accepted = layout.dtype
+
     def bind(value: Any) -> bytes:
+        nonlocal accepted
+        if type(value) in (np.ndarray, np.void) and value.dtype is accepted and value.size == 1:
+            return bytes(value.tobytes())
         if not isinstance(value, np.ndarray | np.void) or value.size != 1 or value.dtype.names is None:
             raise refusal(f"it got a {type(value).__name__}; pass one numpy value of dtype {layout.dtype}")
         if not takes(layout, value.dtype):
             raise refusal(f"the value's fields lie as in {value.dtype}; the kernel needs {layout.dtype}")
+        accepted = value.dtype
         return value.tobytes()
 
     return bind

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import operator
 from typing import TYPE_CHECKING
 
 from gpurt.arguments import binder
@@ -64,7 +63,9 @@ class Kernel:
         self._runtime = runtime
         self._signature = signature
         self._loaded = loaded
-        self._binders = [binder(signature.name, parameter, runtime) for parameter in signature.parameters]
+        self._scheduler = runtime._scheduler
+        self._handle = loaded.handle
+        self._bind = binder(signature, runtime)
         self._locals = [i for i, each in enumerate(signature.parameters) if each.address_space == "local"]
         self._needs_room = bool(self._locals) or loaded.local_memory > runtime.device.local_memory
         self._geometries: dict[Grid, Geometry | None] = {}
@@ -98,22 +99,14 @@ class Kernel:
         latest, geometry = self._latest
         if grid is not latest:
             geometry = self._geometry(grid)
-        if len(args) != len(self._binders):
-            names = ", ".join(parameter.name for parameter in self.parameters)
-            raise ArgumentError(
-                f"kernel '{self.name}' takes {len(self._binders)} arguments ({names}), but got {len(args)}"
-            )
-        runtime = self._runtime
-        scheduler = runtime._scheduler
+        scheduler = self._scheduler
         with scheduler.lock:
-            values = list(map(operator.call, self._binders, args))
+            values = self._bind(args)
             if self._needs_room:
                 self._check_local_memory(sum(values[i].nbytes for i in self._locals))
             if geometry is None:
                 return scheduler.mark(queue, after)
-            return scheduler.submit(
-                runtime._launch, (self._loaded.handle, geometry, values), args, queue, after, 1
-            )
+            return scheduler.launch(self._handle, geometry, values, args, queue, after)
 
     def __repr__(self) -> str:
         return f"<Kernel {self.name} on {self._runtime.device.spec}>"

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any
 
 from gpurt.backend import Backend, Handle
 from gpurt.errors import ArgumentError, DeviceError, Forked
+from gpurt.grid import Geometry
 from gpurt.queue import After, Event, Queue
 
 if TYPE_CHECKING:
@@ -79,6 +80,23 @@ class Scheduler:
             self._latest[queue] = self.backend._mark(queue._handle, _handles(events))
         self._latest[queue] = event = primitive(queue._handle, *operands)
         self.launches += launches
+        return Event(self, event, event)
+
+    def launch(
+        self,
+        kernel: Handle,
+        geometry: Geometry,
+        values: Sequence[Any],
+        uses: Sequence[object],
+        queue: Queue | None,
+        after: After,
+    ) -> Event:
+        """`submit` for a launch, with a short way for the usual one."""
+        if queue is not None or after or self.recordings or self.closed:
+            return self.submit(self.backend._launch, (kernel, geometry, values), uses, queue, after, 1)
+        queue = self.default_queue
+        self._latest[queue] = event = self.backend._launch(queue._handle, kernel, geometry, values)
+        self.launches += 1
         return Event(self, event, event)
 
     def mark(self, queue: Queue | None, after: After) -> Event:

@@ -12,6 +12,8 @@ from gpurt.signature import Signature
 from gpurt_opencl.errors import code_of, failure
 from gpurt_opencl.memory import Memory
 
+_UNKNOWN = object()
+
 
 def native_kernel(program: _cl._Program, name: str) -> cl.Kernel:
     """pyopencl gives each kernel a calling wrapper that gpurt never uses, from a database in the user's
@@ -30,6 +32,8 @@ class _Instance(NamedTuple):
 
     native: cl.Kernel
     setters: tuple[tuple[int, Callable[[int, Any], None]], ...]
+    values: list[object]
+    """What each argument was last set to. Setting one costs a driver up to a microsecond."""
 
 
 class Launcher:
@@ -50,30 +54,35 @@ class Launcher:
     def native(self) -> cl.Kernel:
         return self._usual.native
 
-    def launch(self, queue: cl.CommandQueue, geometry: Geometry, values: Sequence[Any]) -> cl.Event:
+    def launch(
+        self,
+        queue: cl.CommandQueue,
+        geometry: Geometry,
+        values: Sequence[Any],
+        instance: _Instance | None = None,
+    ) -> cl.Event:
         size, local_size, offset = geometry
+        native, setters, held = instance or self._usual
         try:
-            native, setters = self._usual
             for index, setter in setters:
                 value = values[index]
-                if value is None:
-                    native = self._set_with_nulls(values)
-                    break
-                setter(index, value)
+                if value is not held[index] and (type(value) is not bytes or value != held[index]):
+                    if value is None:
+                        return self.launch(queue, geometry, values, self._instance_for(values))
+                    held[index] = _UNKNOWN  # Ctrl-C may come between any two of these lines.
+                    setter(index, value)
+                    held[index] = value
             return _cl.enqueue_nd_range_kernel(
                 queue, native, size, local_size, offset if any(offset) else None
             )
         except cl.Error as error:
             raise failure(code_of(error), f"launching kernel '{self._signature.name}'") from None
 
-    def _set_with_nulls(self, values: Sequence[Any]) -> cl.Kernel:
+    def _instance_for(self, values: Sequence[Any]) -> _Instance:
         nulls = tuple(index for index, value in enumerate(values) if value is None)
         if nulls not in self._with_nulls:
             self._with_nulls[nulls] = self._instance(nulls)
-        native, setters = self._with_nulls[nulls]
-        for index, setter in setters:
-            setter(index, values[index])
-        return native
+        return self._with_nulls[nulls]
 
     def _instance(self, nulls: tuple[int, ...]) -> _Instance:
         native: Any = native_kernel(self._program, self._signature.name)
@@ -89,4 +98,4 @@ class Launcher:
                 native.set_arg(index, None)
             else:
                 setters.append((index, by_space.get(parameter.address_space) or self._memory.setter(native)))
-        return _Instance(native, tuple(setters))
+        return _Instance(native, tuple(setters), [_UNKNOWN] * len(self._signature.parameters))

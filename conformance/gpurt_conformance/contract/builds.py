@@ -54,12 +54,12 @@ def half_arithmetic_works_or_is_refused_as_the_features_say(rt: Runtime) -> None
     source = "#pragma OPENCL EXTENSION cl_khr_fp16 : enable\n" + _GIVE.format(
         "half h = out[0] + 2048; out[0] = (half)(h + (half)3);"
     )
-    if "fp16" in rt.device.features:
-        holds(_given(rt.build(source), rt), [2052])
-    else:
-        with refused(UnsupportedError, "fp16") as caught:
-            rt.build(source)
-        equal(caught[0].feature, "fp16")
+    try:
+        program = rt.build(source)
+    except UnsupportedError as error:
+        equal((error.feature, "fp16" in rt.device.features), ("fp16", False))
+    else:  # A driver may take more than it lists, as NVIDIA's does. The result must be right all the same.
+        holds(_given(program, rt), [2052])
 
 
 @promise

@@ -1,0 +1,1 @@
+"""Programs that show the known failures with a driver alone. Each is run as a script."""
