@@ -118,5 +118,8 @@ def _judge(op: Op[...], result: NDArray[Any], values: Mapping[str, Any]) -> None
         mismatch = op.judge(result, values)
     except ArgumentError as error:
         raise Failure(str(error)) from None
+    except Exception as error:
+        error.add_note("in the operation's definition or bound, which take each case's arguments by name")
+        raise
     if mismatch is not None:
         raise Failure(str(mismatch))

@@ -5,9 +5,9 @@ and separate runs. A report holds no conclusions: `verdict` draws them, after an
 """
 
 import json
-import math
+import sys
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass, fields, is_dataclass
+from dataclasses import asdict, dataclass, fields, is_dataclass, replace
 from enum import StrEnum
 from pathlib import Path
 from typing import Any, Self, get_args, get_origin
@@ -155,13 +155,16 @@ class Report:
                 data = file.read(_MOST_BYTES + 1)
             if len(data) > _MOST_BYTES:
                 raise ValueError(f"a report may hold at most {_MOST_BYTES >> 20} MiB")
-            return cls.loads(data)
+            report = cls.loads(data)
         except OSError as error:
             raise ArgumentError(f"{path}: {error.strerror}") from None
         except (json.JSONDecodeError, UnicodeDecodeError, RecursionError) as error:
             raise ArgumentError(f"{path}: it is not whole JSON ({error}); write it with --json") from None
         except ValueError as error:
             raise ArgumentError(f"{path}: {error}") from None
+        # A run of nothing failed, and in a merge other runs' cells must not hide that.
+        empty = () if report.cells else (f"no case ran in {path}, so it shows nothing to work",)
+        return replace(report, errors=(*report.errors, *empty))
 
 
 def _union(groups: Iterable[Iterable[Any]]) -> tuple[Any, ...]:
@@ -190,6 +193,6 @@ def _typed(kind: Any, value: Any, where: str) -> Any:
         return value.encode(errors="replace").decode()  # JSON can hold lone surrogates; a page can't.
     if kind is bool and isinstance(value, bool):
         return value
-    if kind is float and isinstance(value, int | float) and 0 <= value < math.inf:
+    if kind is float and isinstance(value, int | float) and 0 <= value <= sys.float_info.max:
         return value
     raise ValueError(f"{where} is missing or malformed")

@@ -56,7 +56,7 @@ def run(
         raise KeyboardInterrupt
     if status == pytest.ExitCode.USAGE_ERROR:
         raise ArgumentError(complaints.getvalue().removeprefix("ERROR: ").strip())
-    return gatherer.report()
+    return gatherer.report(expected=settings.checks if remotes and not keywords else ())
 
 
 class _Gatherer:
@@ -72,7 +72,13 @@ class _Gatherer:
         self._done = 0
         self.interrupted = False
 
-    def report(self) -> Report:
+    def report(self, expected: Sequence[str]) -> Report:
+        """`expected` names checks that some machine must have."""
+        collected = {nodeid.partition("::")[2] for nodeid in self._order}
+        if not self._errors:
+            self._errors += [
+                f"no machine has a check called '{name}'" for name in expected if name not in collected
+            ]
         total = sum(self._totals.values())
         if self._done < total:
             self._errors.append(f"the run ended after {self._done} of its {total} checks")

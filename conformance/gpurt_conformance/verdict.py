@@ -52,7 +52,7 @@ def _unexpected_passes(report: Report) -> Iterator[str]:
 
 
 def _unserved(report: Report) -> Iterator[str]:
-    """Each operation and type must run on each device, and each variant somewhere."""
+    """Each operation and type must run on each device, and each variant must pass somewhere."""
     whole = {column.id for column in report.columns if not column.partial}
     variants: dict[str, bool] = {}
     types: dict[str, bool] = {}
@@ -60,8 +60,9 @@ def _unserved(report: Report) -> Iterator[str]:
         operation, variant, dtype = (*cell.row.split("/"), "", "")[:3]
         ran = cell.status is not Status.UNSUPPORTED
         if operation != CONTRACT:
-            subject = f"the variant '{variant}' of {operation} ran on no device"
-            variants[subject] = variants.get(subject, False) or ran
+            subject = f"the variant '{variant}' of {operation} passed on no device"
+            excused = cell.status is Status.KNOWN_FAILURE  # Any other failure speaks for itself.
+            variants[subject] = variants.get(subject, False) or (ran and not excused)
             if cell.column in whole:
                 subject = f"no variant of {operation} ran for {dtype} on {cell.column}"
                 types[subject] = types.get(subject, False) or ran
@@ -87,7 +88,7 @@ def _obstacle(report: Report, origin: Origin) -> str | None:
     checks = set(origin.checks)
     cells = [cell for cell in report.cells if cell.check in checks]
     if checks - {cell.check for cell in cells}:
-        return "only some of its cases were selected"
+        return "not all of its cases were run"
     if any(cell.status.failed for cell in cells):
         return "some of its cases failed"
     if checks - {cell.check for cell in cells if cell.status.passed}:

@@ -6,12 +6,15 @@ import importlib.util
 import json
 import os
 import sys
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
 from gpurt.atomic import replacing
+from gpurt.cli.terminal import kernel_output
 from gpurt.errors import ArgumentError
 
 if TYPE_CHECKING:
@@ -21,6 +24,7 @@ if TYPE_CHECKING:
 _PATH = click.Path(dir_okay=False, path_type=Path)
 _PIPED_WIDTH = 200
 _LONGEST_TIMEOUT = 24 * 3600
+_MOST_WORKERS = 1024
 
 
 @click.command("conformance", short_help="Check every runtime against the contract, and every operation.")
@@ -71,9 +75,7 @@ def command(
     from gpurt_conformance.verdict import Verdict
 
     outputs = [(path, form) for path, form in ((junit, junit_format), (html, page)) if path]
-    for path, _ in outputs:  # Found out now, this costs no run.
-        if not (path.parent.is_dir() and os.access(path.parent, os.W_OK)):
-            raise ArgumentError(f"{path} can't be written: {path.parent} is not a writable folder")
+    _check_targets([path for path, _ in outputs], inputs=[*map(Path, files), *known_files])
     failures = [failure for path in (known.SHIPPED, *known_files) for failure in known.read(path)]
     if not merge:
         report = _run(Settings(runtimes, options, files, checks, full, timeout), keywords, workers, remotes)
@@ -84,22 +86,43 @@ def command(
     report = known.applied(report, failures)
     verdict = Verdict.of(report, strict=strict)
 
-    stream = sys.stderr if as_json else sys.stdout
-    terminal.show(report, verdict, Console(file=stream, width=None if stream.isatty() else _PIPED_WIDTH))
-    if as_json:
-        click.echo(json.dumps(report.document() | {"verdict": vars(verdict)}))
+    # Files first, since a closed pipe ends the process. One that fails must not cost the other results.
+    unwritten = []
     for path, form in outputs:
         try:
             with replacing(path) as file:
                 file.write(form.render(report, verdict))
         except OSError as error:
-            raise ArgumentError(f"{path}: {error.strerror}") from None
+            unwritten.append(f"{path} was not written: {error.strerror}")
+    if unwritten:
+        verdict = replace(verdict, problems=(*verdict.problems, *unwritten), exit_status=2)
+    stream = sys.stderr if as_json else sys.stdout
+    terminal.show(report, verdict, Console(file=stream, width=None if stream.isatty() else _PIPED_WIDTH))
+    if as_json:
+        click.echo(json.dumps(report.document() | {"verdict": vars(verdict)}))
     click.get_current_context().exit(verdict.exit_status)
 
 
+def _check_targets(targets: Sequence[Path], inputs: Sequence[Path]) -> None:
+    """Found out now, a mistake costs no run and no file."""
+    taken = {Path(os.path.realpath(path)) for path in inputs}
+    for path in targets:
+        real = Path(os.path.realpath(path))
+        try:
+            if path.exists() and not path.is_file():
+                raise ArgumentError(f"{path} is a pipe or a device; a report needs a regular file")
+            if not (real.parent.is_dir() and os.access(real.parent, os.W_OK)):
+                raise ArgumentError(f"{path} can't be written: {real.parent} is not a writable folder")
+        except OSError as error:
+            raise ArgumentError(f"{path}: {error.strerror}") from None
+        if real in taken:
+            raise ArgumentError(f"{path} is named twice, and a report would replace it; name another file")
+        taken.add(real)
+
+
 def _run(settings: Settings, keywords: str, workers: str, remotes: tuple[str, ...]) -> Report:
-    if not (workers.isdecimal() or workers == "auto"):
-        raise click.UsageError(f"-n is {workers!r}; it must be a number, or auto")
+    if workers not in ("auto", *map(str, range(_MOST_WORKERS + 1))):
+        raise click.UsageError(f"-n is {workers!r}; it must be a number up to {_MOST_WORKERS}, or auto")
     if remotes and workers != "0":
         raise click.UsageError("-n and --tx don't mix; for 4 workers on a machine, write --tx '4*ssh=HOST'")
     if not 0 < settings.timeout <= _LONGEST_TIMEOUT:
@@ -124,10 +147,11 @@ def _run(settings: Settings, keywords: str, workers: str, remotes: tuple[str, ..
         redirect_stderr=False,
     ) as bar:
         task = bar.add_task("checks", total=None)
-        return session.run(
-            settings,
-            keywords=keywords,
-            workers=workers,
-            remotes=remotes,
-            progress=lambda done, total: bar.update(task, completed=done, total=total),
-        )
+        with kernel_output(to_stderr=True):  # Users' files are imported here, and may print from C.
+            return session.run(
+                settings,
+                keywords=keywords,
+                workers=workers,
+                remotes=remotes,
+                progress=lambda done, total: bar.update(task, completed=done, total=total),
+            )

@@ -70,7 +70,7 @@ def test_partial_runs_leave_the_kernels_unjudged_until_they_are_merged(untidy, t
     for variant in ("wide", "plain"):
         part = Run(f"-k mine/{variant} --runtime reference", **untidy)
         assert part.status == 0
-        assert "only some of its cases were selected" in part.gaps
+        assert "not all of its cases were run" in part.gaps
         (tmp_path / f"{variant}.json").write_text(part.stored)
     assert Run(f"--merge {tmp_path}/wide.json --strict").status == 1
     whole = Run(f"--merge {tmp_path}/wide.json {tmp_path}/plain.json")
@@ -89,7 +89,7 @@ def test_a_variant_that_a_device_cannot_run_is_unsupported_and_unproven(untidy):
     assert [(c["status"], c["detail"]) for c in run.cells(check="mine/wide")] == [
         ("unsupported", "shuffle")
     ] * 2
-    assert "the variant 'wide' of mine ran on no device" in run.gaps
+    assert "the variant 'wide' of mine passed on no device" in run.gaps
 
 
 def test_an_operation_that_does_not_load_fails(untidy):

@@ -65,10 +65,14 @@ def test_a_runtime_is_missing_only_if_no_worker_has_it(machines):
     assert {problem.split()[0] for problem in run.report["verdict"]["problems"]} == {"opencl:nonesuch"}
 
 
-def test_a_worker_that_cannot_be_reached_fails_the_run():
-    with socket.socket() as deaf:
-        deaf.bind(("127.0.0.1", 0))
-        run = Run(f"{SAXPY} --tx socket=127.0.0.1:{deaf.getsockname()[1]}")
+def test_a_check_that_no_machine_has_fails_the_run():
+    run = Run(f"{SAXPY} --tx popen --runtime reference:default --check saxpy/default/float32/1 --check typo")
+    assert (run.status, run.statuses()) == (1, ["pass"])
+    assert run.problems == "no machine has a check called 'typo'"
+
+
+def test_a_worker_that_cannot_be_started_fails_the_run(tmp_path):
+    run = Run(f"{SAXPY} --tx popen//python={tmp_path}/absent")
     assert run.status == 1
     assert "check each --tx" in run.problems
 

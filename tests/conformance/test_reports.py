@@ -1,12 +1,16 @@
 """Reports: their stored form, their merging, known failures, and what the command makes of them."""
 
+import errno
 import json
+import os
 from html.parser import HTMLParser
 from pathlib import Path
+from unittest.mock import Mock
 from xml.etree import ElementTree
 
 import pytest
 
+from gpurt_conformance.formats import junit
 from gpurt_conformance.report import Absence, Cell, Column, Report, Status
 from tests.command import in_process
 from tests.conformance.runs import SAXPY, Run
@@ -41,9 +45,16 @@ def merge(tmp_path, monkeypatch, capfd):
 
 def test_a_stored_report_of_version_1_is_read():
     stored = Report.read(Path(__file__).with_name("report-1.json"))
-    assert [cell.status for cell in stored.cells] == [Status.PASS] * 6
+    assert {cell.status for cell in stored.cells} == set(Status)
     assert stored.origins[0].launched == ("saxpy.cl:saxpy",)
-    assert Report.loads(json.dumps(stored.document())) == stored
+    assert stored.absent == (Absence("desk", "cuda", "no driver", asked=True),)
+
+
+def test_a_stored_report_of_version_1_keeps_every_fact_and_its_verdict_through_a_merge(merge):
+    text = Path(__file__).with_name("report-1.json").read_text()
+    stored, again = json.loads(text), merge(text, options="--json --html out.html --junit out.xml").json
+    assert again.pop("verdict")["exit_status"] == stored.pop("verdict")["exit_status"]
+    assert again == stored  # Keys may be added: then compare those of the sample, and leave it as it is.
 
 
 @pytest.mark.parametrize(
@@ -71,6 +82,27 @@ def test_machines_become_columns_and_a_failure_is_never_merged_away(merge):
         assert " ".join(outcome.out.split("\n")[2].split()) == "op/v/float32 1 fail, 1 pass 1 pass"
 
 
+def test_a_run_of_nothing_is_not_merged_away(merge):
+    outcome = merge(report(Status.PASS), Report())
+    assert outcome.status == 1
+    assert "no case ran in 1.json" in outcome.out
+
+
+def test_a_variant_with_only_known_failures_is_unproven(merge):
+    outcome = merge(report(Status.KNOWN_FAILURE), options="--strict")
+    assert outcome.status == 1
+    assert "the variant 'v' of op passed on no device" in outcome.out
+
+
+def test_a_file_that_cannot_be_written_costs_neither_the_json_nor_the_other_file(merge, monkeypatch):
+    monkeypatch.setattr(junit, "render", Mock(side_effect=OSError(errno.ENOSPC, "no space")))
+    outcome = merge(report(Status.PASS), options="--json --junit out.xml --html out.html")
+    assert outcome.status == outcome.json["verdict"]["exit_status"] == 2
+    assert outcome.json["verdict"]["problems"] == ["out.xml was not written: no space"]
+    assert len(outcome.json["cells"]) == 1
+    assert sorted(path.name for path in Path().iterdir()) == ["0.json", "out.html"]
+
+
 def test_a_missing_runtime_stays_missing_in_a_merge(merge):
     lacking = report(Status.PASS, absent=(Absence("desk", "cuda", "no driver", asked=True),))
     assert merge(lacking, report(Status.PASS)).status == 3
@@ -84,6 +116,7 @@ def test_a_missing_runtime_stays_missing_in_a_merge(merge):
         (lambda text: "[]", "not a report"),
         (lambda text: text.replace('"version": 1', '"version": 2'), "its version is 2"),
         (lambda text: text.replace('"pass"', '"fine"'), "'status' is missing or malformed"),
+        (lambda text: text.replace("0.0", "9" * 400), "'seconds' is missing or malformed"),
         (lambda text: text.replace('"id": "', '"id": "other '), "which it lacks"),
     ],
 )
@@ -152,7 +185,11 @@ def test_the_page_is_self_contained_and_keeps_a_drivers_text_as_text(merge):
         ("raises.py", "raises.py:2: importing it raised ZeroDivisionError"),
         ("--check nonesuch", "no check is called"),
         ("--html absent/page.html", "not a writable folder"),
+        ("--html pipe", "a pipe or a device"),
+        ("raises.py --html ./raises.py", "named twice"),
+        ("--html out --junit out", "named twice"),
         ("-n many", "must be a number"),
+        ("-n 5000", "must be a number up to"),
         ("-n 2 --tx popen", "don't mix"),
         ("--timeout 0", "positive"),
         ("--option svm", "NAME=VALUE"),
@@ -162,6 +199,7 @@ def test_the_page_is_self_contained_and_keeps_a_drivers_text_as_text(merge):
 def test_bad_usage_is_refused_before_anything_runs(tmp_path, monkeypatch, capfd, line, words):
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(tmp_path)  # So that what loading a file adds to the path is undone.
+    os.mkfifo("pipe")
     Path("empty.py").touch()
     Path("raises.py").write_text("\n1 / 0")
     outcome = in_process(f"conformance {line}", capfd)
@@ -172,6 +210,14 @@ def test_bad_usage_is_refused_before_anything_runs(tmp_path, monkeypatch, capfd,
 def test_without_pytest_the_command_names_the_extra(python):
     code = "import sys; sys.modules['pytest'] = None; from gpurt.cli import main; main(['conformance'])"
     assert "gpurt[test]" in python(code, status=2).stderr
+
+
+def test_what_a_users_file_prints_stays_out_of_the_json(tmp_path):
+    (tmp_path / "loud.py").write_text("import os\nprint('one')\nos.write(1, b'two')\n1 / 0")
+    run = Run(f"{tmp_path}/loud.py")
+    assert (run.status, run.report["ok"]) == (2, False)
+    assert "one" in run.text
+    assert "two" in run.text
 
 
 def test_selecting_nothing_or_a_missing_runtime_fails():
