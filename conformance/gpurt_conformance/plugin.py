@@ -35,6 +35,8 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
 @pytest.fixture(scope="session")
 def runtime(request: pytest.FixtureRequest) -> Iterator[gpurt.Runtime]:
     """Each device in turn, open for the whole session. One that can't be opened is an error, not a skip."""
+    if not hasattr(request, "param"):
+        pytest.fail("name `runtime` as an argument; it can't be requested while a test runs", pytrace=False)
     try:
         opened = gpurt.open(request.param)
     except gpurt.RuntimeUnavailable as error:

@@ -50,3 +50,10 @@ def test_a_suite_that_does_not_opt_in_keeps_the_option_for_itself(suite, tmp_pat
     (tmp_path / "conftest.py").write_text("def pytest_addoption(parser):\n    parser.addoption('--runtime')")
     process, _ = suite("--runtime", "its own", "--collect-only")
     assert process.returncode == 0, process.stderr
+
+
+def test_asking_for_the_fixture_too_late_says_what_to_do(suite, tmp_path):
+    (tmp_path / "test_mine.py").write_text("def test_late(request):\n    request.getfixturevalue('runtime')")
+    process, _ = suite()
+    assert process.returncode == 1
+    assert "name `runtime` as an argument" in process.stdout
