@@ -11,6 +11,9 @@ from numpy.typing import DTypeLike
 
 from gpurt import Buffer, Grid, Program, Queue, Runtime
 
+LONGEST_AXIS = 2**31 - 2**10
+"""Kernels count rows and columns in `int`, up to the end of the last tile."""
+
 _INCLUDE = Path(__file__).with_name("_include")
 _C_TYPES = {np.dtype(np.float32): "float", np.dtype(np.float16): "half", np.dtype(np.int32): "int"}
 

@@ -3,9 +3,11 @@
 import numbers
 import struct
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from gpurt import ArgumentError, Buffer
 
@@ -35,7 +37,8 @@ def check_buffers(operation: str, dtypes: Sequence[np.dtype[Any]], **buffers: ob
 
 
 def check_output(operation: str, out: Buffer, shape: tuple[int, ...], **inputs: Buffer) -> None:
-    if out.shape != shape:
+    """A single value may also go to a vector of one, as positions and ids are kept."""
+    if out.shape != shape and (shape, out.shape) != ((), (1,)):
         raise ArgumentError(f"{operation}: out has shape {out.shape}, but the result has {shape}")
     for name, buffer in inputs.items():
         if out.overlaps(buffer):
@@ -102,6 +105,15 @@ def as_int32(operation: str, name: str, value: object) -> int:
     if not -(2**31) <= value < 2**31:
         raise ArgumentError(f"{operation}: {name} is {value}; it must fit an int32")
     return int(value)
+
+
+def as_dtype(operation: str, value: DTypeLike, allowed: Sequence[np.dtype[Any]]) -> np.dtype[Any]:
+    # numpy parses a text with a comma as Python.
+    with suppress(TypeError, ValueError, SyntaxError):
+        if np.dtype(value) in allowed:
+            return np.dtype(value)
+    *others, last = map(str, allowed)
+    raise ArgumentError(f"{operation}: dtype is {value!r}; it must be {', '.join(others)} or {last}")
 
 
 def as_axis(operation: str, value: object, ndim: int) -> int:

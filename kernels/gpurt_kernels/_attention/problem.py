@@ -5,11 +5,9 @@ from pathlib import Path
 from typing import Self
 
 from gpurt import ArgumentError, Buffer, Program, Variant
-from gpurt_kernels._launching import build
+from gpurt_kernels._launching import LONGEST_AXIS, build
 from gpurt_kernels._operands import FLOATS, as_counter, as_flag, as_float32, check_operands, result_buffer
 from gpurt_kernels._tasks import are_aligned
-
-_MOST = 2**31 - 2**10  # Kernels count keys, queries and columns in `int`, up to the end of the last tile.
 
 
 @dataclass(frozen=True)
@@ -91,8 +89,8 @@ def _check_shapes(q: Buffer, k: Buffer, v: Buffer) -> None:
     (tokens, heads, dim), kv_heads = q.shape, k.shape[1]
     if heads and (not kv_heads or heads % kv_heads):
         raise ArgumentError(f"attention: q has {heads} heads, which must be a multiple of k's {kv_heads}")
-    if max(tokens * heads, len(k), dim) > _MOST:
+    if max(tokens * heads, len(k), dim) > LONGEST_AXIS:
         raise ArgumentError(
             f"attention: q has shape {q.shape} and k {k.shape}; "
-            f"tokens times heads, the capacity and dim may each be at most {_MOST}"
+            f"tokens times heads, the capacity and dim may each be at most {LONGEST_AXIS}"
         )

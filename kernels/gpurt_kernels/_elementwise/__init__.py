@@ -10,6 +10,7 @@ from gpurt_kernels._elementwise.launch import broadcast, launch
 from gpurt_kernels._operands import (
     FLOATS,
     NUMBERS,
+    as_dtype,
     as_flag,
     as_float32,
     as_int32,
@@ -75,12 +76,7 @@ def _cast(
 ) -> Buffer:
     """x as float32, float16 or int32. Floats become integers toward zero, saturating, and NaN becomes 0."""
     check_buffers("cast", NUMBERS, x=x, **({} if out is None else {"out": out}))
-    try:
-        target = np.dtype(dtype)
-    except (TypeError, ValueError):
-        target = np.dtype(object)
-    if target not in NUMBERS:
-        raise ArgumentError(f"cast: dtype is {dtype!r}; it must be float32, float16 or int32")
+    target = as_dtype("cast", dtype, NUMBERS)
     if out is None:
         out = x.runtime.empty(x.shape, target)
     elif out.dtype != target:

@@ -1,17 +1,15 @@
 """Rows of a table, by their ids."""
 
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from gpurt import After, ArgumentError, Buffer, Op, Queue
 from gpurt_kernels._embedding import cases, definition
-from gpurt_kernels._launching import build, parts, strided_grid
-from gpurt_kernels._operands import FLOATS, check_buffers, check_output
+from gpurt_kernels._launching import LONGEST_AXIS, build, parts, strided_grid
+from gpurt_kernels._operands import FLOATS, as_dtype, check_buffers, check_output
 from gpurt_kernels._weights.device import DeviceWeights, check_weights, decoder, kernel_arguments
-from gpurt_kernels._weights.formats import LONGEST_AXIS
 from gpurt_kernels._weights.host import QuantizedWeights
 from gpurt_kernels._weights.reading import read_tensor
 
@@ -43,7 +41,8 @@ def _embedding(
         _check_plain(table, ids)
         macro, inputs = "WEIGHTS_PLAIN", {"ids": ids, "table": table}
         arguments = (table, table.dtype == np.float16, *table.shape)
-    shape, wanted = (*ids.shape, table.shape[1]), None if dtype is None else _float_type(dtype)
+    shape = (*ids.shape, table.shape[1])
+    wanted = None if dtype is None else as_dtype("embedding", dtype, FLOATS)
     if out is None:
         out = runtime.empty(shape, wanted or (table.dtype if isinstance(table, Buffer) else np.float32))
     else:
@@ -66,15 +65,6 @@ def _check_plain(table: Buffer, ids: Buffer) -> None:
         raise ArgumentError(
             f"embedding: table is {table.shape}; it must be a matrix, each axis up to {LONGEST_AXIS}"
         )
-
-
-def _float_type(dtype: DTypeLike) -> np.dtype[Any]:
-    try:
-        if np.dtype(dtype) in FLOATS:
-            return np.dtype(dtype)
-    except (TypeError, ValueError, SyntaxError):
-        pass
-    raise ArgumentError(f"embedding: dtype is {dtype!r}; it must be float32 or float16")
 
 
 embedding = Op(

@@ -4,9 +4,8 @@ from dataclasses import dataclass
 from typing import Self
 
 from gpurt import ArgumentError, Buffer
+from gpurt_kernels._launching import LONGEST_AXIS
 from gpurt_kernels._operands import FLOATS, as_flag, as_float32, check_buffers, scaled_result
-
-_LONGEST_AXIS = 2**31 - 2**10  # Kernels count rows in `int`, up to the end of the last tile.
 
 
 @dataclass(frozen=True)
@@ -70,9 +69,9 @@ def _operand(name: str, buffer: Buffer, along_k: bool) -> Operand:
         raise ArgumentError(
             f"gemm: {name} has shape {buffer.shape}; it must be a matrix or a batch of them, so reshape it"
         )
-    if max(buffer.shape) > _LONGEST_AXIS:
+    if max(buffer.shape) > LONGEST_AXIS:
         raise ArgumentError(
-            f"gemm: {name} has shape {buffer.shape}; no axis may be longer than {_LONGEST_AXIS}"
+            f"gemm: {name} has shape {buffer.shape}; no axis may be longer than {LONGEST_AXIS}"
         )
     rows, columns = buffer.shape[-2:]
     return Operand(buffer, rows, columns, True) if along_k else Operand(buffer, columns, rows, False)

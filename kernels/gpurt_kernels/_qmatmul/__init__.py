@@ -24,7 +24,7 @@ def _qmatmul(
     after: After = (),
     variant: str | None = None,
 ) -> Buffer:
-    """out = alpha x weights^T + beta out, for x [M, K] or [K] and quantized weights [N, K].
+    """out = alpha x weights^T + beta out, for x [..., K] and quantized weights [N, K].
 
     With `activations="int8"`, each group of x is first quantized. As in BLAS, `out` is not read when
     beta is 0, and x does not count when alpha is 0.

@@ -1,15 +1,15 @@
 """A call of qmatmul, checked and put in the terms that every variant uses."""
 
+import math
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 
 from gpurt import ArgumentError, Buffer
-from gpurt_kernels._launching import has_aligned_rows
+from gpurt_kernels._launching import LONGEST_AXIS, has_aligned_rows
 from gpurt_kernels._operands import FLOATS, as_float32, check_buffers, check_output
 from gpurt_kernels._weights.device import DeviceWeights, check_weights
-from gpurt_kernels._weights.formats import LONGEST_AXIS
 
 _ACTIVATIONS = ("float", "int8")
 
@@ -44,11 +44,11 @@ class Problem:
             raise ArgumentError(f'qmatmul: activations is {activations!r}; it must be "float" or "int8"')
         alpha, beta = as_float32("qmatmul", "alpha", alpha), as_float32("qmatmul", "beta", beta)
         n, k = weights.shape
-        if x.shape[-1:] != (k,) or x.ndim > 2:
+        if x.shape[-1:] != (k,):
             raise ArgumentError(
-                f"qmatmul: x has shape {x.shape} and the weights {weights.shape}; x must be [M, {k}] or [{k}]"
+                f"qmatmul: x has shape {x.shape} and the weights {weights.shape}; x must be [..., {k}]"
             )
-        m, shape = len(x) if x.ndim == 2 else 1, (*x.shape[:-1], n)
+        m, shape = math.prod(x.shape[:-1]), (*x.shape[:-1], n)
         if m > LONGEST_AXIS:
             raise ArgumentError(f"qmatmul: x has {m} rows; it may have at most {LONGEST_AXIS}")
         if out is not None:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpurt import ArgumentError
-from gpurt_kernels._launching import parts
+from gpurt_kernels._launching import LONGEST_AXIS, parts
 
 Bytes: TypeAlias = NDArray[np.uint8]
 
@@ -17,7 +17,6 @@ BLOCK = 32
 OSV_ROWS = 32
 """The rows that int4 interleaves."""
 GROUP_SIZES = (32, 64, 128)
-LONGEST_AXIS = 2**31 - 2**10  # Kernels count rows and columns in `int`, up to the end of the last tile.
 
 _WEIGHTS_AT_ONCE = 1 << 20
 

@@ -4,10 +4,11 @@ import math
 import os
 import zlib
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 import gpurt
 from gpurt import ArgumentError, Runtime
@@ -87,11 +88,10 @@ class QuantizedWeights:
 
     @classmethod
     def from_osv32(
-        cls, data: ArrayLike | bytes, scales: ArrayLike, shape: tuple[int, int], group_size: int
+        cls, data: ArrayLike | bytes, scales: ArrayLike | bytes, shape: tuple[int, int], group_size: int
     ) -> Self:
-        """int4 weights from a copy of what `to_osv32` gives."""
-        raw = np.frombuffer(data, np.uint8) if isinstance(data, bytes | bytearray | memoryview) else data
-        return cls("int4", shape, group_size, np.array(raw), np.array(scales))
+        """int4 weights from a copy of what `to_osv32` gives, as arrays or as their bytes."""
+        return cls("int4", shape, group_size, _copied(data, np.uint8), _copied(scales, "<f2"))
 
     @classmethod
     def from_gguf(cls, tensor: Any) -> Self:
@@ -101,6 +101,8 @@ class QuantizedWeights:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes a `.safetensors` file, whole or not at all."""
+        if isinstance(path, str | os.PathLike) and Path(path).suffix.lower() != ".safetensors":
+            raise ArgumentError(f"{path}: quantized weights are saved as .safetensors; use that suffix")
         gpurt.save(path, self._arrays(), {VERSION_KEY: _VERSION, **self._description()})
 
     @classmethod
@@ -165,6 +167,14 @@ class QuantizedWeights:
                 f"of {given.dtype}; check the shape, the group size and the type"
             )
         return np.ascontiguousarray(given, dtype).reshape(shape)
+
+
+def _copied(values: ArrayLike | bytes, dtype: DTypeLike) -> NDArray[Any]:
+    """Raw bytes are read as `dtype` if they are a whole number of them. The caller checks the type."""
+    if not isinstance(values, bytes | bytearray | memoryview):
+        return np.array(values)
+    raw = np.frombuffer(bytearray(values), np.uint8)
+    return raw if raw.size % np.dtype(dtype).itemsize else raw.view(dtype)
 
 
 def float_runs(weights: QuantizedWeights) -> Iterator[tuple[slice, NDArray[np.float32], NDArray[np.float32]]]:

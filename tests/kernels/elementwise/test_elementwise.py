@@ -52,6 +52,7 @@ def test_a_float32_input_is_not_narrowed_for_a_float16_out(rt):
         (lambda f, i: ops.scale(i, 2**31), "must fit an int32"),
         (lambda f, i: ops.scale(f, "2"), "must be a number"),
         (lambda f, i: ops.cast(f, np.float64), "must be float32, float16 or int32"),
+        (lambda f, i: ops.cast(f, "half,("), "must be float32, float16 or int32"),
         (lambda f, i: ops.cast(f, "no such type"), "must be float32, float16 or int32"),
         (lambda f, i: ops.cast(f, np.float16, out=i), "out holds int32, but dtype is float16"),
     ],

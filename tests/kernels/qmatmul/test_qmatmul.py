@@ -119,7 +119,7 @@ def test_a_remembered_call_keeps_no_weights_alive(rt):
     ("change", "message"),
     [
         (lambda rt, x, w: {"x": np.ones((8, 8), np.float32)}, "x is a ndarray"),
-        (lambda rt, x, w: {"x": rt.zeros((8, 7))}, r"x must be \[M, 8\]"),
+        (lambda rt, x, w: {"x": rt.zeros((8, 7))}, r"x must be \[\.\.\., 8\]"),
         (lambda rt, x, w: {"x": rt.zeros((8, 8), np.int32)}, "x holds int32"),
         (lambda rt, x, w: {"weights": quantize(np.ones((8, 8)))}, r"pass weights.to\(rt\)"),
         (lambda rt, x, w: {"weights": x}, r"pass quantize\(array\).to\(rt\)"),
@@ -142,3 +142,13 @@ def test_a_mistake_is_named_even_after_a_good_call(rt, change, message):
     qmatmul(**good)
     with pytest.raises(ArgumentError, match=message):
         qmatmul(**good | change(rt, x, weights))
+
+
+@pytest.mark.parametrize("activations", ["float", "int8"])
+@pytest.mark.parametrize("leading", [(2, 3), (1, 1, 1), (2, 0)])
+def test_leading_axes_of_x_are_all_tokens(rt, leading, activations):
+    rng = np.random.default_rng(0)
+    x, weights = rng.standard_normal((*leading, 36), np.float32), quantize(rng.standard_normal((5, 36)))
+    result = qmatmul(rt.upload(x), weights.to(rt), activations=activations).read()
+    assert result.shape == (*leading, 5)
+    assert qmatmul.judge(result, {"x": x, "weights": weights, "activations": activations}) is None

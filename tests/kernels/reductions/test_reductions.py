@@ -80,3 +80,12 @@ def test_the_cases_reject_a_mutant(rt, monkeypatch, tmp_path, op, old, new, dtyp
 def test_bad_arguments_are_refused(rt, call, complaint):
     with pytest.raises(gpurt.ArgumentError, match=complaint):
         call(rt.zeros((2, 4)))
+
+
+def test_a_single_value_may_go_to_a_vector_of_one(rt):
+    x, token, total = rt.upload(np.float32([1, 5, 2])), rt.empty(1, np.int32), rt.empty(1)
+    assert ops.argmax(x, out=token).read().tolist() == [1]
+    assert ops.sum(x, out=total).read().tolist() == [8]
+    assert ops.dot(x, x, out=total).read().tolist() == [30]
+    with pytest.raises(gpurt.ArgumentError, match="out has shape"):
+        ops.sum(x, out=rt.empty(2))

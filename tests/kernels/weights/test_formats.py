@@ -46,7 +46,7 @@ def test_int4_is_osv32_byte_for_byte(n, k, group):
     np.testing.assert_array_equal(weights.to_osv32()[0], data, strict=True)
     np.testing.assert_array_equal(weights.to_osv32()[1], scales, strict=True)
     np.testing.assert_array_equal(weights.dequantize(), values, strict=True)
-    again = QuantizedWeights.from_osv32(data.tobytes(), scales, (n, k), group)
+    again = QuantizedWeights.from_osv32(data.tobytes(), scales.tobytes(), (n, k), group)
     np.testing.assert_array_equal(again.dequantize(), values)
 
 
@@ -135,6 +135,8 @@ _BYTES, _SCALES = np.zeros(512, np.uint8), np.ones(32, np.float16)
         (lambda: QuantizedWeights.from_osv32(_BYTES, _SCALES, (32, 32), 64), "have 1,024 bytes .* not 512"),
         (lambda: QuantizedWeights.from_osv32(_BYTES, np.ones(32), (32, 32), 32), "not 32 of float64"),
         (lambda: QuantizedWeights.from_osv32(_BYTES, _SCALES * np.inf, (32, 32), 32), "not finite"),
+        (lambda: QuantizedWeights.from_osv32(_BYTES, bytes(63), (32, 32), 32), "not 63 of uint8"),
+        (lambda: quantize(np.ones((2, 2))).save("weights.npz"), "saved as .safetensors"),
         (lambda: QuantizedWeights.from_gguf("model.gguf"), "GGUFReader"),
     ],
 )
