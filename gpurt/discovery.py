@@ -126,8 +126,10 @@ def open(spec: str | None = None, **options: Any) -> Runtime:
 def _load(name: str) -> type[Runtime]:
     point = registered("gpurt.runtimes")[name]
     runtime = point.load()
-    if not (isinstance(runtime, type) and issubclass(runtime, Runtime)) or inspect.isabstract(runtime):
-        raise RuntimeUnavailable(f"{point.value} is not a gpurt.Runtime with all its primitives; update it")
+    if not (isinstance(runtime, type) and issubclass(runtime, Runtime)):
+        raise RuntimeUnavailable(f"{point.value} is not a gpurt.Runtime; mend its entry point")
+    if lacking := sorted(runtime.__abstractmethods__):
+        raise RuntimeUnavailable(f"{point.value} lacks the primitives {', '.join(lacking)}; update it")
     version = getattr(runtime, "interface_version", None)
     if version != INTERFACE_VERSION:
         raise RuntimeUnavailable(

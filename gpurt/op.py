@@ -86,6 +86,10 @@ class Op(Generic[P]):
         wide = {name: _widened(value) for name, value in values.items() if name not in PLUMBING}
         with np.errstate(all="ignore"):
             expected = np.asarray(self.definition(**wide))
+            if expected.dtype.kind not in "biufc":
+                raise ArgumentError(
+                    f"the definition of '{self.name}' must return numbers, not {expected.dtype}"
+                )
             if self.bound is not None:
                 bound = np.asarray(self.bound(**wide), np.float64)
             else:

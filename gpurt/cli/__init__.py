@@ -66,6 +66,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
         except OSError as error:
             click.echo(f"error: {error.filename or 'standard output'}: {error.strerror}", err=True)
             status = 2
+            if error.filename and "--json" in words:
+                terminal.print_json(terminal.failure(gpurt.ArgumentError(str(error))))
             os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # Python would try the same write again on exit.
         except click.Abort:
             # A kernel may still be running, and can't be stopped: leave without waiting for it.

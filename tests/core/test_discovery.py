@@ -92,14 +92,22 @@ def test_the_environment_gives_the_default(install, monkeypatch):
         ("broken", "No module named 'nowhere'"),
         ("future", "interface version is 99"),
         ("odd", "not a gpurt.Runtime"),
+        ("bare", "lacks the primitives _allocate, _compile"),
         ("busy", "it is busy"),
     ],
 )
 def test_a_named_runtime_that_is_missing_never_falls_back(install, spec, message):
-    install(plain="Plain", broken="nowhere:Runtime", future="Future", odd="os:getcwd", busy="Unopenable")
+    install(
+        plain="Plain",
+        broken="nowhere:Runtime",
+        future="Future",
+        odd="os:getcwd",
+        busy="Unopenable",
+        bare="gpurt:Runtime",
+    )
     with pytest.raises(gpurt.RuntimeUnavailable, match=message):
         gpurt.open(spec)
-    assert [each.name for each in discovery.survey().missing] == ["broken", "future", "odd"]
+    assert [each.name for each in discovery.survey().missing] == ["broken", "future", "odd", "bare"]
 
 
 def test_auto_falls_to_the_reference_and_says_why(install):

@@ -83,3 +83,8 @@ def test_the_first_variant_that_suits_the_device_is_chosen():
     assert error.value.feature == "mma"
     with pytest.raises(gpurt.ArgumentError, match="matrix, wide"):
         Variant.choose(variants, devices["amd"], "fast")
+
+
+def test_a_definition_that_returns_nothing_is_named():
+    with pytest.raises(gpurt.ArgumentError, match="definition of 'lazy' must return numbers"):
+        Op("lazy", print, definition=lambda: None, cases=[]).judge(np.zeros(1), {})
