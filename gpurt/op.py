@@ -59,7 +59,7 @@ class Op(Generic[P]):
         if not (isinstance(name, str) and name and callable(run) and callable(definition)):
             raise ArgumentError("an Op takes a name, a function on buffers and its definition in numpy")
         functools.update_wrapper(self, run, updated=())
-        self.name = name
+        self.name = self.__name__ = self.__qualname__ = name
         self.run = run
         self.definition = definition
         self.cases = tuple(cases)

@@ -66,8 +66,18 @@ def _check_kind(parameter: Parameter, text: str, value: object) -> None:
 
 
 def for_op(op: Op[...], name: str, value: Any) -> Any:
-    if isinstance(value, list):
-        return [for_op(op, name, each) for each in value]
+    """An operation's cases show what kind of value each parameter takes."""
+    examples = [case.arguments[name] for case in op.cases if case.arguments.get(name) is not None]
+    if examples and all(isinstance(each, tuple) for each in examples) and isinstance(value, int):
+        return (value,)
+    if isinstance(value, list) or (examples and all(isinstance(each, list) for each in examples)):
+        return [_one_for_op(op, name, each) for each in (value if isinstance(value, list) else [value])]
+    if name in op.readers and name not in op.dtypes and not isinstance(value, File | str):
+        raise ArgumentError(f"{op.name} takes {name} only from a file, such as `gpurt quantize` writes")
+    return _one_for_op(op, name, value)
+
+
+def _one_for_op(op: Op[...], name: str, value: Any) -> Any:
     if isinstance(value, str) and (name in op.dtypes or name in op.readers):
         value = File(*values.split_key(value))
     if isinstance(value, int | float | tuple) and all(

@@ -195,3 +195,14 @@ def test_odd_standard_streams_give_no_traceback(cli, redirect, status):
     line = f"'{sys.executable}' -m gpurt run gemm a=a.npy b=b.npy {redirect}"
     process = subprocess.run(line, shell=True, capture_output=True, text=True, check=False)
     assert (process.returncode, "Traceback" in process.stderr) == (status, False)
+
+
+def test_one_value_serves_where_an_operation_takes_several(cli):
+    assert "out: float32 (48, 32)" in cli("run concat buffers=a.npy axis=0").out
+    assert "out: float32 (96, 32)" in cli("run concat buffers=a.npy,a.npy axis=0").out
+    assert "out: float32 (3,)" in cli("run transpose x=zeros:float32:3 axes=0").out
+
+
+def test_weights_come_from_a_file_and_a_plain_table_need_not(cli):
+    assert "gpurt quantize" in cli("run qmatmul x=a.npy weights=random:float32:8x32").err
+    assert cli("run embedding table=random:float32:8x32 ids=zeros:int32:2").status == 0

@@ -25,9 +25,10 @@ kernel.launch(grid, x, 1).wait()
 
 def test_a_source_that_the_front_end_refuses_still_runs(driver):
     source = """
-        #if __has_builtin(__builtin_bitreverse32)
-        typedef struct { int value; } box;
+        #ifdef __GPURT_ITEM_COPIES__
+        #error only the front end defines that
         #endif
+        typedef struct { int value; } box;
         kernel void k(global int *x, box b) { *x = b.value; }
     """
     out = driver.zeros(1, np.int32)
@@ -111,7 +112,7 @@ def test_nvidias_limits_follow_from_its_verbose_log():
 
 
 BRANCHES = """
-#if defined(__OPENCL_VERSION__) && __OPENCL_VERSION__ > {version}
+#if {condition}
 typedef int T;
 #else
 typedef float T;
@@ -124,9 +125,9 @@ kernel void k(global float *x, T a, mode m, global S *s, global struct {{ int i;
 
 def test_a_typedef_that_hangs_on_a_drivers_macro_is_never_taken_wrongly(driver):
     out = driver.zeros(1, np.float32)
-    agreed = driver.build(BRANCHES.format(version=999)).kernel("k")
+    agreed = driver.build(BRANCHES.format(condition="__OPENCL_VERSION__ > 999")).kernel("k")
     assert [each.layout.size for each in agreed.parameters[:4]] == [4, 4, 4, 48]
-    disputed = driver.build(BRANCHES.format(version=120)).kernel("k")
+    disputed = driver.build(BRANCHES.format(condition="!defined(__GPURT_ITEM_COPIES__)")).kernel("k")
     with pytest.raises(gpurt.ArgumentError, match="can't resolve that type"):
         disputed.launch(ONE, out, 3, 0, None, None)
     disputed.launch(ONE, out, np.int32(3), np.int32(0), None, None)
