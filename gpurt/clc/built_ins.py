@@ -12,7 +12,7 @@ from typing import cast
 from gpurt.clc import composites, tree
 from gpurt.clc.conversions import constant, converted, is_float, lanes_of, with_element
 from gpurt.clc.dialect import LANES
-from gpurt.clc.primitives import PRIMITIVES, Family
+from gpurt.clc.primitives import GLOBAL_FENCE, LOCAL_FENCE, PRIMITIVES, Family
 from gpurt.clc.scope import Scope
 from gpurt.clc.tokens import unsupported
 from gpurt.clc.tree import Expression, Position
@@ -160,6 +160,12 @@ def _fence(name: str, site: Site) -> Expression:
     return fence
 
 
+def _get_fence(site: Site) -> Expression:
+    """Private memory needs no fence, so any valid flag serves for it."""
+    local = tree.Primitive(Pointer(VOID, "local"), site.at, "to_local", site.arguments)
+    return tree.Conditional(site.type, site.at, local, site.number(LOCAL_FENCE), site.number(GLOBAL_FENCE))
+
+
 def _copy(site: Site) -> Expression:
     target, source, count, *strides, event = site.arguments
     one = constant(ULONG, 1, site.at)
@@ -217,6 +223,7 @@ _BY_FAMILY: dict[Family, Callable[[str, Site], Expression]] = {
     Family.WORK_ITEM: _as_given,
     Family.FLOAT: _lane_by_lane,
     Family.INTEGER: _lane_by_lane,
+    Family.GENERIC: _as_given,
     Family.ATOMIC: _as_given,
     Family.FENCE: _fence,
     Family.COLLECTIVE: _as_given,
@@ -251,6 +258,7 @@ def _table() -> dict[str, Lowering]:
         "__gpurt_copy_async": partial(_as_given, "item_copy"),
         "__gpurt_copy_commit": partial(_as_given, "item_copy_commit"),
         "__gpurt_copy_wait": partial(_as_given, "item_copy_wait"),
+        "get_fence": _get_fence,
         "prefetch": _nothing,
         "printf": _printf,
         "__builtin_expect": lambda site: site.arguments[0],

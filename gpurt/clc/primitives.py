@@ -17,6 +17,9 @@ class Family(Enum):
     MEMORY = auto()
     """`vload(pointer)` and `vstore(vector, pointer)`: a vector's lanes, packed, at an element's alignment."""
 
+    GENERIC = auto()
+    """`(pointer)`: the same pointer if it leads into the result's address space, else null."""
+
     ATOMIC = auto()
     """`(pointer, value)`, or `(pointer, expected, value)`, on 32 or 64 bits. Each gives the old value.
     Only `atomic_xchg` takes floats."""
@@ -59,6 +62,7 @@ _NAMES = {
         acosh atanh erf erfc tgamma lgamma""",
     Family.INTEGER: "min max clz popcount mul_hi",
     Family.MEMORY: "vload vstore",
+    Family.GENERIC: "to_global to_local to_private",
     Family.ATOMIC: """atomic_add atomic_sub atomic_xchg atomic_cmpxchg atomic_min atomic_max atomic_and
         atomic_or atomic_xor""",
     Family.FENCE: "barrier sub_group_barrier mem_fence",

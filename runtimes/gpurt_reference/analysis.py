@@ -12,7 +12,7 @@ from gpurt_reference.values import DType
 
 Node: TypeAlias = tree.Expression | tree.Statement
 
-_PURE = (Family.WORK_ITEM, Family.FLOAT, Family.INTEGER)
+_PURE = (Family.WORK_ITEM, Family.FLOAT, Family.INTEGER, Family.GENERIC)
 
 
 def walk(*roots: Node) -> Iterator[Node]:

@@ -4,11 +4,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from gpurt.clc.types import Space
 from gpurt_reference import reports
 from gpurt_reference.batch import Active, Batch
 from gpurt_reference.definedness import lanewise
 from gpurt_reference.regions import Access, Region
-from gpurt_reference.values import REGION_SHIFT, Address, Indices, Undefined, Value, gather, scatter
+from gpurt_reference.values import NULL, REGION_SHIFT, Address, Indices, Undefined, Value, gather, scatter
 
 _HALF_REGION = 1 << REGION_SHIFT - 1
 _INT64 = 1 << 63
@@ -43,6 +44,22 @@ def identity(batch: Batch, pointer: Address) -> Value:
     for view, span in batch.aliases.items():
         number = number + (_region_numbers(number) == view) * np.int64(span - view << REGION_SHIFT)
     return number
+
+
+def within(batch: Batch, space: Space, pointer: Address) -> Address:
+    """The pointer where it came from something in `space`, and null elsewhere."""
+    if pointer.region is not None:
+        return pointer if pointer.region.space == space else NULL
+
+    def belongs(number: int) -> bool:
+        try:
+            return batch.regions[number].space == space
+        except KeyError:
+            return False
+
+    numbers = _region_numbers(pointer.offset)
+    kept = [number for number in np.unique(numbers).tolist() if belongs(number)]
+    return Address.of_number(np.where(np.isin(numbers, kept), pointer.offset, 0))
 
 
 def parts(active: Active, pointer: Value, access: Access) -> Iterator[tuple[Region, Indices | None, Value]]:

@@ -1,6 +1,7 @@
 """Compiles calls of the front end's primitive built-ins, a family at a time."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -86,6 +87,11 @@ def _memory(scope: Scope, node: tree.Primitive) -> Code:
         return lambda frame: pointers.load(frame.active, pointer(frame), access)
     vector = scope.value(node.arguments[0])
     return lambda frame: pointers.store(frame.active, pointer(frame), access, vector(frame))
+
+
+def _generic(scope: Scope, node: tree.Primitive) -> Code:
+    pointer, space = scope.value(node.arguments[0]), pointer_type(node).space
+    return lambda frame: lanewise(partial(pointers.within, frame.active.batch, space), pointer(frame))
 
 
 def compile_atomic(scope: Scope, node: tree.Primitive, *, wanted: bool = True) -> Code:
@@ -214,6 +220,7 @@ _COMPILERS: dict[Family, Callable[[Scope, tree.Primitive], Code]] = {
     Family.FLOAT: _numeric,
     Family.INTEGER: _numeric,
     Family.MEMORY: _memory,
+    Family.GENERIC: _generic,
     Family.ATOMIC: compile_atomic,
     Family.FENCE: _fence,
     Family.COLLECTIVE: _collective,

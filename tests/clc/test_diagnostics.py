@@ -81,14 +81,10 @@ def test_what_cannot_be_lowered_is_named_with_the_line(body, feature):
     assert caught.value.feature == feature
 
 
-@pytest.mark.parametrize(
-    ("body", "feature"),
-    [("x = atomic_load((global atomic_int *)out);", "atomic types"), ("out = to_global(out);", "to_global")],
-)
-def test_what_is_missing_of_version_2_is_named(body, feature):
+def test_what_is_missing_of_version_2_is_named():
     with pytest.raises(UnsupportedError, match="<source>:2:") as caught:
-        parse_body(body, options=("-cl-std=CL2.0",))
-    assert caught.value.feature == feature
+        parse_body("x = atomic_load((global atomic_int *)out);", options=("-cl-std=CL2.0",))
+    assert caught.value.feature == "atomic types"
 
 
 def test_functions_that_no_kernel_reaches_are_left_out():

@@ -80,6 +80,30 @@ def test_asynchronous_copies_gather_and_scatter(runtime, capfd):
     assert capfd.readouterr().out == "last 13\n"
 
 
+SPACES = """
+int read_or(int *p, int otherwise) { return p ? *p : otherwise; }
+int4 look(int *p) {
+    return (int4)(read_or(to_global(p), -1), read_or(to_local(p), -1), read_or(to_private(p), -1),
+                  to_global(p) || to_local(p) ? get_fence(p) : 0);
+}
+kernel void k(global int *in, global int4 *out) {
+    local int shared[4];
+    int me = get_local_id(0), own = 30;
+    shared[me] = 20;
+    int *all[] = {in + 1, shared + me, &own, 0};
+    out[me] = look(all[me]);
+    out[4 + me] = me == 0 ? look(in + 1) : me == 1 ? look(shared + 1) : me == 2 ? look(&own) : look(0);
+}"""
+
+
+def test_a_generic_pointer_converts_only_to_the_space_it_came_from(reference):
+    # No CPU driver can judge: PoCL 3 has no generic pointers, and on Intel's CPU they convert to any space.
+    out = reference.empty((8, 4), np.int32)
+    kernel = reference.build(SPACES, options=["-cl-std=CL2.0"]).kernel("k")
+    kernel.launch(gpurt.Grid(global_size=4, local_size=4), reference.upload(np.int32([0, 10])), out)
+    assert out.read().tolist() == [[10, -1, -1, 2], [-1, 20, -1, 1], [-1, -1, 30, 0], [-1, -1, -1, 0]] * 2
+
+
 def narrowed(values, rounding):
     """Halves, rounded as the suffix of a `vstore_half` says."""
     nearest = values.astype(np.float16)
@@ -128,7 +152,8 @@ def test_vectors_load_and_store_at_their_strides_and_roundings(scalar, runtime):
 
 
 def test_no_built_in_is_left_untested():
-    calls = " ".join([effects.COPIES, *(call for calls in effects.COLLECTIVES.values() for call in calls)])
+    collectives = [call for calls in effects.COLLECTIVES.values() for call in calls]
+    calls = " ".join([effects.COPIES, SPACES, *collectives])
     tested = {*re.findall(r"\w+", calls), *TRANSFERS, *(overload.name for overload in OVERLOADS)}
     tested |= {
         f"{prefix}_{call.partition('(')[0]}" for prefix in ("atom", "atomic") for call in effects.ATOMICS
