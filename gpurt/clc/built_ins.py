@@ -65,7 +65,7 @@ def lower(site: Site, scope: Scope) -> Expression:
 
 
 def _feature(site: Site) -> str | None:
-    if site.name.startswith(("sub_group_shuffle", "sub_group_clustered")):
+    if site.name.startswith(("sub_group_shuffle", "sub_group_clustered", "sub_group_rotate")):
         return "sub_group_shuffle"
     if "sub_group" in site.name:
         return "sub_groups"
@@ -227,6 +227,7 @@ _BY_FAMILY: dict[Family, Callable[[str, Site], Expression]] = {
     Family.ATOMIC: _as_given,
     Family.FENCE: _fence,
     Family.COLLECTIVE: _as_given,
+    Family.NON_UNIFORM: _as_given,
 }
 
 
@@ -250,7 +251,6 @@ def _table() -> dict[str, Lowering]:
         "get_enqueued_local_size": partial(_as_given, "get_local_size"),
         "get_enqueued_num_sub_groups": partial(_as_given, "get_num_sub_groups"),
         "sub_group_broadcast": partial(_as_given, "sub_group_shuffle"),
-        "sub_group_non_uniform_broadcast": partial(_as_given, "sub_group_shuffle"),
         "work_group_broadcast": _broadcast,
         "async_work_group_copy": _copy,
         "async_work_group_strided_copy": _copy,

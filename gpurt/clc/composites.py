@@ -88,12 +88,15 @@ def _relatives(type: Type) -> dict[str, str]:
     """The macros that describe `T`."""
     element = cast(Scalar, element_of(type))
     signed, bits, is_signed = _INTEGERS[element.size], 8 * element.size, element.dtype.kind != "u"
+    lowest, highest = f"{1 << bits - 1 if is_signed else 0}UL", f"{(1 << bits - is_signed) - 1}UL"
+    if is_float(element):
+        lowest, highest = "-INFINITY", "INFINITY"
     return {
         "SCALAR": str(element),
         "SIGNED": str(with_element(type, Scalar(signed))),
         "UNSIGNED": str(with_element(type, Scalar(f"u{signed}"))),
-        "LOWEST": f"((T){1 << bits - 1 if is_signed else 0}UL)",
-        "HIGHEST": f"((T){(1 << bits - is_signed) - 1}UL)",
+        "LOWEST": f"((T){lowest})",
+        "HIGHEST": f"((T){highest})",
         "INTS": str(with_element(type, INT)),
         "LANES": str(lanes_of(type)),
         "BITS": str(bits),

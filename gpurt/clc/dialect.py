@@ -26,8 +26,10 @@ _EXTENSIONS = {
     "fp16": "cl_khr_fp16",
     "fp64": "cl_khr_fp64",
     "int64_atomics": "cl_khr_int64_base_atomics cl_khr_int64_extended_atomics",
-    "sub_groups": "cl_khr_subgroups cl_khr_subgroup_extended_types",
-    "sub_group_shuffle": "cl_khr_subgroup_shuffle cl_khr_subgroup_shuffle_relative",
+    "sub_groups": """cl_khr_subgroups cl_khr_subgroup_extended_types cl_khr_subgroup_non_uniform_vote
+        cl_khr_subgroup_ballot cl_khr_subgroup_non_uniform_arithmetic""",
+    "sub_group_shuffle": """cl_khr_subgroup_shuffle cl_khr_subgroup_shuffle_relative
+        cl_khr_subgroup_clustered_reduce cl_khr_subgroup_rotate""",
 }
 _OPTIONAL_IN_3 = {
     None: """__opencl_c_int64 __opencl_c_generic_address_space __opencl_c_program_scope_global_variables

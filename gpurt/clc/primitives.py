@@ -31,6 +31,11 @@ class Family(Enum):
     """`(value)` on a scalar, or `(value, id)` for a shuffle or broadcast, where `id` is the source's
     linear id in its sub-group or work-group. A shuffle takes vectors too."""
 
+    NON_UNIFORM = auto()
+    """Among the active work-items of a sub-group. `sub_group_ballot(holds)` is as in OpenCL C.
+    `sub_group_non_uniform_broadcast(value, id)` lets each work-item name its own source. From an inactive
+    one, the result is undefined."""
+
     ASYNC = auto()
     """`async_copy(target, source, count, target_stride, source_stride, event)`, in elements, gives the
     event. `wait_group_events(count, pointer)` ends the copies.
@@ -67,6 +72,7 @@ _NAMES = {
         atomic_or atomic_xor""",
     Family.FENCE: "barrier sub_group_barrier mem_fence",
     Family.COLLECTIVE: f"sub_group_shuffle work_group_broadcast {_COLLECTIVES}",
+    Family.NON_UNIFORM: "sub_group_ballot sub_group_non_uniform_broadcast",
     Family.ASYNC: "async_copy wait_group_events item_copy item_copy_commit item_copy_wait",
     Family.PRINT: "printf",
 }

@@ -1,4 +1,4 @@
-"""What a whole work-group or sub-group does together: barriers, reductions, scans and shuffles."""
+"""What a work-group or sub-group does together: barriers, reductions, scans, shuffles and ballots."""
 
 from typing import Literal, TypeAlias
 
@@ -113,18 +113,38 @@ def fold(active: Active, team: Team, form: str, operation: str, value: Value) ->
 
 
 def shuffle(active: Active, team: Team, site: Site, value: Value, source: Value, *, checked: bool) -> Value:
-    """Each work-item's copy of `value` in another of its team. From beyond the team, it is undefined."""
+    """Each work-item's copy of `value` in another of its team. Only an active one gives a defined value."""
     ranks, sizes = _ranks(active, team)
     wanted = np.int64(plain(source))
     beyond = (wanted < 0) | (wanted >= sizes)
-    index = np.arange(active.count) + np.where(beyond, 0, wanted - ranks)
+    index = sources = active.ids + np.where(beyond, 0, wanted - ranks)
+    missing = {f"an id beyond the {team}": beyond}
+    if not active.whole:
+        index = np.minimum(np.searchsorted(active.ids, sources), active.count - 1)
+        missing["an inactive work-item"] = active.ids[index] != sources
     result = moved(lambda part: each(part, active.count).take(index, axis=-1), value)
     if type(source) is Undefined:
         result = doubted(result, source.bits, source)
-    if checked and np.count_nonzero(beyond):
-        position = (active.batch.caller or site).position
-        origin = Origin(
-            position, active.ids[each(beyond, active.count)], lambda _: f"an id beyond the {team}"
-        )
-        result = doubted(result, beyond, Undefined(result, beyond, (origin,)))
+    for cause, lacks in missing.items():
+        if checked and np.count_nonzero(lacks):
+            result = doubted(result, lacks, _from_nowhere(active, site, lacks, cause))
     return result
+
+
+def _from_nowhere(active: Active, site: Site, lacks: Value, cause: str) -> Undefined:
+    position = (active.batch.caller or site).position
+    origin = Origin(position, active.ids[each(lacks, active.count)], lambda _: cause)
+    return Undefined(lacks, lacks, (origin,))
+
+
+def ballot(active: Active, holds: Value) -> Value:
+    """A `uint4` with a bit for each active work-item of the sub-group in which the truth `holds`."""
+    ranks, _ = _ranks(active, "sub-group")
+    starts = np.flatnonzero(np.diff(active.ids - ranks, prepend=-1))
+
+    def collect(flags: Value) -> Value:
+        words = np.zeros((4, active.count), np.uint32)
+        words[ranks // 32, np.arange(active.count)] = np.int64(flags != 0) << ranks % 32
+        return np.bitwise_or.reduceat(words, starts, axis=1).repeat(np.diff(starts, append=active.count), 1)
+
+    return moved(collect, holds)

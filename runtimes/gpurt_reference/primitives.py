@@ -140,6 +140,17 @@ def _collective(scope: Scope, node: tree.Primitive) -> Code:
     return collect
 
 
+def _non_uniform(scope: Scope, node: tree.Primitive) -> Code:
+    if node.name == "sub_group_ballot":
+        holds = scope.truth(node.arguments[0])
+        return lambda frame: collectives.ballot(frame.active, holds(frame))
+    value, source = [scope.value(argument) for argument in node.arguments]
+    site, checked = scope.module.site(node.position), scope.module.checked
+    return lambda frame: collectives.shuffle(
+        frame.active, "sub-group", site, value(frame), source(frame), checked=checked
+    )
+
+
 def _item_copies(scope: Scope, node: tree.Primitive) -> Code:
     if node.name == "item_copy_commit":
         return lambda frame: copies.commit(frame.active)
@@ -224,6 +235,7 @@ _COMPILERS: dict[Family, Callable[[Scope, tree.Primitive], Code]] = {
     Family.ATOMIC: compile_atomic,
     Family.FENCE: _fence,
     Family.COLLECTIVE: _collective,
+    Family.NON_UNIFORM: _non_uniform,
     Family.ASYNC: _asynchronous,
     Family.PRINT: _print,
 }

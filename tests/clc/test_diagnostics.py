@@ -61,7 +61,6 @@ def test_an_extensions_macro_is_defined_only_with_its_feature(macro, feature):
         ('__asm__("nop");', "inline assembly"),
         ('asm volatile("mov.u32 %0, %%laneid;" : "=r"(x));', "inline assembly"),
         ("x = intel_sub_group_shuffle(x, 1);", "intel_sub_group_shuffle"),
-        ("x = sub_group_non_uniform_reduce_add(x);", "sub_group_non_uniform_reduce_add"),
         ("x = __builtin_bswap32(x);", "__builtin_bswap32"),
         ("long long wide[2];", "long long"),
         ("long long wide = x; x = *(int *)&wide;", "long long"),

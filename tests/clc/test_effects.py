@@ -7,7 +7,7 @@ import pytest
 
 import gpurt
 from gpurt.clc import built_ins
-from tests.clc import edges, effects
+from tests.clc import edges, effects, non_uniform
 from tests.clc.overloads import OVERLOADS, Kind, Overload
 
 TRANSFERS = sorted(name for name in built_ins.names() if name.startswith(("vload", "vstore")))
@@ -153,7 +153,7 @@ def test_vectors_load_and_store_at_their_strides_and_roundings(scalar, runtime):
 
 def test_no_built_in_is_left_untested():
     collectives = [call for calls in effects.COLLECTIVES.values() for call in calls]
-    calls = " ".join([effects.COPIES, SPACES, *collectives])
+    calls = " ".join([effects.COPIES, SPACES, *collectives, *non_uniform.CALLS])
     tested = {*re.findall(r"\w+", calls), *TRANSFERS, *(overload.name for overload in OVERLOADS)}
     tested |= {
         f"{prefix}_{call.partition('(')[0]}" for prefix in ("atom", "atomic") for call in effects.ATOMICS

@@ -10,7 +10,7 @@
 //     SCALAR, LANES, BITS             its element, their number and their width
 //     IS_FLOAT, IS_SIGNED             1 or 0
 //     SIGNED, UNSIGNED                integers of the same width and lanes
-//     LOWEST, HIGHEST                 an integer's limits
+//     LOWEST, HIGHEST                 an integer's limits, or the infinities
 //     INTS                            int with as many lanes
 //
 // RESULT_LANES is the result's number of lanes. A comparison gives 1 on scalars and -1 on vectors, so masks
@@ -71,12 +71,23 @@
 #define BALLOT_BELOW(count) \
     convert_uint4(((ulong4)1 << convert_ulong4(clamp((int)(count) - BALLOT_WORDS, 0, 32))) - 1)
 
-// Combines `x` over each run of `size` work-items of the sub-group. The last run may be short.
-#define CLUSTERED(combine, x, size) ({ \
-    uint first = get_sub_group_local_id() & -size, last = get_sub_group_size() - 1; \
-    T total = sub_group_shuffle(x, first); \
-    for (uint step = 1; step < size; ++step) { \
-        T next = sub_group_shuffle(x, min(first + step, last)); \
-        total = first + step <= last ? combine(total, next) : total; \
+// Combines `x`, in order, over the active work-items below `end` in this one's cluster of `size`.
+// With none, it gives `identity`. All take every step, so that each source is active when it is read.
+#define OVER_ACTIVE(combine, identity, x, size, end) ({ \
+    uint4 active = sub_group_ballot(1); \
+    uint steps = size, first = get_sub_group_local_id() & -steps, limit = end; \
+    T total = identity; \
+    int started = 0; \
+    for (uint step = 0; step < steps; ++step) { \
+        uint id = first + step; \
+        T next = sub_group_non_uniform_broadcast(x, id); \
+        int counts = (id < limit) & sub_group_ballot_bit_extract(active, id); \
+        total = counts ? (started ? combine(total, next) : next) : total; \
+        started |= counts; \
     } \
     total; })
+#define CLUSTERED(combine, x, size) OVER_ACTIVE(combine, 0, x, size, get_max_sub_group_size())
+#define REDUCED(combine, x) CLUSTERED(combine, x, get_max_sub_group_size())
+#define UP_TO(combine, x) OVER_ACTIVE(combine, 0, x, get_max_sub_group_size(), get_sub_group_local_id() + 1)
+#define BEFORE(combine, identity, x) \
+    OVER_ACTIVE(combine, identity, x, get_max_sub_group_size(), get_sub_group_local_id())
