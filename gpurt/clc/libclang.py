@@ -106,6 +106,7 @@ class UnsavedFile(Structure):
 
 # A visitor is passed more than the cursor; C's calling conventions let it ignore the rest.
 _Visitor = ctypes.CFUNCTYPE(c_int, RawCursor)
+_VISITOR_FRAMES = 8
 
 _PROTOTYPES: dict[str, tuple[Any, ...]] = {
     "Cursor_Evaluate": (c_void_p, RawCursor),
@@ -214,6 +215,13 @@ class Collector:
         self._visitor = _Visitor(self._found.__getitem__)
 
     def __call__(self, visit: Any, parent: RawCursor | RawType) -> list[RawCursor]:
+        _need_frames(_VISITOR_FRAMES)
         self._found.clear()
         visit(parent, self._visitor, None)
         return list(self._found)
+
+
+def _need_frames(count: int) -> None:
+    """Raises here the `RecursionError` that ctypes would swallow in the visitor."""
+    if count:
+        _need_frames(count - 1)

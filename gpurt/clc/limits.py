@@ -24,3 +24,6 @@ MAX_TYPE_DEPTH = 32
 
 MAX_MEMBERS = 65_536
 """Members of a struct, with those of the structs in it; and values in all of a program's `a ... b` ranges."""
+
+MAX_VARIABLE_BYTES = 256 << 20
+"""A type may be larger, since a pointer to it takes no room."""

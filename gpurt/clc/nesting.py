@@ -5,8 +5,7 @@ The counts err on the high side, and are far from the limits in any program writ
 
 from dataclasses import dataclass, field
 
-from gpurt.clc.conditions import literal_value
-from gpurt.clc.limits import MAX_BRACKETS, MAX_CHAIN, MAX_DEPTH, MAX_MEMBERS, MAX_TYPE_DEPTH
+from gpurt.clc.limits import MAX_BRACKETS, MAX_CHAIN, MAX_DEPTH, MAX_TYPE_DEPTH
 from gpurt.clc.tokens import Token
 from gpurt.signature import SCALARS
 
@@ -50,7 +49,6 @@ _LABEL_LINKS = 8
 class _Level:
     """What one pair of brackets holds, in the statement or list item that is now open."""
 
-    start: int = 0
     outer_depth: int = 0
     outer_run: int = 0
     is_list: bool = False
@@ -131,7 +129,7 @@ class _Scan:
                 raise self._tokens[index].error(f"brackets may nest at most {MAX_BRACKETS} deep")
             is_list = word == "{" and self._starts_list(index)
             depth = level.outer_depth + level.heads + level.links
-            self._levels.append(_Level(index, depth, level.outer_run + level.run, is_list, is_cast))
+            self._levels.append(_Level(depth, level.outer_run + level.run, is_list, is_cast))
 
     def _starts_cast(self, index: int) -> bool:
         before, after = self._words[index - 1], self._words[index + 1]
@@ -154,18 +152,9 @@ class _Scan:
         level.type_depth = max(level.type_depth, closed.type_depth, closed.deepest_type)
         if not closed.is_cast:
             level.run = 0
-        if self._words[index] == "]" and level.is_list and self._words[index + 1] in ("=", "[", "."):
-            self._check_designator(closed.start, index)
         ends_block = self._words[index] == "}" and not (closed.is_list or level.declares_type)
         if ends_block and self._words[index + 1] not in _LINKS:
             self._end_statement(index)
-
-    def _check_designator(self, start: int, end: int) -> None:
-        """Clang makes room for every element up to the one that is named."""
-        if "..." in self._words[start:end]:
-            start = self._words.index("...", start)
-        if (literal_value(self._tokens[start + 1 : end]) or 0) > MAX_MEMBERS:
-            raise self._tokens[start].error(f"a designator's index may be at most {MAX_MEMBERS:,}")
 
     def _operand(self, index: int) -> None:
         level, word = self._levels[-1], self._words[index]

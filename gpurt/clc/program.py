@@ -6,6 +6,7 @@ from functools import cache
 
 from gpurt.clc import kernels, tree
 from gpurt.clc.composites import Overload
+from gpurt.clc.designators import check_designators, guarded
 from gpurt.clc.diagnostics import first_error
 from gpurt.clc.dialect import LIBRARY, Dialect
 from gpurt.clc.linking import callees_first
@@ -61,7 +62,14 @@ def _syntax(
     """Clang's tree of a source. Without `bodies`, errors are let pass."""
     program = preprocess(source, macros)
     check_nesting(program.tokens)
-    with Syntax(dialect.prelude, program, dialect.flags, bodies=bodies) as syntax:
+    copy = guarded(program)
+    if bodies and copy is not program:
+        with Syntax(dialect.prelude, copy, dialect.flags) as trial:
+            check_designators(trial)
+            # After too many errors clang stops, and may not have seen every guard.
+            if error := first_error(trial, dialect.features):
+                raise error
+    with Syntax(dialect.prelude, program if bodies else copy, dialect.flags, bodies=bodies) as syntax:
         if bodies and (error := first_error(syntax, dialect.features)):
             raise error
         yield syntax

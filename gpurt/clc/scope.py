@@ -5,12 +5,19 @@ from collections.abc import Iterator
 
 from gpurt.clc import conditions, tree
 from gpurt.clc.composites import Overload
-from gpurt.clc.limits import MAX_MEMBERS
+from gpurt.clc.limits import MAX_MEMBERS, MAX_VARIABLE_BYTES
 from gpurt.clc.syntax import Cursor, Syntax
+from gpurt.clc.tokens import build_error
 from gpurt.clc.type_table import TypeTable
 from gpurt.clc.types import Type
 
 _WIDEST_ALIGNMENT = 128
+
+
+def _check_size(type: Type, at: tree.Position) -> None:
+    if type.size > MAX_VARIABLE_BYTES:
+        limit = f"a variable may take at most {MAX_VARIABLE_BYTES >> 20} MiB"
+        raise build_error(f"this takes {type.size:,} bytes, but {limit}; pass a buffer", at)
 
 
 class Scope:
@@ -69,6 +76,7 @@ class Scope:
         at = self.syntax.position(declaration.name_token)
         if parameter and (decayed := types.of_value(declaration)) != type:
             return tree.Variable(declaration.name, decayed, "private", at, decayed.alignment)
+        _check_size(type, at)
         alignment = max(self.syntax.clang.Type_getAlignOf(raw), 1)
         attributes = declaration.attributes
         if "cleanup" in attributes:
@@ -81,6 +89,7 @@ class Scope:
 
     def temporary(self, type: Type, at: tree.Position) -> tree.Name:
         """A new private variable, with a name that C reserves."""
+        _check_size(type, at)
         self._temporaries += 1
         variable = tree.Variable(f"__value_{self._temporaries}", type, "private", at, type.alignment)
         return tree.Name(type, at, variable)

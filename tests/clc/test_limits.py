@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from gpurt import BuildError, Grid
-from gpurt.clc import limits, parse
+from gpurt.clc import limits, parse, signatures
 from gpurt.clc.syntax import Syntax
 from gpurt.source import Source
 from tests.clc.sources import levels, parse_body
@@ -37,7 +37,12 @@ TOO_MUCH = {
         "typedef char t0;" + chained("typedef struct {{ t{0} a, b; }} t{1};", 25) + "t25 z;",
         "a struct may hold",
     ),
-    "designator": ("int z[] = {[0 ... 2000000000] = 1};", "index may be at most"),
+    "designator": ("int z[] = {[0 ... 2000000000] = 1};", "index must be"),
+    "named-index": ("enum { N = 65537 }; int z[] = {[N] = 1};", "index must be"),
+    "inner-index": ("struct { int a[1 << 20]; } z[] = {[0].a[sizeof(int) << 17] = 1};", "index must be"),
+    "const-index": ("const int n = 1 << 20; x = (int[]){1, [n] 1}[x];", "index must be"),
+    "array": ("enum { N = 2000000000 }; int z[N] = {1};", "a variable may take"),
+    "array-literal": ("x = (int[1 << 30]){1}[x];", "a variable may take"),
     "case-range": ("switch (x) { case 0 ... 2000000000: x++; }", "ranges may hold"),
     "condition": ("#if " + "(" * MANY + "1" + ")" * MANY + "\n#endif", "condition may nest"),
     "macro-calls": ("#define f(a) a\n" + "f(" * 300 + "x" + ")" * 300 + ";", "macro calls may nest"),
@@ -52,6 +57,16 @@ def test_source_past_a_limit_is_refused(case):
     with pytest.raises(BuildError, match=problem) as caught:
         parse_body(body)
     assert caught.value.line is not None
+
+
+def test_the_bound_on_designators_spares_the_last_index_and_subscripts():
+    parse_body("enum { N = 65536 }; int z[] = {[(int)(2.5f * 2)] = 1, [N] = 2}, y[sizeof z - 4 * N];")
+    parse_body("global int2 *p = (global int2 *)out; int z[] = {p[100000].x, p[x].y};")
+
+
+def test_signatures_are_read_past_a_huge_designator():
+    text = "enum { N = 2000000000 }; constant int z[] = {[N] = 1}; kernel void k(int x) {}"
+    assert list(signatures(Source(text))) == ["k"]
 
 
 def test_a_header_that_includes_itself_is_refused(tmp_path):

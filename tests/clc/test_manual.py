@@ -41,5 +41,6 @@ def test_the_page_lists_each_features_macros():
 
 def test_the_page_states_every_limit():
     values = [value for name, value in vars(limits).items() if name.startswith("MAX_")]
-    values[values.index(limits.MAX_CHARACTERS)] >>= 20
+    for in_mib in (limits.MAX_CHARACTERS, limits.MAX_VARIABLE_BYTES):
+        values[values.index(in_mib)] >>= 20
     assert [cell for _, cell in rows("what")] == [f"{value:,}" for value in values]
