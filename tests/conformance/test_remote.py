@@ -78,8 +78,8 @@ def test_a_worker_that_cannot_be_started_fails_the_run(tmp_path):
 
 
 def test_a_worker_that_dies_fails_the_run(tmp_path):
-    dying = "import os\nif 'PYTEST_XDIST_WORKER' in os.environ:\n    os._exit(1)\n"
+    dying = "import os\nif os.environ['PYTEST_XDIST_WORKER']:\n    os._exit(1)\n"
     (tmp_path / "ops.py").write_text(dying + SAXPY.read_text())
-    run = Run(f"{tmp_path}/ops.py --tx popen")
+    run = Run(f"{tmp_path}/ops.py --tx popen", PYTEST_XDIST_WORKER="")
     assert run.status == 1
     assert "was lost" in run.problems
