@@ -10,6 +10,9 @@ from gpurt.clc.limits import MAX_TOKENS
 from gpurt.clc.tree import Position
 from gpurt.errors import BuildError, UnsupportedError, excerpt
 
+_TRIGRAPH = re.compile(r"\?\?([=(/)'<!>-])")
+_TRIGRAPHS = dict(zip("=(/)'<!>-", "#[\\]^{|}~", strict=True))
+_DIGRAPHS = {"<:": "[", ":>": "]", "<%": "{", "%>": "}", "%:": "#", "%:%:": "##"}
 _SPLICE = re.compile(r"\\[ \t]*\n")
 
 # A quote that is never closed takes the rest of its line: that is no error in a skipped group.
@@ -22,6 +25,7 @@ _TOKEN = re.compile(
       | L? ' (?: [^'\\\n] | \\. )*+ '?
       | \.? \d (?: [eEpP][+-] | [\w.] )*+
       | [\w$]++
+      | %:%: | <: | :> | <% | %> | %:
       | /\* | \.\.\. | <<= | >>= | \#\# | -> | \+\+ | -- | << | >> | && | \|\| | [-+*/%&|^<>=!]=
       | .
     )""",
@@ -71,6 +75,7 @@ class File:
     def __init__(self, name: str, text: str, path: Path | None = None) -> None:
         self.name = name
         self.path = path
+        text = _TRIGRAPH.sub(lambda match: _TRIGRAPHS[match[1]], text)
         self._text = text if text.endswith("\n") else text + "\n"
         self._renumbered_from = [0]
         self._renumberings = [(name, 1)]
@@ -82,7 +87,7 @@ class File:
         line: list[Token] = []
         for count, match in enumerate(_TOKEN.finditer(_SPLICE.sub("", self._text) + "\n")):
             blank, text = match.groups()
-            token = Token(text, bool(blank) or not line, self, match.start(2))
+            token = Token(_DIGRAPHS.get(text, text), bool(blank) or not line, self, match.start(2))
             if count > MAX_TOKENS:
                 raise token.error(f"a program may hold at most {MAX_TOKENS:,} tokens; split it")
             if text == "/*":

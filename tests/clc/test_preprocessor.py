@@ -35,6 +35,8 @@ def expanded(text, **fields):
         ("#define L __LINE__\n\nL __FILE__ __COUNTER__ __COUNTER__", '3 "<source>" 0 1'),
         ('#line 40 "a.cl"\n__LINE__ __FILE__\n# 7\n__LINE__ __FILE__', '40 "a.cl" 7 "a.cl"'),
         ('#define A 1\n#pragma push_macro("A")\n#undef A\nA\n#pragma pop_macro("A")\nA', "A 1"),
+        ("%:define J(a, b) a %:%: b\nJ(x, y)<:0:> = <% 1 %>", "xy [ 0 ] = { 1 }"),
+        ("??=define A 1??/\n2\nx??(A??) ??!??! ??-y ???", "x [ 12 ] || ~ y ? ? ?"),
         ("#pragma clang __debug crash\n#\n#warning careful\nx", "x"),
     ],
 )
