@@ -27,6 +27,7 @@ _COMMENT_OR_LITERAL = re.compile(
     r"""//(?:\\\n|[^\n])* | /\*.*?(?:\*/|\Z) | "(?:\\.|[^"\\\n])*"? | '(?:\\.|[^'\\\n])*'?""", re.X | re.S
 )
 _DIRECTIVE = re.compile(r"^[ \t\f]*#[ \t]*(\w*)((?:\\\n|[^\n])*)\n?", re.M)
+_UNUSUAL = re.compile(r"__has_include|^[ \t]*(?:%:|\?\?=|#[ \t]*(?:include_next|import)\b)", re.M)
 _HEADER = re.compile(r'"([^"\0]+)"|<([^>\0]+)>')
 _LINE_MARK = re.compile(r'#line (\d+) "(.*)"')
 _ALIAS = re.compile(r"gpurt-file-(\d+)")
@@ -37,7 +38,7 @@ class Snapshot:
     """If `complete` is false, `text` still has its `#include` lines, and the result must not be cached.
 
     That happens where only a real preprocessor can tell which files are read: a header named by a
-    macro, `__has_include`, or a header that includes itself.
+    macro, `__has_include`, a directive spelled in a rare way, or a header that includes itself.
     """
 
     source: Source
@@ -133,7 +134,7 @@ class _Joiner:
         if number in parents and (once or _is_guarded(code, directives)):
             return
         self._room -= len(text)
-        if number in parents or len(parents) > _MOST_NESTED or self._room < 0 or "__has_include" in code:
+        if number in parents or len(parents) > _MOST_NESTED or self._room < 0 or _UNUSUAL.search(code):
             raise _NeedsPreprocessor
 
         if once:

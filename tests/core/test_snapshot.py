@@ -150,3 +150,8 @@ def test_a_column_counts_characters(driver):
     with pytest.raises(gpurt.BuildError) as error:
         driver.build("constant int x = /* ééé */ zork;")
     assert error.value.source_line[error.value.column - 1 :] == "zork;"
+
+
+@pytest.mark.parametrize("directive", ["%:include", "??=include", "#include_next", "#if __has_include"])
+def test_a_header_that_only_a_preprocessor_can_follow_is_not_cached(directive):
+    assert not Snapshot.take(Source(f'{directive} "h.h"\n')).complete
