@@ -2,11 +2,10 @@
 
 import re
 import secrets
-from typing import NamedTuple
 
 import pyopencl as cl
 
-_USAGE = re.compile(r"Compiling entry function '(\w+)'.*?Used (\d+) registers([^\n]*)", re.S)
+_REGISTERS = re.compile(r"Compiling entry function '(\w+)'.*?Used (\d+) registers", re.S)
 _REGISTER_STEP = 8  # A work-item is given registers in eights,
 _GROUP_STEP = 128  # and a group its warps in fours, one for each scheduler.
 
@@ -27,21 +26,14 @@ def verbose_options() -> list[str]:
     return ["-cl-nv-verbose", f"-DGPURT_BUILD_{secrets.token_hex(8)}"]
 
 
-class Usage(NamedTuple):
-    max_work_group_size: int
-    local_memory: int
+def work_group_limits(device: cl.Device, log: str) -> dict[str, int]:
+    """Each kernel's largest group, from the registers that a verbose build reports.
 
-
-def usage(device: cl.Device, log: str) -> dict[str, Usage]:
-    """Each kernel's limits, from what a verbose build reports.
-
-    Asked directly, the driver gives 256 as every kernel's largest group, though most can have 1,024. And
-    it pads local memory for `local` arguments even in a kernel that has none.
+    Asked directly, the driver says 256 of every kernel, though most can have 1,024.
     """
-    found = {}
-    for name, used, rest in _USAGE.findall(log):
+    limits = {}
+    for name, used in _REGISTERS.findall(log):
         registers = max(int(used) + -int(used) % _REGISTER_STEP, _REGISTER_STEP)
         items = device.registers_per_block_nv // registers // _GROUP_STEP * _GROUP_STEP
-        shared = re.search(r"(\d+) bytes smem", rest)
-        found[name] = Usage(min(items, device.max_work_group_size), int(shared[1]) if shared else 0)
-    return found
+        limits[name] = min(items, device.max_work_group_size)
+    return limits

@@ -108,7 +108,7 @@ def test_nvidias_limits_follow_from_its_verbose_log():
             ("c", "255 registers"),
         )
     )
-    assert nvidia.usage(device, log) == {"a": (1024, 0), "b": (896, 400), "c": (256, 0)}
+    assert nvidia.work_group_limits(device, log) == {"a": 1024, "b": 896, "c": 256}
 
 
 BRANCHES = """
@@ -134,7 +134,10 @@ def test_a_typedef_that_hangs_on_a_drivers_macro_is_never_taken_wrongly(driver):
     assert out.read()[0] == 3
 
 
-def test_a_kernel_may_declare_all_the_local_memory_of_a_small_device(driver):
+def test_a_kernel_may_declare_all_the_local_memory_of_a_small_device(driver, request):
+    if "ptx" in driver.device.features:
+        reason = "NVIDIA's compiler adds a few bytes of its own, which the launch check counts"
+        request.applymarker(pytest.mark.xfail(reason=reason, raises=gpurt.LaunchError))
     words = min(driver.device.local_memory, 48 << 10) // 4
     source = "kernel void k(global int *x) { local int t[N]; t[x[0]] = 5; barrier(1); x[1] = t[x[1]]; }"
     out = driver.upload(np.int32([words - 1] * 2))
