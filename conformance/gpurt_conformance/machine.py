@@ -7,11 +7,11 @@ from dataclasses import dataclass, field, replace
 
 from gpurt import DeviceInfo
 from gpurt.discovery import registered
+from gpurt.isolation import Child, Lost
 from gpurt_conformance import bench, profiles
 from gpurt_conformance.bench import Listing, Outcome
 from gpurt_conformance.catalog import Check, Trial
-from gpurt_conformance.isolation import Child, Lost
-from gpurt_conformance.report import Absence, Cell, Column, Origin, Report
+from gpurt_conformance.report import Absence, Cell, Column, Origin, Report, Status
 from gpurt_conformance.settings import Settings
 
 _LEAST_START_SECONDS = 60
@@ -53,7 +53,7 @@ class _Station:
             outcome = child.call(timeout, function, *arguments, self.device.spec, self.settings)
         except Lost as lost:
             self.child = None
-            return Outcome(lost.status, str(lost))
+            return Outcome(Status(lost.status), str(lost))
         if outcome.tainted:
             child.close(grace=0)
             self.child = None

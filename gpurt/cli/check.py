@@ -12,12 +12,12 @@ import gpurt
 from gpurt import discovery
 from gpurt.cli import terminal
 from gpurt.cli.coverage import Coverage
-from gpurt.cli.isolation import Crash, Timeout, isolated
 from gpurt.cli.job import Job, KernelJob
 from gpurt.cli.job_options import VALUES_HELP, json_option, takes_job
 from gpurt.cli.outputs import Outputs, Tolerance, takes_outputs
 from gpurt.cli.values import Empty
 from gpurt.comparison import Mismatch
+from gpurt.isolation import Lost, isolated
 
 _CHECKER = "reference"
 _LEAST_START_SECONDS = 30.0
@@ -160,9 +160,9 @@ def _devices(specs: list[str], timeout: float) -> tuple[dict[str, str], list[Ver
     names = [name for name in discovery.registered("gpurt.runtimes") if name != _CHECKER]
     for spec in specs or names:
         try:
-            found = isolated(_listed, spec, bool(specs), timeout=max(timeout, _LEAST_START_SECONDS))
+            found = isolated(max(timeout, _LEAST_START_SECONDS), _listed, spec, bool(specs))
             devices |= {device.spec: terminal.device_label(device) for device in found}
-        except (Crash, Timeout) as error:
+        except Lost as error:
             failures.append(_failed(spec, spec, error))
     return devices, failures
 
@@ -184,8 +184,8 @@ def _compared(
     for spec, label in devices.items():
         step(f"running {job} on {label}")
         try:
-            results = isolated(_ran, job, spec, timeout=timeout)
-        except (gpurt.Error, Crash, Timeout) as error:
+            results = isolated(timeout, _ran, job, spec)
+        except (gpurt.Error, Lost) as error:
             verdicts.append(_failed(spec, label, error))
             continue
         differences = checked.differences(results, tolerance)
@@ -208,8 +208,6 @@ def _failed(spec: str, label: str, error: Exception) -> Verdict:
     match error:
         case gpurt.UnsupportedError():
             return Verdict(spec, label, "unsupported", str(error))
-        case Crash():
-            return Verdict(spec, label, "crash", str(error))
-        case Timeout():
-            return Verdict(spec, label, "timeout", str(error))
+        case Lost():  # The child's Python stack would tell a kernel's author nothing.
+            return Verdict(spec, label, error.status, str(error).partition("Fatal Python error")[0].strip())
     return Verdict(spec, label, "error", str(error))

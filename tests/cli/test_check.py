@@ -62,8 +62,8 @@ def test_an_operation_is_checked_under_a_profile(cli):
             "",
             "differs: in 'x', 2 of 4 elements differ; [2] is 5",
         ),
-        ("x[1L << 44] = 1;", "", "crash: the process died (Segmentation fault)"),
-        ("while (x[0] >= 0) x[0] = 0;", "--timeout 3", "timeout: no answer in 3 s"),
+        ("x[1L << 44] = 1;", "", "crash: the process was killed by SIGSEGV"),
+        ("while (x[0] >= 0) x[0] = 0;", "--timeout 3", "timeout: no result after 3 s"),
         ("oops;", "", "error: k.cl:4"),
     ],
 )

@@ -1,4 +1,4 @@
-"""Calls functions in a child process, which a driver may crash or hang without harm to the run."""
+"""Calls functions in a child process, which a driver may crash or hang without harm to the caller."""
 
 import faulthandler
 import os
@@ -12,11 +12,12 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from typing import IO, Any, TypeVar
+from typing import IO, Any, Literal, TypeAlias, TypeVar
 
-from gpurt_conformance.report import Status
+from gpurt.errors import Error
 
 T = TypeVar("T")
+Fate: TypeAlias = Literal["crash", "timeout"]
 
 _GRACE_SECONDS = 10
 _LAST_WORDS = 2000
@@ -26,9 +27,9 @@ _ENDED = object()
 class Lost(Exception):
     """The child crashed or hung. The next call starts another."""
 
-    def __init__(self, status: Status, detail: str) -> None:
+    def __init__(self, status: Fate, detail: str) -> None:
         super().__init__(detail)
-        self.status = status
+        self.status: Fate = status
 
 
 class Child:
@@ -54,13 +55,11 @@ class Child:
         try:
             reply = self._replies.get(timeout=timeout)
         except queue.Empty:
-            raise self._lost(
-                Status.TIMEOUT, f"no result after {timeout:g} s; --timeout allows more"
-            ) from None
+            raise self._lost("timeout", f"no result after {timeout:g} s; --timeout allows more") from None
         if reply is _ENDED:
             with suppress(subprocess.TimeoutExpired):
                 self._process.wait(_GRACE_SECONDS)
-            raise self._lost(Status.CRASH, f"the process {_fate(self._process.returncode)}")
+            raise self._lost("crash", f"the process {_fate(self._process.returncode)}")
         result: T = reply
         return result
 
@@ -75,17 +74,35 @@ class Child:
         with suppress(subprocess.TimeoutExpired):
             self._process.wait(grace)
         self._process.kill()
-        with suppress(
-            subprocess.TimeoutExpired
-        ):  # A process that is stuck in a GPU's driver can't be killed.
+        # A process that is stuck in a GPU's driver can't be killed.
+        with suppress(subprocess.TimeoutExpired):
             self._process.wait(_GRACE_SECONDS)
         self._output.close()
 
-    def _lost(self, status: Status, what: str) -> Lost:
+    def _lost(self, status: Fate, what: str) -> Lost:
         self._output.seek(max(self._output.seek(0, os.SEEK_END) - 4 * _LAST_WORDS, 0))
         words = self._output.read().decode(errors="replace").partition("Extension modules:")[0].strip()
         self.close(grace=0)
         return Lost(status, f"{what}\n{words[-_LAST_WORDS:]}".strip())
+
+
+def isolated(timeout: float, function: Callable[..., T], *arguments: object) -> T:
+    """One call in a child of its own. A `gpurt.Error` that it raises is raised here."""
+    child = Child()
+    try:
+        result: T | Error = child.call(timeout, _result_or_error, function, *arguments)
+    finally:
+        child.close(grace=1)
+    if isinstance(result, Error):
+        raise result
+    return result
+
+
+def _result_or_error(function: Callable[..., T], *arguments: object) -> T | Error:
+    try:
+        return function(*arguments)
+    except Error as error:
+        return error
 
 
 def serve() -> None:
