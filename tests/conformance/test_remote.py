@@ -41,7 +41,11 @@ def worker(folder, **environment):
 
 @pytest.fixture
 def machines(tmp_path_factory):
-    [intel] = [file.locate() for file in metadata.files("intel-opencl-rt") if file.name == "libintelocl.so"]
+    try:
+        files = metadata.files("intel-opencl-rt")
+    except metadata.PackageNotFoundError:
+        pytest.skip("needs a second driver: install the `intel` extra")
+    [intel] = [file.locate() for file in files if file.name == "libintelocl.so"]
     no_drivers = tmp_path_factory.mktemp("vendors")  # PoCL's wheel is found all the same.
     with (
         worker(tmp_path_factory.mktemp("pocl"), OCL_ICD_VENDORS=str(no_drivers)) as first,
