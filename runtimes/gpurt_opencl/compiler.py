@@ -32,10 +32,10 @@ _WARNING_LINE = re.compile(r"^(?:.*\bwarning\b ?:|[ \d]+\|).*", re.M)
 
 
 class Built(NamedTuple):
-    """A program, with its kernels' largest groups where the driver's own answer is wrong."""
+    """A program, with its kernels' limits where the driver's own answers are wrong."""
 
     program: _cl._Program
-    work_group_limits: dict[str, int]
+    usage: dict[str, nvidia.Usage]
 
 
 class Compiler:
@@ -84,7 +84,7 @@ class Compiler:
     def _compiled(
         self, program: _cl._Program, snapshot: Snapshot, found: dict[str, Signature], log: str
     ) -> Compiled:
-        built = Built(program, nvidia.work_group_limits(self._device, log) if self._is_nvidia else {})
+        built = Built(program, nvidia.usage(self._device, log) if self._is_nvidia else {})
         return Compiled(built, found, log=_warnings(snapshot, log))
 
     def _confirms(self, snapshot: Snapshot, assertions: str) -> bool:

@@ -2,10 +2,11 @@
 
 import re
 import secrets
+from typing import NamedTuple
 
 import pyopencl as cl
 
-_REGISTERS = re.compile(r"Compiling entry function '(\w+)'.*?Used (\d+) registers", re.S)
+_USAGE = re.compile(r"Compiling entry function '(\w+)'.*?Used (\d+) registers([^\n]*)", re.S)
 _REGISTER_STEP = 8  # A work-item is given registers in eights,
 _GROUP_STEP = 128  # and a group its warps in fours, one for each scheduler.
 
@@ -26,14 +27,21 @@ def verbose_options() -> list[str]:
     return ["-cl-nv-verbose", f"-DGPURT_BUILD_{secrets.token_hex(8)}"]
 
 
-def work_group_limits(device: cl.Device, log: str) -> dict[str, int]:
-    """Each kernel's largest group, from the registers that a verbose build reports.
+class Usage(NamedTuple):
+    max_work_group_size: int
+    local_memory: int
 
-    Asked directly, the driver says 256 of every kernel, though most can have 1,024.
+
+def usage(device: cl.Device, log: str) -> dict[str, Usage]:
+    """Each kernel's limits, from what a verbose build reports.
+
+    Asked directly, the driver gives 256 as every kernel's largest group, though most can have 1,024. The
+    local memory here includes the padding that the compiler adds, as the driver's own answer does.
     """
-    limits = {}
-    for name, used in _REGISTERS.findall(log):
+    found = {}
+    for name, used, rest in _USAGE.findall(log):
         registers = max(int(used) + -int(used) % _REGISTER_STEP, _REGISTER_STEP)
         items = device.registers_per_block_nv // registers // _GROUP_STEP * _GROUP_STEP
-        limits[name] = min(items, device.max_work_group_size)
-    return limits
+        shared = re.search(r"(\d+) bytes smem", rest)
+        found[name] = Usage(min(items, device.max_work_group_size), int(shared[1]) if shared else 0)
+    return found

@@ -91,7 +91,11 @@ class OpenCLRuntime(Runtime):
             ask = launcher.native.get_work_group_info
             most_items = ask(cl.kernel_work_group_info.WORK_GROUP_SIZE, self._device)
             local_bytes = ask(cl.kernel_work_group_info.LOCAL_MEM_SIZE, self._device)
-        return LoadedKernel(launcher, program.work_group_limits.get(signature.name, most_items), local_bytes)
+        if usage := program.usage.get(signature.name):
+            most_items = usage.max_work_group_size
+            if all(parameter.address_space != "local" for parameter in signature.parameters):
+                local_bytes = usage.local_memory
+        return LoadedKernel(launcher, most_items, local_bytes)
 
     def _launch(
         self, queue: cl.CommandQueue, kernel: Launcher, geometry: Geometry, values: Sequence[Any]

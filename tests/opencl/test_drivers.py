@@ -108,7 +108,7 @@ def test_nvidias_limits_follow_from_its_verbose_log():
             ("c", "255 registers"),
         )
     )
-    assert nvidia.work_group_limits(device, log) == {"a": 1024, "b": 896, "c": 256}
+    assert nvidia.usage(device, log) == {"a": (1024, 0), "b": (896, 400), "c": (256, 0)}
 
 
 BRANCHES = """
