@@ -28,12 +28,13 @@ def for_parameter(parameter: Parameter, text: str, seed: int) -> Any:
         return value
 
     stored = files.read(value.path, value.key).flattened
-    numeric = layout is not None and layout.dtype.names is None
-    native = stored.array.dtype.newbyteorder("=")
-    keep = layout is None or not numeric or (takes(layout, native) and not stored.is_table)
-    if keep and numeric and layout and layout.size == 1 and native.itemsize > 1:
-        warnings.warn(f"{name}: {value} holds {native}, which the kernel gets as raw bytes", stacklevel=2)
-    array = _converted(name, value, stored, None if keep or layout is None else layout.dtype)
+    native, wanted = stored.array.dtype.newbyteorder("="), None
+    if layout is not None and layout.dtype.names is None:
+        if stored.is_table or not takes(layout, native):
+            wanted = layout.dtype
+        elif layout.size == 1 and native.itemsize > 1:
+            warnings.warn(f"{name}: {value} holds {native}, which the kernel gets as raw bytes", stacklevel=2)
+    array = _converted(name, value, stored, wanted)
     if space == "private":
         return array.reshape(()) if array.size == 1 else array.reshape(-1)
     return array
