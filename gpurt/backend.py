@@ -11,7 +11,7 @@ The core calls the primitives that allocate or enqueue one at a time. `_read`, `
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, ClassVar, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -52,6 +52,13 @@ class LoadedKernel:
     handle: Handle
     max_work_group_size: int
     local_memory: int
+
+
+class Command(NamedTuple):
+    """One step of a graph: `operands` are those of the primitive `_launch`, `_copy` or `_fill`."""
+
+    kind: Literal["launch", "copy", "fill"]
+    operands: tuple[Any, ...]
 
 
 class Backend(ABC):
@@ -145,6 +152,37 @@ class Backend(ABC):
     def _written(self, region: Handle) -> NDArray[np.bool_] | None:
         """For each byte, whether anything has written it. None from a runtime that doesn't keep track."""
         return None
+
+    def _prepare(self, commands: Sequence[Command]) -> Handle | None:
+        """At least one command, in the form that `_replay` takes. None has the core enqueue each anew."""
+        return None
+
+    def _replay(self, queue: Handle, prepared: Handle) -> tuple[Handle, Handle]:
+        """Enqueues what `_prepare` gave, and gives the events of its first and last work."""
+        raise NotImplementedError
+
+    def _dlpack_device(self) -> tuple[int, int] | None:
+        """DLPack's type and number of the device, if other libraries can use this runtime's addresses.
+
+        A runtime that gives one supplies `_address` and `_borrow`. With None, exchange is by copy.
+        """
+        return None
+
+    def _address(self, region: Handle) -> int:
+        """The address of a region's first byte."""
+        raise NotImplementedError
+
+    def _borrow(self, address: int, nbytes: int) -> Handle:
+        """Another library's memory, for `_region`. It is never passed to `_release`."""
+        raise NotImplementedError
+
+    def _stream(self, queue: Handle) -> int | None:
+        """A queue as DLPack's `stream`, on devices that have those. Such a runtime supplies `_hand_over`."""
+        return None
+
+    def _hand_over(self, source: int, target: int) -> None:
+        """Makes later work on the stream `target` wait for the work so far on `source`. Never waits."""
+        raise NotImplementedError
 
     def _close(self) -> None:  # noqa: B027
         """Lets go of the device, after all work has ended and all memory is released."""
