@@ -26,5 +26,6 @@
 #include "intrinsics/packed.h"
 #include "intrinsics/matrix.h"
 #include "intrinsics/copies.h"
+#include "intrinsics/caches.h"
 
 #endif

@@ -12,8 +12,8 @@
 
 __GPURT_INLINE void gpurt_copy_async_or_zero(local uint4 *to, global const uint4 *from, bool wanted)
 {
-    __asm__ volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;"
-                     :: "r"((uint)(size_t)to), "l"(from), "r"(wanted ? 16 : 0) : "memory");
+    __asm__ volatile("{ .reg .pred skip; setp.eq.s32 skip, %2, 0; cp.async.cg.shared.global [%0], [%1], 16, skip; }"
+                     :: "r"((uint)(size_t)to), "l"(from), "r"((int)wanted) : "memory");
 }
 
 __GPURT_INLINE void gpurt_copy_async(local uint4 *to, global const uint4 *from)

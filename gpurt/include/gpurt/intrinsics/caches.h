@@ -1,0 +1,28 @@
+/* Part of <gpurt/intrinsics.h>: hints to the caches. On every device.
+ *
+ *     uint4 gpurt_load_once(from)   *from, which is not needed again and which this kernel never writes
+ *     gpurt_prefetch(from)          no effect, but the memory around `from`, inside a buffer, may be near by its use
+ */
+
+#if defined(__GPURT_AMPERE)
+
+__GPURT_INLINE uint4 gpurt_load_once(global const uint4 *from)
+{
+    uint x, y, z, w;
+    /* Volatile, or it could be moved out of the branch that guards its address. */
+    __asm__ volatile("ld.global.nc.L1::no_allocate.L2::256B.v4.u32 {%0, %1, %2, %3}, [%4];"
+                     : "=r"(x), "=r"(y), "=r"(z), "=r"(w) : "l"(from));
+    return (uint4)(x, y, z, w);
+}
+
+__GPURT_INLINE void gpurt_prefetch(global const void *from)
+{
+    __asm__ volatile("prefetch.global.L2 [%0];" :: "l"(from));
+}
+
+#else
+
+__GPURT_INLINE uint4 gpurt_load_once(global const uint4 *from) { return *from; }
+__GPURT_INLINE void gpurt_prefetch(global const void *from) { (void)from; }
+
+#endif
