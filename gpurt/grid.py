@@ -27,12 +27,21 @@ CONVENTIONS = {
 }
 
 
-class Geometry(NamedTuple):
-    """A grid in one API's terms. The offset always counts work-items."""
-
+class _Terms(NamedTuple):
     size: Axes
     local_size: Axes | None
     offset: Axes
+
+
+class Geometry(_Terms):
+    """A grid in one API's terms. The offset always counts work-items."""
+
+    _rank: int | None = None
+
+    @property
+    def rank(self) -> int:
+        """The grid's number of axes, which the APIs that always take three numbers can't express."""
+        return self._rank or len(self.size)
 
 
 @dataclass(frozen=True, init=False, slots=True)
@@ -122,7 +131,9 @@ class Grid:
         if counts_groups:
             if local is None or groups is None:
                 raise _needs_local_size(convention)
-            return Geometry(padded(groups, 1), padded(local, 1), padded(self.offset, 0))
+            geometry = Geometry(padded(groups, 1), padded(local, 1), padded(self.offset, 0))
+            geometry._rank = self.rank
+            return geometry
         step = 1 if order == "xyz" else -1
         return Geometry(self.global_size[::step], local and local[::step], self.offset[::step])
 

@@ -1,0 +1,32 @@
+"""The CUDA runtime, on NVIDIA's driver API and NVRTC. It needs no toolkit."""
+
+import ctypes
+import os
+from importlib.util import find_spec
+from typing import TYPE_CHECKING
+
+from gpurt import RuntimeUnavailable
+
+if TYPE_CHECKING:
+    from gpurt_cuda.runtime import CudaRuntime
+
+__all__ = ["CudaRuntime"]
+
+
+def __getattr__(name: str) -> "type[CudaRuntime]":
+    """`auto` asks every runtime, and the bindings are slow to import: first see whether they could work."""
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    needs = []
+    try:
+        ctypes.CDLL("nvcuda.dll" if os.name == "nt" else "libcuda.so.1")
+    except OSError:
+        needs.append("an NVIDIA GPU with its driver")
+    if not (find_spec("cuda") and find_spec("cuda.bindings")):
+        needs.append('gpurt\'s extra `cuda` (pip install ".[cuda]" in its folder)')
+    if needs:
+        raise RuntimeUnavailable(f"it needs {', and '.join(needs)}")
+
+    from gpurt_cuda.runtime import CudaRuntime
+
+    return CudaRuntime

@@ -1,0 +1,53 @@
+"""A device's primary context, which torch, CuPy and every runtime in the process share."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+from cuda.bindings import driver
+
+from gpurt import RuntimeUnavailable
+from gpurt_cuda.errors import POISONS, failure, name_of
+
+
+class Context:
+    def __init__(self, handle: Any) -> None:
+        self._handle = handle
+        self._poison: str | None = None
+
+    def call(self, doing: str, function: Callable[..., Any], *arguments: Any) -> Any:
+        """Calls the driver in this context, and gives its result, or results, without the status.
+
+        The calls on a launch's path go to the driver directly, and come here only if they fail.
+        """
+        status, *results = self._in_context(function, arguments)
+        if status and name_of(status) in POISONS:
+            self._poison = self._poison or name_of(status)
+        if status or self._poison:
+            raise failure(self._poison or name_of(status), doing)
+        return results[0] if len(results) == 1 else results
+
+    def dispose(self, function: Callable[..., Any], *arguments: Any) -> None:
+        """Frees something. That can only fail in a poisoned context, which must not stop a `close()`."""
+        self._in_context(function, arguments)
+
+    def _in_context(self, function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
+        _, current = driver.cuCtxGetCurrent()
+        if current is None or not int(current):
+            driver.cuCtxSetCurrent(self._handle)
+        elif int(current) != int(self._handle):  # The thread works on another device, and must stay there.
+            driver.cuCtxPushCurrent(self._handle)
+            try:
+                return function(*arguments)
+            finally:
+                driver.cuCtxPopCurrent()
+        return function(*arguments)
+
+
+@functools.cache
+def primary_context(ordinal: int) -> Context:
+    """Kept until the process ends, as torch keeps it: making one takes a large part of a second."""
+    status, handle = driver.cuDevicePrimaryCtxRetain(driver.cuDeviceGet(ordinal)[1])
+    if status:
+        raise RuntimeUnavailable(str(failure(name_of(status), f"opening cuda:{ordinal}")))
+    return Context(handle)

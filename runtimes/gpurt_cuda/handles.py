@@ -1,0 +1,55 @@
+"""The driver's objects that one runtime owns, freed when they are dropped or when it closes."""
+
+from collections import deque
+from collections.abc import Callable
+from typing import Any
+
+from gpurt_cuda.context import Context
+
+
+class Owned:
+    """Dropping the last reference lets the next sweep destroy `handle`."""
+
+    __slots__ = ("_dropped", "handle")
+
+    def __init__(self, handle: Any, dropped: deque[Any]) -> None:
+        self.handle = handle
+        self._dropped = dropped
+
+    def __del__(self) -> None:
+        # The collector may run this in any thread, or in a forked child, so it calls no driver.
+        self._dropped.append(self.handle)
+
+
+class Handles:
+    """Objects of one kind: streams, events, modules or graphs."""
+
+    def __init__(self, context: Context, destroy: Callable[[Any], Any]) -> None:
+        self._context = context
+        self._destroy = destroy
+        self._alive: dict[int, Any] = {}
+        self._dropped: deque[Any] = deque()
+
+    @property
+    def has_dropped(self) -> bool:
+        return bool(self._dropped)
+
+    def own(self, handle: Any) -> Owned:
+        self._alive[id(handle)] = handle
+        return Owned(handle, self._dropped)
+
+    def reuse(self) -> Owned | None:
+        """A dropped object under a new owner."""
+        try:
+            return Owned(self._dropped.pop(), self._dropped)
+        except IndexError:
+            return None
+
+    def sweep(self) -> None:
+        while self._dropped:
+            self._context.dispose(self._destroy, self._alive.pop(id(self._dropped.pop())))
+
+    def close(self) -> None:
+        self._dropped = deque()  # What is dropped later has been destroyed here.
+        while self._alive:
+            self._context.dispose(self._destroy, self._alive.popitem()[1])

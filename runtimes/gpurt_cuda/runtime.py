@@ -1,0 +1,178 @@
+"""The primitives, on one CUDA device."""
+
+import ctypes
+import os
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from cuda.bindings import driver
+
+from gpurt import DeviceInfo, Runtime
+from gpurt.backend import Bytes, Command, Compiled, LoadedKernel, Missing
+from gpurt.grid import Geometry
+from gpurt.signature import Signature
+from gpurt.snapshot import Snapshot
+from gpurt_cuda import memory
+from gpurt_cuda.binary import Binary, compiler_identity
+from gpurt_cuda.context import primary_context
+from gpurt_cuda.devices import discover
+from gpurt_cuda.handles import Handles, Owned
+from gpurt_cuda.kernel import Launcher
+from gpurt_cuda.memory import Region
+from gpurt_cuda.streams import Events, Stream, Ticket
+from gpurt_cuda.transfers import Staging
+
+_DLPACK_CUDA = 2
+
+
+class _Program(NamedTuple):
+    module: Owned
+    binary: Binary
+
+
+class CudaRuntime(Runtime):
+    interface_version = 1
+    priority = 20
+    convention = "cuda"
+
+    def __init__(self, device: DeviceInfo, *, profile: bool = False) -> None:
+        self._card = discover()[0][device]
+        self._context = context = primary_context(self._card.ordinal)
+        self._events = Events(context)
+        self._events.timing = profile
+        self._staging = Staging(context, self._events)
+        self._streams = Handles(context, driver.cuStreamDestroy)
+        self._modules = Handles(context, driver.cuModuleUnload)
+        self._graphs = Handles(context, driver.cuGraphExecDestroy)
+        self._capturing = self._create_queue()
+        self._prints = self._closed = False
+        super().__init__(device, profile=profile)
+
+    @classmethod
+    def _list_devices(cls) -> Sequence[DeviceInfo | Missing]:
+        devices, missing = discover()
+        return [*devices, *missing]
+
+    def _create_queue(self) -> Stream:
+        self._streams.sweep()
+        return Stream(self._context, self._streams, self._events)
+
+    def _allocate(self, nbytes: int) -> int:
+        return int(self._context.call(f"allocating {nbytes:,} bytes", driver.cuMemAlloc, nbytes))
+
+    def _release(self, memory: int) -> None:
+        self._context.dispose(driver.cuMemFree, memory)
+
+    def _region(self, address: int, offset: int, nbytes: int) -> Region:
+        return memory.region(address + offset, nbytes)
+
+    def _write(self, queue: Stream, target: Region, host: Bytes) -> None:
+        self._staging.write(queue.handle, target, host)
+
+    def _read(self, queue: Stream, source: Region, host: Bytes) -> None:
+        self._staging.read(queue.handle, source, host)
+
+    def _copy(self, queue: Stream, target: Region, source: Region) -> Ticket:
+        ticket = queue.begin()
+        memory.copy(self._context, queue.handle, target, source)
+        return queue.finish(ticket)
+
+    def _fill(self, queue: Stream, target: Region, pattern: bytes) -> Ticket:
+        ticket = queue.begin()
+        memory.fill(self._context, queue.handle, target, pattern)
+        return queue.finish(ticket)
+
+    def _compiler_identity(self) -> str:
+        return compiler_identity(self._card.architecture)
+
+    def _compile(self, snapshot: Snapshot) -> Compiled:
+        binary = Binary.compiled(snapshot.source, self._card.architecture)
+        return self._loaded(snapshot, binary, binary.saved())
+
+    def _load(self, snapshot: Snapshot, artifact: bytes) -> Compiled:
+        return self._loaded(snapshot, Binary.loaded(artifact), None)
+
+    def _loaded(self, snapshot: Snapshot, binary: Binary, artifact: bytes | None) -> Compiled:
+        with self._scheduler.lock:  # A module may be unloaded only while none of its kernels runs.
+            if self._modules.has_dropped and not self._scheduler.outstanding():
+                self._modules.sweep()
+        module = self._context.call(f"loading {snapshot.source.name}", driver.cuModuleLoadData, binary.image)
+        self._prints |= b"vprintf" in binary.image
+        signatures = {name: entry.signature for name, entry in binary.entries.items()}
+        return Compiled(_Program(self._modules.own(module), binary), signatures, artifact, binary.log)
+
+    def _kernel(self, program: _Program, signature: Signature) -> LoadedKernel:
+        entry = program.binary.entries[signature.name]
+        launcher = Launcher(self._context, self._card, program.module, entry, self.device.local_memory)
+        return LoadedKernel(launcher, launcher.max_work_group_size, launcher.local_memory)
+
+    def _launch(self, queue: Stream, kernel: Launcher, geometry: Geometry, values: Sequence[Any]) -> Ticket:
+        ticket = queue.begin()
+        kernel.launch(queue.handle, geometry, values)
+        return queue.finish(ticket)
+
+    def _mark(self, queue: Stream, after: Sequence[Ticket]) -> Ticket:
+        ticket = queue.begin()
+        for earlier in after:
+            self._events.order(queue.handle, self._events.end_of(earlier))
+        return queue.finish(ticket)
+
+    def _done(self, event: Ticket) -> bool:
+        if self._closed:
+            return True
+        done = self._events.has_ended(event)
+        if done and self._prints:  # What kernels print appears at a wait, and not at a query.
+            self._events.wait(self._events.end_of(event))
+            if os.name == "posix":
+                ctypes.CDLL(None).fflush(None)
+        return done
+
+    def _elapsed(self, first: Ticket, last: Ticket) -> float:
+        return self._events.seconds(first, last)
+
+    def _prepare(self, commands: Sequence[Command]) -> Owned:
+        """The driver builds the graph by watching the commands go to a stream that runs nothing."""
+        call, doing, stream = self._context.call, "making a graph", self._capturing.handle
+        self._graphs.sweep()
+        mode = driver.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_RELAXED
+        call(doing, driver.cuStreamBeginCapture, stream, mode)
+        try:
+            for kind, operands in commands:
+                if kind == "launch":
+                    operands[0].launch(stream, *operands[1:])
+                elif kind == "copy":
+                    memory.copy(self._context, stream, *operands)
+                else:
+                    memory.fill(self._context, stream, *operands)
+        finally:
+            graph = call(doing, driver.cuStreamEndCapture, stream)
+        try:
+            return self._graphs.own(call(doing, driver.cuGraphInstantiate, graph, 0))
+        finally:
+            self._context.dispose(driver.cuGraphDestroy, graph)
+
+    def _replay(self, queue: Stream, prepared: Owned) -> tuple[Ticket, Ticket]:
+        ticket = queue.begin()
+        self._context.call("replaying a graph", driver.cuGraphLaunch, prepared.handle, queue.handle)
+        return queue.finish(ticket), ticket
+
+    def _dlpack_device(self) -> tuple[int, int]:
+        return _DLPACK_CUDA, self._card.ordinal
+
+    def _address(self, region: Region) -> int:
+        return int(region)
+
+    def _borrow(self, address: int, nbytes: int) -> int:
+        return address
+
+    def _stream(self, queue: Stream) -> int:
+        return int(queue.handle)
+
+    def _hand_over(self, source: int, target: int) -> None:
+        event = self._events.record(driver.CUstream(source))
+        self._events.order(driver.CUstream(target), event.handle)
+
+    def _close(self) -> None:
+        self._closed = True
+        for owner in (self._graphs, self._modules, self._staging, self._events, self._streams):
+            owner.close()

@@ -1,0 +1,114 @@
+"""Streams, and events that cost a call to the driver only if somebody can still ask about them."""
+
+import threading
+from sys import getrefcount
+from typing import Any
+
+from cuda.bindings import driver
+
+from gpurt_cuda.context import Context
+from gpurt_cuda.handles import Handles, Owned
+
+_NOT_READY = driver.CUresult.CUDA_ERROR_NOT_READY
+_NON_BLOCKING = int(driver.CUstream_flags.CU_STREAM_NON_BLOCKING)
+_TIMED = int(driver.CUevent_flags.CU_EVENT_DEFAULT)
+_UNTIMED = int(driver.CUevent_flags.CU_EVENT_DISABLE_TIMING)
+
+
+class Ticket:
+    """The end of one command: the runtime's event.
+
+    Recording a CUDA event would add half to the cost of a launch, and nearly all tickets are dropped
+    unread. So `end` is recorded only when the ticket is asked about, or is still held by somebody when its
+    stream gets the next command. Recording late is never wrong: it can only make a wait longer.
+    """
+
+    __slots__ = ("end", "start", "stream")
+
+    def __init__(self, stream: Owned) -> None:
+        self.stream = stream
+        self.start: Owned | None = None
+        self.end: Owned | None = None
+
+
+class Events:
+    """A runtime's CUDA events. Dropped ones are used again."""
+
+    def __init__(self, context: Context) -> None:
+        self.timing = False
+        """Whether commands get the two events that time them."""
+        self._context = context
+        self._by_flags = {flags: Handles(context, driver.cuEventDestroy) for flags in (_TIMED, _UNTIMED)}
+        self._lock = threading.Lock()
+
+    def record(self, stream: Any, *, timed: bool = False) -> Owned:
+        """An event for the work so far on any stream of the context."""
+        flags = _TIMED if timed else _UNTIMED
+        handles = self._by_flags[flags]
+        event = handles.reuse() or handles.own(
+            self._context.call("making an event", driver.cuEventCreate, flags)
+        )
+        if driver.cuEventRecord(event.handle, stream)[0]:
+            self._context.call("marking a queue", driver.cuEventRecord, event.handle, stream)
+        return event
+
+    def end_of(self, ticket: Ticket) -> Any:
+        if ticket.end is None:
+            with self._lock:
+                ticket.end = ticket.end or self.record(ticket.stream.handle)
+        return ticket.end.handle
+
+    def has_ended(self, ticket: Ticket) -> bool:
+        event = self.end_of(ticket)
+        (status,) = driver.cuEventQuery(event)
+        if status and status != _NOT_READY:
+            self.wait(event)
+        return bool(status != _NOT_READY)
+
+    def wait(self, event: Any) -> None:
+        self._context.call("running queued work", driver.cuEventSynchronize, event)
+
+    def order(self, stream: Any, event: Any) -> None:
+        """Makes the stream's later work wait for the event."""
+        self._context.call("ordering queues", driver.cuStreamWaitEvent, stream, event, 0)
+
+    def seconds(self, first: Ticket, last: Ticket) -> float:
+        if first.start is None or last.start is None:
+            return 0.0
+        ends = first.start.handle, self.end_of(last)
+        return max(float(self._context.call("timing an event", driver.cuEventElapsedTime, *ends)), 0) * 1e-3
+
+    def close(self) -> None:
+        for handles in self._by_flags.values():
+            handles.close()
+
+
+class Stream:
+    """A queue. It does not wait for the legacy default stream, nor that for it."""
+
+    __slots__ = ("_events", "_latest", "_owned", "handle")
+
+    def __init__(self, context: Context, handles: Handles, events: Events) -> None:
+        self.handle = context.call("making a queue", driver.cuStreamCreate, _NON_BLOCKING)
+        self._owned = handles.own(self.handle)
+        self._events = events
+        self._latest: Ticket | None = None
+
+    def begin(self) -> Ticket:
+        """Call before each command, and `finish` with the result after it."""
+        if getrefcount(self._latest) > _UNHELD and self._latest is not None:
+            self._events.end_of(self._latest)
+        ticket = Ticket(self._owned)
+        if self._events.timing:
+            ticket.start = self._events.record(self.handle, timed=True)
+        return ticket
+
+    def finish(self, ticket: Ticket) -> Ticket:
+        if ticket.start is not None:
+            ticket.end = self._events.record(self.handle, timed=True)
+        self._latest = ticket
+        return ticket
+
+
+_UNHELD = 3
+"""The references to a ticket that nobody will ask about: the stream's, the scheduler's, and the count's."""
