@@ -5,9 +5,10 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import Any, Literal, NamedTuple
 
-from gpurt.backend import Handle
+from gpurt.backend import Command, Handle
 from gpurt.buffer import Buffer
 from gpurt.errors import ArgumentError
 from gpurt.memory import Allocation, Block
@@ -30,6 +31,7 @@ class Graph:
         self._after: list[Event] = []
         self._borrowed: set[Allocation] = set()
         self._owned: dict[Allocation, Block | None] = {}
+        self._launches = 0
         self._complete = False
 
     def replay(self, *, queue: Queue | None = None, after: After = ()) -> Event:
@@ -47,6 +49,8 @@ class Graph:
                 outer._borrowed |= self._borrowed - outer._owned.keys()
                 outer._owned |= self._owned
             waits = [*self._after, *scheduler._own_events(after or ())]
+            if not (outer or getattr(scheduler, "tracing", None)) and self._native is not None:
+                return self._replay_natively(queue, waits)
             first = last = None
             for primitive, operands, launches in self._commands:
                 last = scheduler.submit(primitive, operands, (), queue, () if first else waits, launches)
@@ -54,6 +58,29 @@ class Graph:
             if first is None or last is None:
                 return scheduler.mark(queue, waits)
             return Event(scheduler, first._first, last._last)
+
+    @cached_property
+    def _native(self) -> Handle | None:
+        """The runtime's own form of the graph, if any. Marks do nothing in work that is in order."""
+        backend = self._scheduler.backend
+        kinds: dict[object, Literal["launch", "copy", "fill"]] = {
+            backend._launch: "launch",
+            backend._copy: "copy",
+            backend._fill: "fill",
+        }
+        work = [each for each in self._commands if each.primitive != backend._mark]
+        return backend._prepare([Command(kinds[p], operands) for p, operands, _ in work]) if work else None
+
+    def _replay_natively(self, queue: Queue | None, after: Sequence[Event]) -> Event:
+        scheduler, first = self._scheduler, None
+
+        def replay(handle: Handle) -> Handle:
+            nonlocal first
+            first, last = scheduler.backend._replay(handle, self._native)
+            return last
+
+        last = scheduler.submit(replay, (), (), queue, after, self._launches)._last
+        return Event(scheduler, first, last)
 
     @contextmanager
     def _recording(self) -> Iterator[Graph]:
@@ -80,6 +107,7 @@ class Graph:
         launches: int,
     ) -> None:
         self._commands.append(_Command(primitive, operands, launches))
+        self._launches += launches
         # Events of recorded work need no wait: a replay is in order.
         self._after += [event for event in after if event._last is not None]
         for buffer in uses:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from gpurt import Runtime
-from gpurt.backend import Compiled, Handle, LoadedKernel
+from gpurt.backend import Command, Compiled, Handle, LoadedKernel
 from gpurt.grid import Geometry
 from gpurt.signature import Signature
 from gpurt.snapshot import Snapshot
@@ -26,6 +26,7 @@ class LaunchLog:
     def __init__(self, runtime: Runtime) -> None:
         self._compile, self._load = runtime._compile, runtime._load
         self._kernel, self._launch = runtime._kernel, runtime._launch
+        self._prepare = runtime._prepare
         self._built: list[_Program] = []
         self._launched: set[tuple[_Program, str]] = set()
         vars(runtime).update(
@@ -33,6 +34,7 @@ class LaunchLog:
             _load=self._noting_load,
             _kernel=self._noting_kernel,
             _launch=self._noting_launch,
+            _prepare=self._noting_prepare,
         )
 
     def take(self, origin: str | None) -> Origin | None:
@@ -74,6 +76,17 @@ class LaunchLog:
     def _noting_launch(
         self, queue: Handle, kernel: Handle, geometry: Geometry, values: Sequence[Any]
     ) -> Handle:
+        return self._launch(queue, self._noted_launch(kernel), geometry, values)
+
+    def _noting_prepare(self, commands: Sequence[Command]) -> Handle | None:
+        return self._prepare(
+            [
+                Command(kind, (self._noted_launch(first) if kind == "launch" else first, *rest))
+                for kind, (first, *rest) in commands
+            ]
+        )
+
+    def _noted_launch(self, kernel: Handle) -> Handle:
         handle, program, name = kernel
         self._launched.add((program, name))
-        return self._launch(queue, handle, geometry, values)
+        return handle

@@ -78,8 +78,17 @@ class Launcher:
         except cl.Error as error:
             raise failure(code_of(error), f"launching kernel '{self._signature.name}'") from None
 
+    def bound(self, geometry: Geometry, values: Sequence[Any]) -> Callable[[cl.CommandQueue], cl.Event]:
+        """This launch, on a kernel object of its own whose arguments are set for good."""
+        native, setters, _ = self._instance(_nulls(values))
+        for index, setter in setters:
+            setter(index, values[index])
+        size, local_size, offset = geometry
+        start = offset if any(offset) else None
+        return lambda queue: _cl.enqueue_nd_range_kernel(queue, native, size, local_size, start)
+
     def _instance_for(self, values: Sequence[Any]) -> _Instance:
-        nulls = tuple(index for index, value in enumerate(values) if value is None)
+        nulls = _nulls(values)
         if nulls not in self._with_nulls:
             self._with_nulls[nulls] = self._instance(nulls)
         return self._with_nulls[nulls]
@@ -99,3 +108,7 @@ class Launcher:
             else:
                 setters.append((index, by_space.get(parameter.address_space) or self._memory.setter(native)))
         return _Instance(native, tuple(setters), [_UNKNOWN] * len(self._signature.parameters))
+
+
+def _nulls(values: Sequence[Any]) -> tuple[int, ...]:
+    return tuple(index for index, value in enumerate(values) if value is None)

@@ -8,11 +8,11 @@ import pyopencl as cl
 from pyopencl import _cl
 
 from gpurt import DeviceInfo, Runtime, RuntimeUnavailable
-from gpurt.backend import Bytes, Compiled, Handle, LoadedKernel, Missing
+from gpurt.backend import Bytes, Command, Compiled, Handle, LoadedKernel, Missing
 from gpurt.grid import Geometry
 from gpurt.signature import Signature
 from gpurt.snapshot import Snapshot
-from gpurt_opencl import intel
+from gpurt_opencl import graph, intel
 from gpurt_opencl.compiler import Built, Compiler
 from gpurt_opencl.devices import discover
 from gpurt_opencl.errors import code_of, failure, translated
@@ -101,6 +101,12 @@ class OpenCLRuntime(Runtime):
         self, queue: cl.CommandQueue, kernel: Launcher, geometry: Geometry, values: Sequence[Any]
     ) -> Handle:
         return kernel.launch(queue, geometry, values)
+
+    def _prepare(self, commands: Sequence[Command]) -> graph.Steps:
+        return graph.prepare(commands, self._memory)
+
+    def _replay(self, queue: cl.CommandQueue, prepared: graph.Steps) -> tuple[cl.Event, cl.Event]:
+        return graph.replay(queue, prepared)
 
     def _mark(self, queue: cl.CommandQueue, after: Sequence[cl.Event]) -> cl.Event:
         with translated("ordering queues"):
