@@ -176,12 +176,27 @@ class Backend(ABC):
         """Another library's memory, for `_region`. It is never passed to `_release`."""
         raise NotImplementedError
 
-    def _stream(self, queue: Handle) -> int | None:
+    def _stream(self, queue: Handle) -> Handle | None:
         """A queue as DLPack's `stream`, on devices that have those. Such a runtime supplies `_hand_over`."""
         return None
 
-    def _hand_over(self, source: int, target: int) -> None:
+    def _hand_over(self, source: Handle, target: Handle) -> None:
         """Makes later work on the stream `target` wait for the work so far on `source`. Never waits."""
+        raise NotImplementedError
+
+    def _mark_others(self) -> Handle | None:
+        """An event for all that other libraries have queued so far on this runtime's exported memory.
+
+        None if they keep an export until their work on it has ended.
+        """
+        return None
+
+    def _timed_queue(self, queue: Handle, timed: bool) -> Handle:
+        """The queue to use from now on in place of an idle one: itself, or a new one.
+
+        If `timed`, `_elapsed` must work on its events, though the runtime was opened without `profile`.
+        Where this raises `NotImplementedError`, a trace waits for each command and uses the host's clock.
+        """
         raise NotImplementedError
 
     def _close(self) -> None:  # noqa: B027

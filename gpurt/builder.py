@@ -9,6 +9,7 @@ from collections import OrderedDict
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from gpurt import signals
 from gpurt.backend import Compiled
 from gpurt.cache import DiskCache
 from gpurt.device import FEATURES
@@ -47,7 +48,8 @@ class Builder:
             known = self._programs.get(key)
             if known and snapshot.complete and known[0] == snapshot:
                 return self._remember(key, snapshot, known[1], hit=True)
-            compiled, hit = self._load_or_compile(snapshot)
+            with signals.preserved():
+                compiled, hit = self._load_or_compile(snapshot)
             return self._remember(
                 key, snapshot, Program(self._runtime, snapshot.source.name, compiled), hit=hit
             )

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from importlib.metadata import EntryPoint, entry_points
 from typing import Any
 
+from gpurt import signals
 from gpurt.backend import INTERFACE_VERSION, Missing
 from gpurt.device import DeviceInfo
 from gpurt.errors import ArgumentError, Error, Forked, RuntimeUnavailable
@@ -52,8 +53,10 @@ def survey(names: Iterable[str] | None = None) -> Survey:
     offers, missing = [], []
     for name in registered("gpurt.runtimes") if names is None else names:
         try:
-            runtime = _load(name)
-            for found in runtime._list_devices():
+            with signals.preserved():
+                runtime = _load(name)
+                listed = list(runtime._list_devices())
+            for found in listed:
                 if isinstance(found, Missing):
                     missing.append(found)
                 else:
@@ -158,4 +161,5 @@ def _open(offer: Offer, options: dict[str, Any]) -> Runtime:
         raise ArgumentError(
             f"{offer.device.spec} takes the options {known}; it got {', '.join(options)}"
         ) from None
-    return offer.runtime(offer.device, **options)
+    with signals.preserved():
+        return offer.runtime(offer.device, **options)

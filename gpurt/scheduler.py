@@ -40,6 +40,7 @@ class Scheduler:
         self.closed = False
         self.forked = False
         self.launches = 0
+        self.tracing: object = None
         self.recordings: dict[int, Graph] = {}
         self.default_queue = Queue(self, backend._create_queue())
         self.side_queue = Queue(self, backend._create_queue())
@@ -98,6 +99,9 @@ class Scheduler:
         self._latest[queue] = event = self.backend._launch(queue._handle, kernel, geometry, values)
         self.launches += 1
         return Event(self, event, event)
+
+    def pace(self, queue: Queue | None) -> None:
+        """Comes before each command, outside `lock`: waits while the queue holds too much work."""
 
     def mark(self, queue: Queue | None, after: After) -> Event:
         with self.lock:
