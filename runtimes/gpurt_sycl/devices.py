@@ -1,0 +1,104 @@
+"""Loads SYCL, and describes the devices on which it can build OpenCL C."""
+
+import functools
+import os
+import threading
+from typing import Any, TypeAlias
+
+from gpurt import DeviceInfo, RuntimeUnavailable, intel
+from gpurt.backend import Missing
+from gpurt.device import DeviceKind
+from gpurt.errors import Forked
+
+SyclDevice: TypeAlias = Any
+
+_INSTALL = 'pip install "gpurt[sycl]"'
+_ONLY_OPENCL = "dpctl builds OpenCL C source on SYCL's OpenCL back end only"
+_NO_DEVICE = (
+    f"SYCL lists no OpenCL device, and {_ONLY_OPENCL}. Get Intel's CPU driver with {_INSTALL}; leave "
+    "OCL_ICD_FILENAMES, OCL_ICD_VENDORS and ONEAPI_DEVICE_SELECTOR unset, or have them name it; and call "
+    "gpurt.devices() before another library asks SYCL for its devices"
+)
+_BACK_ENDS = {
+    "level_zero": "Level Zero would need kernels compiled to SPIR-V, which gpurt does not do",
+    "cuda": "use gpurt's CUDA runtime for this device",
+}
+_OTHER_BACK_END = "use the OpenCL runtime for this device"
+
+_FEATURE_ASPECTS = {"fp16": "fp16", "fp64": "fp64", "int64_atomics": "atomic64"}
+# SYCL has no aspects for OpenCL C's sub-group functions. Intel's drivers have them all.
+_INTEL_FEATURES = ("sub_groups", "sub_group_shuffle", "shuffle")
+
+_lock = threading.Lock()
+
+
+def discover() -> tuple[dict[DeviceInfo, SyclDevice], list[Missing]]:
+    """The devices that work, best first, and why others don't."""
+    with _lock:
+        process, found, missing = _discover_once()
+    if process != os.getpid():
+        raise Forked
+    return found, missing
+
+
+@functools.cache
+def _discover_once() -> tuple[int, dict[DeviceInfo, SyclDevice], list[Missing]]:
+    usable, missing = [], []
+    for device in _all_devices():
+        if reason := _obstacle(device):
+            missing.append(Missing(f"sycl ({device.backend.name}: {device.name.strip()})", reason))
+        else:
+            usable.append(device)
+    if not usable:
+        missing.append(Missing("sycl", _NO_DEVICE))
+    usable.sort(key=lambda device: (_kind(device) != "gpu", device.sycl_platform.name))
+    return os.getpid(), {_describe(device, i): device for i, device in enumerate(usable)}, missing
+
+
+def _all_devices() -> list[SyclDevice]:
+    with intel.wheel_registered():
+        try:
+            import dpctl
+        except ImportError as error:
+            raise RuntimeUnavailable(f"dpctl can't be imported ({error}); {_INSTALL}") from None
+        if not hasattr(dpctl, "RawKernelArg"):
+            raise RuntimeUnavailable(f"dpctl {dpctl.__version__} is too old; {_INSTALL}")
+        return list(dpctl.get_devices())
+
+
+def _obstacle(device: SyclDevice) -> str | None:
+    if device.backend.name != "opencl":
+        return f"{_ONLY_OPENCL}; {_BACK_ENDS.get(device.backend.name, _OTHER_BACK_END)}"
+    if not device.has_aspect_usm_device_allocations:
+        return f"its driver has no unified shared memory; {_OTHER_BACK_END}"
+    if not device.has_aspect_online_compiler:
+        return "its driver has no OpenCL C compiler; install one that has"
+    return None
+
+
+def _kind(device: SyclDevice) -> DeviceKind:
+    if device.is_gpu:
+        return "gpu"
+    return "cpu" if device.is_cpu else "accelerator"
+
+
+def _describe(device: SyclDevice, index: int) -> DeviceInfo:
+    platform = device.sycl_platform.name.strip()
+    features = {name for name, aspect in _FEATURE_ASPECTS.items() if getattr(device, f"has_aspect_{aspect}")}
+    features.update(_INTEL_FEATURES if platform.startswith("Intel") else ())
+    z, y, x = device.max_work_item_sizes3d
+    return DeviceInfo(
+        spec=f"sycl:{index}",
+        name=device.name.strip(),
+        kind=_kind(device),
+        platform=platform,
+        driver=device.driver_version.strip(),
+        compute_units=device.max_compute_units,
+        max_work_group_size=device.max_work_group_size,
+        max_work_item_sizes=(x, y, z),
+        local_memory=device.local_mem_size,
+        global_memory=device.global_mem_size,
+        max_allocation=device.max_mem_alloc_size,
+        sub_group_sizes=tuple(sorted(device.sub_group_sizes)),
+        features=frozenset({"offset_views", *features}),
+    )

@@ -1,0 +1,169 @@
+"""The primitives, on one SYCL device."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+from gpurt import ArgumentError, DeviceInfo, OutOfMemory, Runtime, RuntimeUnavailable, intel
+from gpurt.backend import Bytes, Command, Compiled, LoadedKernel, Missing
+from gpurt.grid import Geometry
+from gpurt.signature import Signature
+from gpurt.snapshot import Snapshot
+from gpurt_sycl import commands
+from gpurt_sycl.commands import Region, Submit
+from gpurt_sycl.devices import discover
+from gpurt_sycl.interface import Event, Status, failure, library
+from gpurt_sycl.kernel import Launcher
+from gpurt_sycl.offsets import Offsets
+from gpurt_sycl.program import Program
+
+_ALIGNMENT = 128  # That of `double16`.
+_DLPACK_ONEAPI = 14
+
+_PREPARERS: dict[str, Callable[..., Submit]] = {
+    "launch": Launcher.bound,
+    "copy": lambda target, source: commands.copy(target, source, target.nbytes),
+    "fill": commands.fill,
+}
+
+# A wait is also the only way that SYCL has to make a driver start work that it holds back.
+_WAITER = intel.Waiter[Event](lambda event: library().DPCTLEvent_Wait(event))
+
+
+class _Queue(NamedTuple):
+    native: Any
+    """A `dpctl.SyclQueue`."""
+    address: int
+
+
+class SyclRuntime(Runtime):
+    interface_version = 1
+    priority = 5
+    convention = "sycl"
+
+    def __init__(self, device: DeviceInfo, *, profile: bool = False) -> None:
+        self._device = discover()[0][device]
+        self._library = library()
+        self._queue_properties = ("in_order", "enable_profiling") if profile else ("in_order",)
+        try:
+            # Other libraries can use only memory of the platform's default context.
+            self._context = self._device.sycl_platform.default_context
+            self._allocating = self._create_queue()
+            self._offsets = Offsets(self._allocate)
+        except Exception as error:
+            raise RuntimeUnavailable(f"{device.name} can't be opened ({error}); check its driver") from None
+        super().__init__(device, profile=profile)
+
+    @classmethod
+    def _list_devices(cls) -> Sequence[DeviceInfo | Missing]:
+        devices, missing = discover()
+        return [*devices, *missing]
+
+    def _create_queue(self) -> _Queue:
+        import dpctl
+
+        try:
+            native = dpctl.SyclQueue(self._context, self._device, property=self._queue_properties)
+        except dpctl.SyclQueueCreationError:
+            raise failure("making a queue") from None
+        return _Queue(native, native.addressof_ref())
+
+    def _allocate(self, nbytes: int) -> int:
+        address: int | None = self._library.DPCTLaligned_alloc_device(
+            _ALIGNMENT, nbytes, self._allocating.address
+        )
+        if address is None:
+            raise OutOfMemory(f"the driver has no {nbytes:,} bytes left; free some buffers")
+        return address
+
+    def _release(self, memory: int) -> None:
+        self._library.DPCTLfree_with_context(memory, self._context.addressof_ref())
+
+    def _region(self, memory: int, offset: int, nbytes: int) -> Region:
+        return Region(memory + offset, nbytes)
+
+    def _write(self, queue: _Queue, target: Region, host: Bytes) -> None:
+        self._transfer(queue, target, host.ctypes.data, host.nbytes)
+
+    def _read(self, queue: _Queue, source: Region, host: Bytes) -> None:
+        self._transfer(queue, host.ctypes.data, source, host.nbytes)
+
+    def _transfer(self, queue: _Queue, target: int, source: int, nbytes: int) -> None:
+        event = commands.copy(target, source, nbytes)(queue.address)
+        self._library.DPCTLEvent_Wait(event)
+        if self._library.DPCTLEvent_GetCommandExecutionStatus(event) != Status.COMPLETE:
+            raise failure("copying between the host and the device")
+
+    def _copy(self, queue: _Queue, target: Region, source: Region) -> Event:
+        return commands.copy(target, source, target.nbytes)(queue.address)
+
+    def _fill(self, queue: _Queue, target: Region, pattern: bytes) -> Event:
+        return commands.fill(target, pattern)(queue.address)
+
+    def _compile(self, snapshot: Snapshot) -> Compiled:
+        program = Program(
+            self._context.addressof_ref(), self._device.addressof_ref(), snapshot, self._offsets
+        )
+        return Compiled(program, program.signatures, log=program.unit.log if program.unit else "")
+
+    def _kernel(self, program: Program, signature: Signature) -> LoadedKernel:
+        launcher = Launcher(program, signature)
+        return LoadedKernel(launcher, launcher.max_work_group_size, program.local_memory(signature.name))
+
+    def _launch(self, queue: _Queue, kernel: Launcher, geometry: Geometry, values: Sequence[Any]) -> Event:
+        return kernel.bound(geometry, values)(queue.address)
+
+    def _mark(self, queue: _Queue, after: Sequence[Event]) -> Event:
+        return commands.barrier(queue.address, after)
+
+    def _done(self, event: Event) -> bool:
+        status = self._library.DPCTLEvent_GetCommandExecutionStatus(event)
+        if status == Status.COMPLETE:
+            return True
+        if status == Status.UNKNOWN:
+            raise failure("running queued work")
+        _WAITER.lend(event)
+        return False
+
+    def _elapsed(self, first: Event, last: Event) -> float:
+        start: int = self._library.DPCTLEvent_GetProfilingInfoStart(first)
+        end: int = self._library.DPCTLEvent_GetProfilingInfoEnd(last)
+        if not (start and end):
+            raise failure("timing an event")
+        return max(end - start, 0) * 1e-9
+
+    def _prepare(self, commands: Sequence[Command]) -> list[Submit]:
+        return [_PREPARERS[kind](*operands) for kind, operands in commands]
+
+    def _replay(self, queue: _Queue, prepared: list[Submit]) -> tuple[Event, Event]:
+        first = last = prepared[0](queue.address)
+        for submit in prepared[1:]:
+            last = submit(queue.address)
+        return first, last
+
+    def _dlpack_device(self) -> tuple[int, int]:
+        return _DLPACK_ONEAPI, self._device.get_device_id()
+
+    def _address(self, region: Region) -> int:
+        return int(region)
+
+    def _borrow(self, address: int, nbytes: int) -> int:
+        if not self._library.DPCTLUSM_GetPointerType(address, self._context.addressof_ref()):
+            raise ArgumentError(
+                f"the memory at {address:#x} is not USM of this device's default SYCL context; "
+                "allocate it there, or upload a copy"
+            )
+        return address
+
+    def _stream(self, queue: _Queue) -> Any:
+        return queue.native
+
+    def _hand_over(self, source: Any, target: Any) -> None:
+        import dpctl
+
+        for stream in (source, target):
+            if not isinstance(stream, dpctl.SyclQueue):
+                raise ArgumentError(f"the stream is {stream!r}; on SYCL it must be a dpctl.SyclQueue or None")
+        commands.barrier(target.addressof_ref(), [commands.barrier(source.addressof_ref(), ())])
+
+    def _close(self) -> None:
+        self._release(self._offsets.address)
