@@ -11,17 +11,18 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from gpurt.buffer import Buffer
 from gpurt.case import Case
-from gpurt.comparison import Mismatch, mismatch
+from gpurt.comparison import Mismatch
 from gpurt.discovery import registered
 from gpurt.errors import ArgumentError
-from gpurt.variant import Variant
+from gpurt.expectation import Expectation
+from gpurt.tuning.sources import Home
+from gpurt.variant import Variant, adopt
 
 P = ParamSpec("P")
 
 PLUMBING = ("queue", "after", "variant")
 """Keywords of `run` that say how it runs, not what it computes."""
 
-_DEFAULT_EPSILONS = 32
 _FEW_ELEMENTS = 16
 
 
@@ -35,10 +36,12 @@ class Op(Generic[P]):
       default integers are exact, and floats get 32 float32 epsilons of (|expected| + the largest |expected|).
     - `flops` and `traffic` count the arithmetic, and the bytes that must move.
 
-    `cases` are small enough for the reference runtime; `large_cases` are shapes of real use. If there are
-    `variants`, best first, `run` takes `variant=` with one's name. `dtypes` lists the types that each
-    buffer parameter takes, so that the runner can convert a file to the first. `readers` turn a file's path
-    and key into an argument that is no plain array; the runner then calls its `to(runtime)`.
+    `cases` are small enough for the reference runtime; `large_cases` are shapes of real use, which the
+    tuner times unless there are `tuning_cases`. If there are `variants`, best first, `run` takes `variant=`
+    and hands it to `Variant.choose`. `dtypes` lists the types that each buffer parameter takes, so that the
+    runner can convert a file to the first. `readers` turn a file's path and key into an argument that is no
+    plain array; the runner then calls its `to(runtime)`. `updates` names the buffer parameters that a call
+    may write besides its result.
     """
 
     def __init__(
@@ -49,12 +52,14 @@ class Op(Generic[P]):
         cases: Iterable[Case],
         *,
         large_cases: Iterable[Case] = (),
+        tuning_cases: Iterable[Case] = (),
         bound: Callable[..., ArrayLike] | None = None,
         flops: Callable[..., int] | None = None,
         traffic: Callable[..., int] | None = None,
         variants: Iterable[Variant] = (),
         dtypes: Mapping[str, Iterable[DTypeLike]] | None = None,
         readers: Mapping[str, Callable[[Path, str | None], object]] | None = None,
+        updates: Iterable[str] = (),
     ) -> None:
         if not (isinstance(name, str) and name and callable(run) and callable(definition)):
             raise ArgumentError("an Op takes a name, a function on buffers and its definition in numpy")
@@ -64,16 +69,20 @@ class Op(Generic[P]):
         self.definition = definition
         self.cases = tuple(cases)
         self.large_cases = tuple(large_cases)
+        self.tuning_cases = tuple(tuning_cases)
         self.bound = bound
         self.flops = flops
         self.traffic = traffic
         self.variants = tuple(variants)
         self.dtypes = {key: tuple(np.dtype(each) for each in types) for key, types in (dtypes or {}).items()}
         self.readers = dict(readers or {})
-        if not all(isinstance(case, Case) for case in self.cases + self.large_cases):
+        self.updates = (updates,) if isinstance(updates, str) else tuple(updates)
+        if not all(isinstance(case, Case) for case in self.cases + self.large_cases + self.tuning_cases):
             raise ArgumentError(f"the cases of '{name}' must each be a gpurt.Case(parameter=value, ...)")
         if self.variants and "variant" not in inspect.signature(run).parameters:
             raise ArgumentError(f"'{name}' has variants, so its function must take the keyword `variant`")
+        self._home = Home.of(name, run)
+        self._defaults = adopt(self.variants, self._home)
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> Buffer:
         return self.run(*args, **kwargs)
@@ -83,6 +92,9 @@ class Op(Generic[P]):
 
     def judge(self, result: NDArray[Any], values: Mapping[str, Any]) -> Mismatch | None:
         """The worst element of `result` outside its bound. `values` are the arguments before the call."""
+        return self._expectation(values).mismatch(result)
+
+    def _expectation(self, values: Mapping[str, Any]) -> Expectation:
         wide = {name: _widened(value) for name, value in values.items() if name not in PLUMBING}
         with np.errstate(all="ignore"):
             expected = np.asarray(self.definition(**wide))
@@ -91,15 +103,8 @@ class Op(Generic[P]):
                     f"the definition of '{self.name}' must return numbers, not {expected.dtype}"
                 )
             if self.bound is not None:
-                bound = np.asarray(self.bound(**wide), np.float64)
-            else:
-                bound = _default_bound(result.dtype, expected, wide.values())
-            if result.dtype.kind in "fc":
-                # One rounding of the output. Devices may flush subnormal float32 values to zero.
-                limits = np.finfo(result.dtype)
-                floor = limits.smallest_subnormal if limits.bits == 16 else limits.smallest_normal
-                bound = bound + np.abs(expected) * (float(limits.eps) / 2) + float(floor)
-        return mismatch(result, expected, bound)
+                return Expectation(expected, np.asarray(self.bound(**wide), np.float64))
+            return Expectation(expected, None, _scale(expected, wide.values()))
 
 
 def operation_names() -> list[str]:
@@ -126,15 +131,9 @@ def _widened(value: object) -> object:
     return value.astype(np.float64) if isinstance(value, np.ndarray) and value.dtype.kind == "f" else value
 
 
-def _default_bound(
-    dtype: np.dtype[Any], expected: NDArray[Any], inputs: Iterable[object]
-) -> NDArray[np.float64]:
-    if dtype.kind not in "fc":
-        return np.zeros(())
-    # Cancellation leaves errors of the terms' size. A large result shows that size; a small one may not.
+def _scale(expected: NDArray[Any], inputs: Iterable[object]) -> float:
+    """Cancellation leaves errors of the terms' size. A large result shows that size; a small one may not."""
     arrays = [expected]
     if expected.size < _FEW_ELEMENTS:
         arrays += [value for value in inputs if isinstance(value, np.ndarray) and value.dtype.kind in "fc"]
-    scale = max(float(np.abs(array[np.isfinite(array)]).max(initial=0)) for array in arrays)
-    epsilon = float(min(np.finfo(dtype).eps, np.finfo(np.float32).eps))
-    return np.asarray(_DEFAULT_EPSILONS * epsilon * (np.abs(expected) + scale))
+    return max(float(np.abs(array[np.isfinite(array)]).max(initial=0)) for array in arrays)

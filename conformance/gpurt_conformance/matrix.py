@@ -58,7 +58,7 @@ def _call(trial: Trial, values: Mapping[str, Any], runtime: Runtime, *, awkward:
     if isinstance(arguments.get("out"), Buffer) and "out" not in in_place:
         raise Failure("the operation was given `out`, but returned another buffer")
     for zone, before in inputs:
-        if not any(zone.name == f"'{name}'" for name in in_place):
+        if not any(zone.name == f"'{name}'" for name in (*in_place, *trial.op.updates)):
             _check_unchanged(zone.name, before, zone.inside.read(), zone.itemsize)
     _check_written(result)
     if not in_place:
