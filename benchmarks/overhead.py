@@ -1,6 +1,6 @@
 """What gpurt adds to pyopencl: the cost of a checked launch, and the speed of large transfers.
 
-python benchmarks/overhead.py [SPEC]
+python benchmarks/overhead.py [SPEC]      an OpenCL device; launches.py has CUDA's
 """
 
 import sys

@@ -37,6 +37,7 @@ class Graph:
     def replay(self, *, queue: Queue | None = None, after: After = ()) -> Event:
         """Runs the work on the buffers' present contents: on one queue, in the order of recording."""
         scheduler = self._scheduler
+        scheduler.pace(queue)
         with scheduler.lock:
             scheduler.check_usable()
             if not self._complete:
@@ -49,7 +50,7 @@ class Graph:
                 outer._borrowed |= self._borrowed - outer._owned.keys()
                 outer._owned |= self._owned
             waits = [*self._after, *scheduler._own_events(after or ())]
-            if not (outer or getattr(scheduler, "tracing", None)) and self._native is not None:
+            if not (outer or scheduler.tracing) and self._native is not None:
                 return self._replay_natively(queue, waits)
             first = last = None
             for primitive, operands, launches in self._commands:

@@ -12,7 +12,7 @@ from gpurt_cuda.errors import POISONS, failure, name_of
 
 class Context:
     def __init__(self, handle: Any) -> None:
-        self._handle = handle
+        self.handle = handle
         self._poison: str | None = None
 
     def call(self, doing: str, function: Callable[..., Any], *arguments: Any) -> Any:
@@ -34,9 +34,9 @@ class Context:
     def _in_context(self, function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
         _, current = driver.cuCtxGetCurrent()
         if current is None or not int(current):
-            driver.cuCtxSetCurrent(self._handle)
-        elif int(current) != int(self._handle):  # The thread works on another device, and must stay there.
-            driver.cuCtxPushCurrent(self._handle)
+            driver.cuCtxSetCurrent(self.handle)
+        elif int(current) != int(self.handle):  # The thread works on another device, and must stay there.
+            driver.cuCtxPushCurrent(self.handle)
             try:
                 return function(*arguments)
             finally:

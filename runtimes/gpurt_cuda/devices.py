@@ -12,7 +12,7 @@ from gpurt.errors import Forked
 from gpurt_cuda import nvrtc
 from gpurt_cuda.errors import name_of
 
-_OLDEST_DRIVER = (12, 4)  # The first that tells the sizes of a kernel's parameters.
+_OLDEST_DRIVER = (12, 5)  # The first with cuFuncGetParamInfo and cuCtxRecordEvent.
 _FIRST_WITH_MMA = 80
 _FEATURES = frozenset(
     {"fp16", "fp64", "int64_atomics", "offset_views", "ptx", "shuffle", "sub_group_shuffle", "sub_groups"}

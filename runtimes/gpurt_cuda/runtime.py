@@ -39,7 +39,7 @@ class CudaRuntime(Runtime):
         self._card = discover()[0][device]
         self._context = context = primary_context(self._card.ordinal)
         self._events = Events(context)
-        self._events.timing = profile
+        self._profile = profile
         self._staging = Staging(context, self._events)
         self._streams = Handles(context, driver.cuStreamDestroy)
         self._modules = Handles(context, driver.cuModuleUnload)
@@ -55,7 +55,11 @@ class CudaRuntime(Runtime):
 
     def _create_queue(self) -> Stream:
         self._streams.sweep()
-        return Stream(self._context, self._streams, self._events)
+        return Stream(self._context, self._streams, self._events, timed=self._profile)
+
+    def _timed_queue(self, queue: Stream, timed: bool) -> Stream:
+        queue.timed = timed
+        return queue
 
     def _allocate(self, nbytes: int) -> int:
         return int(self._context.call(f"allocating {nbytes:,} bytes", driver.cuMemAlloc, nbytes))
@@ -171,6 +175,11 @@ class CudaRuntime(Runtime):
     def _hand_over(self, source: int, target: int) -> None:
         event = self._events.record(driver.CUstream(source))
         self._events.order(driver.CUstream(target), event.handle)
+
+    def _mark_others(self) -> Ticket:
+        ticket = self._capturing.begin()
+        ticket.end = self._events.record_context()
+        return ticket
 
     def _close(self) -> None:
         self._closed = True

@@ -35,21 +35,21 @@ class Events:
     """A runtime's CUDA events. Dropped ones are used again."""
 
     def __init__(self, context: Context) -> None:
-        self.timing = False
-        """Whether commands get the two events that time them."""
         self._context = context
         self._by_flags = {flags: Handles(context, driver.cuEventDestroy) for flags in (_TIMED, _UNTIMED)}
         self._lock = threading.Lock()
 
     def record(self, stream: Any, *, timed: bool = False) -> Owned:
         """An event for the work so far on any stream of the context."""
-        flags = _TIMED if timed else _UNTIMED
-        handles = self._by_flags[flags]
-        event = handles.reuse() or handles.own(
-            self._context.call("making an event", driver.cuEventCreate, flags)
-        )
+        event = self._spare(_TIMED if timed else _UNTIMED)
         if driver.cuEventRecord(event.handle, stream)[0]:
             self._context.call("marking a queue", driver.cuEventRecord, event.handle, stream)
+        return event
+
+    def record_context(self) -> Owned:
+        """An event for the work so far on every stream of the context, other libraries' too."""
+        event = self._spare(_UNTIMED)
+        self._context.call("marking the device", driver.cuCtxRecordEvent, self._context.handle, event.handle)
         return event
 
     def end_of(self, ticket: Ticket) -> Any:
@@ -82,13 +82,19 @@ class Events:
         for handles in self._by_flags.values():
             handles.close()
 
+    def _spare(self, flags: int) -> Owned:
+        handles, call = self._by_flags[flags], self._context.call
+        return handles.reuse() or handles.own(call("making an event", driver.cuEventCreate, flags))
+
 
 class Stream:
     """A queue. It does not wait for the legacy default stream, nor that for it."""
 
-    __slots__ = ("_events", "_latest", "_owned", "handle")
+    __slots__ = ("_events", "_latest", "_owned", "handle", "timed")
 
-    def __init__(self, context: Context, handles: Handles, events: Events) -> None:
+    def __init__(self, context: Context, handles: Handles, events: Events, *, timed: bool) -> None:
+        self.timed = timed
+        """Whether commands get the two events that time them."""
         self.handle = context.call("making a queue", driver.cuStreamCreate, _NON_BLOCKING)
         self._owned = handles.own(self.handle)
         self._events = events
@@ -99,7 +105,7 @@ class Stream:
         if getrefcount(self._latest) > _UNHELD and self._latest is not None:
             self._events.end_of(self._latest)
         ticket = Ticket(self._owned)
-        if self._events.timing:
+        if self.timed:
             ticket.start = self._events.record(self.handle, timed=True)
         return ticket
 

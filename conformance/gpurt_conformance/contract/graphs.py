@@ -4,9 +4,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
-from gpurt import ArgumentError, Runtime
-from gpurt_conformance.contract.expect import equal, holds, refused
-from gpurt_conformance.contract.promise import promise
+from gpurt import ArgumentError, Grid, Runtime
+from gpurt_conformance.contract.expect import equal, holds, refused, true
+from gpurt_conformance.contract.promise import Reopen, kernel_of, promise
 from gpurt_conformance.contract.work import RAMP, add, add_slowly, ramp_and_zeros
 
 
@@ -89,6 +89,63 @@ def a_replay_takes_a_queue_and_after_and_gives_an_event(rt: Runtime) -> None:
     with rt.record() as nothing:
         pass
     nothing.replay().wait()
+
+
+@promise
+def a_replay_keeps_null_pointers_offsets_and_wide_fills(rt: Runtime) -> None:
+    source, target = ramp_and_zeros(rt)
+    table, answers, wide = rt.upload(RAMP), rt.zeros((2, 5), np.float32), rt.zeros(5, np.int64)
+    pointers = kernel_of(rt, "arguments", "pointers")
+    with rt.record() as graph:
+        for row, given in enumerate((table, None)):
+            pointers.launch(Grid(global_size=1), None, given, None, None, None, answers[row])
+        last_four = Grid(global_size=4, offset=96)
+        kernel_of(rt, "work", "add").launch(last_four, 100, source, 1, target)
+        wide[1:4].fill(2**40 + 7)
+    graph.replay()
+    holds(answers, [[-1, 2, -1, -1, -1], [-1] * 5])
+    holds(target, np.where(RAMP < 96, 0, RAMP + 1))
+    holds(wide, [0, *[2**40 + 7] * 3, 0])
+
+
+@promise
+def a_replay_can_be_recorded(rt: Runtime) -> None:
+    total = rt.zeros(100, np.int32)
+    with rt.record() as inner:
+        add(total, 1, total)
+    inner.replay()
+    with rt.record() as outer:
+        inner.replay()
+        inner.replay()
+    del inner
+    outer.replay()
+    holds(total, 3)
+
+
+@promise
+def a_dropped_graphs_memory_is_reused_only_after_its_replay(rt: Runtime) -> None:
+    source, target = ramp_and_zeros(rt)
+    before, queue = rt.stats.bytes_in_use, rt.queue()
+    with rt.record() as graph:
+        scratch = rt.empty(100, np.int32)
+        add(source, 1, scratch)
+        add_slowly(scratch, 1, target)
+    event = graph.replay(queue=queue)
+    del graph, scratch
+    successors = [rt.upload(-RAMP) for _ in range(4)]
+    holds(target.read(after=event), RAMP + 2)
+    equal(rt.stats.bytes_in_use, before + sum(each.nbytes for each in successors))
+
+
+@promise
+def a_replay_is_timed_from_its_first_work_to_its_last(reopen: Reopen) -> None:
+    with reopen(profile=True) as rt:
+        source, target = ramp_and_zeros(rt)
+        with rt.record() as graph:
+            add_slowly(source, 1, target)
+            add(target, 1, target)
+        seconds = graph.replay().elapsed
+        true(0 < seconds < 3600, f"a replay's {seconds} is a time in seconds")
 
 
 @promise
