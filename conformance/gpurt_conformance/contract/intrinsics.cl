@@ -31,6 +31,11 @@ kernel void multiply_add(global const uint *x, global const uint *y, global uint
     z[i] = gpurt_multiply_add_half2(x[i], y[i], z[i]);
 }
 
+kernel void powers(global float *x) {
+    size_t i = get_global_id(0);
+    x[i] = gpurt_exp2(x[i]);
+}
+
 kernel void hints(global const uint4 *in, global uint4 *out) {
     size_t i = get_global_id(0);
     gpurt_prefetch(in + 31 - i);

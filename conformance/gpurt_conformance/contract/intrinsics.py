@@ -72,6 +72,18 @@ def pairs_of_halves_multiply_and_add_with_one_rounding(rt: Runtime) -> None:
 
 
 @promise
+def powers_of_two_are_within_three_ulps(rt: Runtime) -> None:
+    exponents = np.append([-np.inf, -200, 0, 128, np.inf, np.nan], np.linspace(-125.9, 127.9, 4090))
+    x = exponents.astype(np.float32)
+    out = rt.upload(x)
+    _launch(rt, "powers", out.size, out)
+    powers, exact = out.read(), np.exp2(x[6:].astype(np.float64))
+    holds(powers[:6], np.array([0, 0, 1, np.inf, np.inf, np.nan]))
+    ulps = abs(powers[6:] - exact) / np.spacing(exact.astype(np.float32))
+    holds(np.maximum(ulps, 3), np.full(ulps.shape, 3), "the errors in ulps")
+
+
+@promise
 def hints_to_the_caches_change_no_value(rt: Runtime) -> None:
     values = np.random.default_rng(0).integers(1, 2**32, (32, 4), np.uint32)
     out = rt.empty(values.shape, np.uint32)

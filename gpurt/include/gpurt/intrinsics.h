@@ -27,5 +27,6 @@
 #include "intrinsics/matrix.h"
 #include "intrinsics/copies.h"
 #include "intrinsics/caches.h"
+#include "intrinsics/powers.h"
 
 #endif
