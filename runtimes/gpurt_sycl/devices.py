@@ -12,18 +12,17 @@ from gpurt.errors import Forked
 
 SyclDevice: TypeAlias = Any
 
+BUILDS_FROM_SOURCE = (
+    "Of SYCL's back ends only OpenCL can build from source. Level Zero would need each kernel compiled to "
+    "SPIR-V first (by Intel's ocloc, say), which gpurt does not do; the CUDA and HIP back ends take neither."
+)
+
 _INSTALL = 'pip install "gpurt[sycl]"'
-_ONLY_OPENCL = "dpctl builds OpenCL C source on SYCL's OpenCL back end only"
 _NO_DEVICE = (
-    f"SYCL lists no OpenCL device, and {_ONLY_OPENCL}. Get Intel's CPU driver with {_INSTALL}; leave "
-    "OCL_ICD_FILENAMES, OCL_ICD_VENDORS and ONEAPI_DEVICE_SELECTOR unset, or have them name it; and call "
+    f"SYCL lists no usable device of its OpenCL back end; {_INSTALL} brings Intel's CPU driver. Leave "
+    "OCL_ICD_FILENAMES, OCL_ICD_VENDORS and ONEAPI_DEVICE_SELECTOR unset, or have them name it, and call "
     "gpurt.devices() before another library asks SYCL for its devices"
 )
-_BACK_ENDS = {
-    "level_zero": "Level Zero would need kernels compiled to SPIR-V, which gpurt does not do",
-    "cuda": "use gpurt's CUDA runtime for this device",
-}
-_OTHER_BACK_END = "use the OpenCL runtime for this device"
 
 _FEATURE_ASPECTS = {"fp16": "fp16", "fp64": "fp64", "int64_atomics": "atomic64"}
 # SYCL has no aspects for OpenCL C's sub-group functions. Intel's drivers have them all.
@@ -68,9 +67,9 @@ def _all_devices() -> list[SyclDevice]:
 
 def _obstacle(device: SyclDevice) -> str | None:
     if device.backend.name != "opencl":
-        return f"{_ONLY_OPENCL}; {_BACK_ENDS.get(device.backend.name, _OTHER_BACK_END)}"
+        return f"{BUILDS_FROM_SOURCE} Open this device through OpenCL or CUDA"
     if not device.has_aspect_usm_device_allocations:
-        return f"its driver has no unified shared memory; {_OTHER_BACK_END}"
+        return "its driver has no unified shared memory; open this device through the OpenCL runtime"
     if not device.has_aspect_online_compiler:
         return "its driver has no OpenCL C compiler; install one that has"
     return None

@@ -71,7 +71,6 @@ class Status(IntEnum):
 class Owned(int):
     """The address of a SYCL object, which is deleted with it. SYCL keeps what queued work still needs."""
 
-    __slots__ = ()
     delete: Any
 
     def __del__(self) -> None:
@@ -79,19 +78,20 @@ class Owned(int):
 
 
 class Event(Owned):
-    __slots__ = ()
+    first_piece: "Event | None" = None
+    """Where the work began, if it took several launches."""
 
 
 class Bundle(Owned):
-    __slots__ = ()
+    pass
 
 
 class NativeKernel(Owned):
-    __slots__ = ()
+    pass
 
 
 class RawArgument(Owned):
-    __slots__ = ()
+    pass
 
 
 @functools.cache

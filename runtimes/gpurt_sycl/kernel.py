@@ -4,13 +4,17 @@ import ctypes
 import functools
 import struct
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 from gpurt.grid import Geometry, padded
 from gpurt.signature import Parameter, Signature
+from gpurt_sycl import placement
 from gpurt_sycl.commands import Submit
 from gpurt_sycl.interface import ArgumentKind, Event, NativeKernel, RawArgument, failure, library
 from gpurt_sycl.program import Program
+
+_Ranges: TypeAlias = tuple[bytes, bytes, int]
+"""The global range, the local range and their rank."""
 
 _RANGE = struct.Struct("3N")
 _LOCAL_ACCESSOR = struct.Struct("Ni3N")  # `MDLocalAccessor`: the rank, the element's kind and a range.
@@ -21,9 +25,9 @@ class Launcher:
     def __init__(self, program: Program, signature: Signature) -> None:
         self._program = program
         self._signature = signature
-        self._always_shifted = program.has_state
+        self._always_placed = program.has_state
         self._plain = program.kernel(signature)
-        self._submit = library().DPCTLQueue_SubmitNDRange
+        self._submit_nd_range = library().DPCTLQueue_SubmitNDRange
         kinds = [_kind(parameter) for parameter in signature.parameters]
         self._kinds = struct.pack(f"{len(kinds)}i", *kinds)
         self._wrapped = [(i, _WRAPPERS[kind]) for i, kind in enumerate(kinds) if kind in _WRAPPERS]
@@ -39,22 +43,27 @@ class Launcher:
             values = list(values)
             for index, wrap in self._wrapped:
                 values[index] = wrap(values[index])
-        ranges, has_offset = _ranges(geometry)
-        shifted = has_offset or self._always_shifted
-        kernel, arguments = self._shifted if shifted else self._plain, self._array(*values)
+        arguments: Any = self._array(*values)
+        arguments.values = values  # Of raw arguments it has only the addresses.
+        ranges = _ranges(geometry)
+        if ranges is None or self._always_placed:
+            return functools.partial(self._submit_placed, self._placed, arguments, geometry)
+        return functools.partial(self._submit, self._plain, arguments, ranges)
 
-        def submit(queue: int) -> Event:
-            # Naming `values` keeps the raw arguments, of which the array has only the addresses.
-            event = self._submit(kernel, queue, arguments, self._kinds, len(values), *ranges, None, 0)
-            if event is None:
-                raise failure(f"launching kernel '{self._signature.name}'")
-            return Event(event)
+    def _submit(self, kernel: NativeKernel, arguments: Any, ranges: _Ranges, queue: int) -> Event:
+        event = self._submit_nd_range(kernel, queue, arguments, self._kinds, len(arguments), *ranges, None, 0)
+        if event is None:
+            raise failure(f"launching kernel '{self._signature.name}'")
+        return Event(event)
 
-        return self._program.offsets.shifted(submit, geometry.offset[::-1]) if shifted else submit
+    def _submit_placed(self, kernel: NativeKernel, arguments: Any, geometry: Geometry, queue: int) -> Event:
+        return self._program.placement.launch(
+            queue, geometry, lambda piece: self._submit(kernel, arguments, _packed(piece), queue)
+        )
 
     @functools.cached_property
-    def _shifted(self) -> NativeKernel:
-        return self._program.kernel(self._signature, shifted=True)
+    def _placed(self) -> NativeKernel:
+        return self._program.kernel(self._signature, placed=True)
 
 
 def _kind(parameter: Parameter) -> ArgumentKind:
@@ -72,7 +81,11 @@ _WRAPPERS: dict[ArgumentKind, Callable[[Any], object]] = {
 
 
 @functools.lru_cache(maxsize=1024)
-def _ranges(geometry: Geometry) -> tuple[tuple[bytes, bytes, int], bool]:
-    """The global range, the local range and their rank; and whether there is an offset."""
-    size, local_size, offset = geometry
-    return (_RANGE.pack(*padded(size, 1)), _RANGE.pack(*padded(local_size or (), 1)), len(size)), any(offset)
+def _ranges(geometry: Geometry) -> _Ranges | None:
+    """None for a grid that SYCL can't take as it is."""
+    return None if placement.needed(geometry) else _packed(geometry)
+
+
+def _packed(geometry: Geometry) -> _Ranges:
+    size, local_size, _ = geometry
+    return _RANGE.pack(*padded(size, 1)), _RANGE.pack(*padded(local_size or (), 1)), len(size)

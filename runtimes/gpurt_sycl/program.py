@@ -7,30 +7,35 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from gpurt import BuildError, Error, UnsupportedError, clc
+from gpurt import BuildError, Error, UnsupportedError, agreement, clc, signals
 from gpurt.clc import tree
-from gpurt.signature import Signature
+from gpurt.signature import Layout, Signature
 from gpurt.snapshot import Snapshot
 from gpurt.source import Source
 from gpurt_sycl.interface import Bundle, NativeKernel, library
-from gpurt_sycl.offsets import Offsets
+from gpurt_sycl.placement import Placement
 
 _CONDITION = re.compile(r"^[ \t]*#[ \t]*(?:if|elif)(?:\\\n|[^\n])*", re.M)
 _EXTENSION = re.compile(r"\bcl_[a-z]+_\w+", re.ASCII)
+_WITNESS = "#ifdef {0}\nkernel void gpurt_has_{0}(void) {{}}\n#endif\n"
 _LATER_STANDARDS = frozenset(("-cl-std=CL2.0", "-cl-std=CL3.0"))
 
 
 class Program:
     """`unit` is None for source that the driver builds and the front end can't follow."""
 
-    def __init__(self, context: int, device: int, snapshot: Snapshot, offsets: Offsets) -> None:
-        self.offsets = offsets
+    def __init__(self, context: int, device: int, snapshot: Snapshot, placement: Placement) -> None:
+        self.placement = placement
         self._snapshot = snapshot
         self._target = (context, device)
-        # The front end must take the branches that the driver takes. Kernels are all that dpctl reports.
+        # The front end must know the driver's extensions, and kernels are all that dpctl can be asked for.
         asked = sorted({n for line in _CONDITION.findall(snapshot.text) for n in _EXTENSION.findall(line)})
-        witnesses = (f"#ifdef {name}\nkernel void gpurt_has_{name}(void) {{}}\n#endif\n" for name in asked)
-        self._plain = self._build("".join(witnesses))
+        witnesses = "".join(_WITNESS.format(name) for name in asked)
+        # The layouts that it finds without them are mostly right, and are then confirmed by the same build.
+        likely = agreement.assertions(_signatures(snapshot.source), snapshot)
+        confirming = self._try_build(witnesses, likely) if likely else None
+        self._plain = confirming or self._build(witnesses)
+
         has = functools.partial(library().DPCTLKernelBundle_HasKernel, self._plain)
         present = tuple((name, "1") for name in asked if has(f"gpurt_has_{name}".encode()))
         source = replace(snapshot.source, defines=present + snapshot.source.defines)
@@ -38,6 +43,9 @@ class Program:
         self.signatures: Mapping[str, Signature] = (
             self.unit.signatures if self.unit else clc.signatures(source)
         )
+        claims = agreement.assertions(self.signatures, snapshot)
+        if claims and not (confirming if claims == likely else self._try_build("", claims)):
+            self.signatures = {name: _unresolved(each) for name, each in self.signatures.items()}
 
     @functools.cached_property
     def has_state(self) -> bool:
@@ -46,9 +54,9 @@ class Program:
             return not _LATER_STANDARDS.isdisjoint(self._snapshot.source.options)
         return any(declared.variable.space == "global" for declared in self.unit.constants)
 
-    def kernel(self, signature: Signature, *, shifted: bool = False) -> NativeKernel:
-        """A kernel of the plain build, or of the one that takes offsets."""
-        bundle = self._shifted if shifted else self._plain
+    def kernel(self, signature: Signature, *, placed: bool = False) -> NativeKernel:
+        """A kernel of the plain build, or of the one that reads its place in the grid."""
+        bundle = self._placed if placed else self._plain
         address = library().DPCTLKernelBundle_GetKernel(bundle, signature.name.encode())
         kernel = None if address is None else NativeKernel(address)
         if kernel is None or library().DPCTLKernel_GetNumArgs(kernel) != len(signature.parameters):
@@ -69,19 +77,39 @@ class Program:
         )
 
     @functools.cached_property
-    def _shifted(self) -> Bundle:
-        return self._build(self.offsets.prelude)
+    def _placed(self) -> Bundle:
+        with signals.preserved():  # The core guards only the builds that it asks for.
+            return self._build(self.placement.prelude)
 
     def _build(self, prelude: str) -> Bundle:
+        bundle = self._try_build(prelude, "")
+        if bundle is None:
+            raise _explanation(self._snapshot.source)
+        return bundle
+
+    def _try_build(self, before: str, after: str) -> Bundle | None:
         snapshot, source = self._snapshot, self._snapshot.source
         folders = () if snapshot.complete else filter(Path.is_dir, source.candidates("", source.path))
         options = [*source.options, *(f'-I "{folder.absolute()}"' for folder in folders)]
         address = library().DPCTLKernelBundle_CreateFromOCLSource(
-            *self._target, (prelude + snapshot.text).encode(), os.fsencode(" ".join(options))
+            *self._target, f"{before}{snapshot.text}\n{after}".encode(), os.fsencode(" ".join(options))
         )
-        if address is None:
-            raise _explanation(source)
-        return Bundle(address)
+        return None if address is None else Bundle(address)
+
+
+def _signatures(source: Source) -> dict[str, Signature]:
+    try:
+        return clc.signatures(source)
+    except (BuildError, UnsupportedError):
+        return {}
+
+
+def _unresolved(signature: Signature) -> Signature:
+    """With layouts for the built-in types only."""
+    parameters = (
+        replace(each, layout=Layout.of_built_in(each.type.removesuffix("*"))) for each in signature.parameters
+    )
+    return replace(signature, parameters=tuple(parameters))
 
 
 def _parsed(source: Source) -> tree.Unit | None:
@@ -99,7 +127,7 @@ def _explanation(source: Source) -> Error:
     except BuildError as error:
         return error
     except UnsupportedError as error:
-        finding = f"can't read it all ({error})"
+        finding = f"lacks {error.feature}"
     return BuildError(
         f"{source.name}: the driver could not build it, SYCL gives no log, and gpurt's front end {finding}; "
         "build it on the OpenCL runtime (opencl:intel) to see the driver's log",

@@ -10,10 +10,10 @@ from gpurt.signature import Signature
 from gpurt.snapshot import Snapshot
 from gpurt_sycl import commands
 from gpurt_sycl.commands import Region, Submit
-from gpurt_sycl.devices import discover
+from gpurt_sycl.devices import BUILDS_FROM_SOURCE, discover
 from gpurt_sycl.interface import Event, Status, failure, library
 from gpurt_sycl.kernel import Launcher
-from gpurt_sycl.offsets import Offsets
+from gpurt_sycl.placement import Placement
 from gpurt_sycl.program import Program
 
 _ALIGNMENT = 128  # That of `double16`.
@@ -39,16 +39,17 @@ class SyclRuntime(Runtime):
     interface_version = 1
     priority = 5
     convention = "sycl"
+    remark = BUILDS_FROM_SOURCE
 
     def __init__(self, device: DeviceInfo, *, profile: bool = False) -> None:
         self._device = discover()[0][device]
         self._library = library()
-        self._queue_properties = ("in_order", "enable_profiling") if profile else ("in_order",)
+        self._profile = profile
         try:
             # Other libraries can use only memory of the platform's default context.
             self._context = self._device.sycl_platform.default_context
             self._allocating = self._create_queue()
-            self._offsets = Offsets(self._allocate)
+            self._placement = Placement(self._allocate)
         except Exception as error:
             raise RuntimeUnavailable(f"{device.name} can't be opened ({error}); check its driver") from None
         super().__init__(device, profile=profile)
@@ -59,10 +60,14 @@ class SyclRuntime(Runtime):
         return [*devices, *missing]
 
     def _create_queue(self) -> _Queue:
+        return self._timed_queue(None, self._profile)
+
+    def _timed_queue(self, queue: _Queue | None, timed: bool) -> _Queue:
         import dpctl
 
+        properties = ("in_order", "enable_profiling") if timed else ("in_order",)
         try:
-            native = dpctl.SyclQueue(self._context, self._device, property=self._queue_properties)
+            native = dpctl.SyclQueue(self._context, self._device, property=properties)
         except dpctl.SyclQueueCreationError:
             raise failure("making a queue") from None
         return _Queue(native, native.addressof_ref())
@@ -101,7 +106,7 @@ class SyclRuntime(Runtime):
 
     def _compile(self, snapshot: Snapshot) -> Compiled:
         program = Program(
-            self._context.addressof_ref(), self._device.addressof_ref(), snapshot, self._offsets
+            self._context.addressof_ref(), self._device.addressof_ref(), snapshot, self._placement
         )
         return Compiled(program, program.signatures, log=program.unit.log if program.unit else "")
 
@@ -125,7 +130,7 @@ class SyclRuntime(Runtime):
         return False
 
     def _elapsed(self, first: Event, last: Event) -> float:
-        start: int = self._library.DPCTLEvent_GetProfilingInfoStart(first)
+        start: int = self._library.DPCTLEvent_GetProfilingInfoStart(first.first_piece or first)
         end: int = self._library.DPCTLEvent_GetProfilingInfoEnd(last)
         if not (start and end):
             raise failure("timing an event")
@@ -166,4 +171,4 @@ class SyclRuntime(Runtime):
         commands.barrier(target.addressof_ref(), [commands.barrier(source.addressof_ref(), ())])
 
     def _close(self) -> None:
-        self._release(self._offsets.address)
+        self._release(self._placement.address)
