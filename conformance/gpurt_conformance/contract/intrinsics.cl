@@ -46,6 +46,7 @@ kernel void nibbles(global const uint *words, global float8 *floats, global uint
     size_t i = get_global_id(0);
     floats[i] = gpurt_nibbles_to_float8(words[i]);
     halves[i] = gpurt_nibbles_to_half8(words[i]);
+    halves[get_global_size(0) + i] = gpurt_unsigned_nibbles_to_half8(words[i]);
 }
 
 // Two batches in flight, for one group of 32. Every third copy of the second is unwanted.

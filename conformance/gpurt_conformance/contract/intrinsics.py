@@ -94,11 +94,11 @@ def hints_to_the_caches_change_no_value(rt: Runtime) -> None:
 @promise
 def nibbles_become_their_value_minus_eight(rt: Runtime) -> None:
     words = np.random.default_rng(0).integers(0, 2**32, 256, np.uint32)
-    floats, halves = rt.empty((256, 8), np.float32), rt.empty((256, 4), np.uint32)
+    floats, halves = rt.empty((256, 8), np.float32), rt.empty((2, 256, 4), np.uint32)
     _launch(rt, "nibbles", words.size, rt.upload(words), floats, halves)
     expected = (words[:, None] >> np.arange(0, 32, 4) & 15) - 8
     holds(floats, expected)
-    holds(halves.view(np.float16), expected[:, [0, 4, 1, 5, 2, 6, 3, 7]])
+    holds(halves.view(np.float16), np.stack([expected, expected + 8])[..., [0, 4, 1, 5, 2, 6, 3, 7]])
 
 
 @promise

@@ -9,6 +9,7 @@
  *     uint gpurt_multiply_add_half2(x, y, z) x y + z for each half of three pairs, rounded once
  *     float8 gpurt_nibbles_to_float8(uint)   each nibble minus 8, in order
  *     uint4 gpurt_nibbles_to_half8(uint)     the same as halves; word i holds nibbles i and i + 4
+ *     uint4 gpurt_unsigned_nibbles_to_half8(uint)   the same, with nothing subtracted
  *
  * For nibbles in two's complement, pass `word ^ 0x88888888`.
  */
@@ -109,19 +110,27 @@ __GPURT_INLINE uint gpurt_multiply_add_half2(uint x, uint y, uint z)
     return x;
 }
 
-/* Nibbles 0 and 4, then 1 and 5. Set into the half 1024, they give 1024 + n and 1024 + 16 n,
- * which x - 1032 and x / 16 - 72 turn into n - 8. */
-__GPURT_INLINE uint2 __gpurt_four_nibbles(uint word)
+/* Nibbles 0 and 4, then 1 and 5. Set into the half 1024, they give 1024 + n and 1024 + 16 n. To give n - 8,
+ * `subtrahends` are 1032 and `addends` -72. */
+__GPURT_INLINE uint2 __gpurt_four_nibbles(uint word, uint subtrahends, uint addends)
 {
+    const uint sixteenths = 0x2c002c00;
     uint low, high;
     __asm__("lop3.b32 %0, %1, 0x000f000f, 0x64006400, 0xea;" : "=r"(low) : "r"(word));
     __asm__("lop3.b32 %0, %1, 0x00f000f0, 0x64006400, 0xea;" : "=r"(high) : "r"(word));
-    return (uint2)(gpurt_subtract_half2(low, 0x64086408), gpurt_multiply_add_half2(high, 0x2c002c00, 0xd480d480));
+    return (uint2)(gpurt_subtract_half2(low, subtrahends), gpurt_multiply_add_half2(high, sixteenths, addends));
 }
 
 __GPURT_INLINE uint4 gpurt_nibbles_to_half8(uint word)
 {
-    return (uint4)(__gpurt_four_nibbles(word), __gpurt_four_nibbles(word >> 8));
+    return (uint4)(__gpurt_four_nibbles(word, 0x64086408, 0xd480d480),
+                   __gpurt_four_nibbles(word >> 8, 0x64086408, 0xd480d480));
+}
+
+__GPURT_INLINE uint4 gpurt_unsigned_nibbles_to_half8(uint word)
+{
+    return (uint4)(__gpurt_four_nibbles(word, 0x64006400, 0xd400d400),
+                   __gpurt_four_nibbles(word >> 8, 0x64006400, 0xd400d400));
 }
 
 #else
@@ -144,6 +153,11 @@ __GPURT_INLINE uint gpurt_multiply_add_half2(uint x, uint y, uint z)
 __GPURT_INLINE uint4 gpurt_nibbles_to_half8(uint word)
 {
     return gpurt_pack_half8(gpurt_nibbles_to_float8(word).s04152637);
+}
+
+__GPURT_INLINE uint4 gpurt_unsigned_nibbles_to_half8(uint word)
+{
+    return gpurt_pack_half8(gpurt_nibbles_to_float8(word).s04152637 + 8.0f);
 }
 
 #endif
