@@ -32,7 +32,7 @@ class Site:
     at: Position
 
     def primitive(self, name: str, *arguments: Expression) -> Expression:
-        return tree.Primitive(self.type, self.at, name, arguments)
+        return tree.Primitive(self.type, self.at, name, arguments, native=self.name.startswith("native_"))
 
     def binary(self, operator: tree.BinaryOperator, left: Expression, right: Expression) -> Expression:
         return tree.Binary(self.type, self.at, operator, left, right)

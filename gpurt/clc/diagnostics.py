@@ -32,7 +32,7 @@ def first_error(syntax: Syntax, features: frozenset[str]) -> Error | None:
         return unsupported("gpurt's front end does not support images and samplers", "images", at)
     if match := _VENDOR_NAME.search(message):
         return unsupported(f"gpurt's front end does not support `{match[1]}`", match[1], at)
-    if _ASSEMBLY.search(message):
+    if _ASSEMBLY.search(message) and "ptx" not in features:
         return unsupported("gpurt's front end does not support inline assembly", "inline assembly", at)
     log = "\n".join(str(build_error(f"error: {message}", at)) for message, at in errors)
     return build_error(message, at, log)

@@ -20,10 +20,14 @@ _STRAY = frozenset(("#", "##", "\\", "/*"))
 
 @dataclass
 class Preprocessed:
-    """`unroll` holds the count of each `#pragma unroll` by the index of the token that follows it."""
+    """`unroll` holds the count of each `#pragma unroll` by the index of the token that follows it.
+
+    `constraints` holds the tokens that `assembly.disguised` has hidden from clang.
+    """
 
     tokens: list[Token] = field(default_factory=list)
     unroll: dict[int, int] = field(default_factory=dict)
+    constraints: dict[int, str] = field(default_factory=dict)
     may_contract: bool = True
     warnings: list[str] = field(default_factory=list)
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 
-from gpurt.clc import kernels, tree
+from gpurt.clc import assembly, kernels, tree
 from gpurt.clc.composites import Overload
 from gpurt.clc.designators import check_designators, guarded
 from gpurt.clc.diagnostics import first_error
@@ -62,6 +62,8 @@ def _syntax(
     """Clang's tree of a source. Without `bodies`, errors are let pass."""
     program = preprocess(source, macros)
     check_nesting(program.tokens)
+    if "ptx" in dialect.features:
+        program = assembly.disguised(program)
     copy = guarded(program)
     if bodies and copy is not program:
         with Syntax(dialect.prelude, copy, dialect.flags) as trial:

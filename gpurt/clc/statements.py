@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from gpurt.clc import chains, conditions, kernels, tree
+from gpurt.clc import assembly, chains, conditions, kernels, tree
 from gpurt.clc.conversions import constant, converted, wrapped
 from gpurt.clc.expressions import Expressions
 from gpurt.clc.libclang import Kind
@@ -117,6 +117,8 @@ class _Body:
                 return []
             case Kind.OTHER_STATEMENT if len(children) == 1:
                 return self._lower(children[0], self._unroll_hint(cursor))
+            case Kind.ASSEMBLY if "ptx" in self._scope.features:
+                return [assembly.lower(cursor, lower)]
             case Kind.ASSEMBLY:
                 raise cursor.unsupported("inline assembly")
         raise cursor.unsupported(f"this form of `{cursor.word}`")

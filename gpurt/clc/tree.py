@@ -241,10 +241,11 @@ class Call(Expression):
 
 
 class Primitive(Expression):
-    """A call of one of `gpurt.clc.primitives.PRIMITIVES`."""
+    """A call of one of `gpurt.clc.primitives.PRIMITIVES`. A `native` one may trade precision for speed."""
 
     name: str
     arguments: tuple[Expression, ...]
+    native: bool = False
 
 
 class Statement(Node):
@@ -325,6 +326,16 @@ class Return(Statement):
     value: Expression | None
 
 
+class Assembly(Statement):
+    """GNU's `asm`, only with the feature `ptx`. Outputs come first, and the template names operands by number."""
+
+    template: bytes
+    constraints: tuple[str, ...]
+    operands: tuple[Expression, ...]
+    clobbers: tuple[str, ...]
+    volatile: bool
+
+
 class Function(Node):
     """A kernel or a function that it calls. Overloads have different names.
 
@@ -363,6 +374,8 @@ def children(node: Expression | Statement) -> list[Expression | Statement]:
     """The expressions and statements directly under a node."""
     if isinstance(node, Aggregate):
         return [value for _, value in node.items]
+    if isinstance(node, Assembly):
+        return list(node.operands)
     found: list[Expression | Statement] = []
     for value in vars(node).values():
         if isinstance(value, (Expression, Statement)):

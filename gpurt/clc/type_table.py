@@ -188,7 +188,8 @@ class TypeTable:
             raise
         for index, (member, type) in enumerate(zip(members, types, strict=True)):
             name = member.name if member.name.replace("$", "_").isidentifier() else f"{_ANONYMOUS}{index}"
-            record.fields.append(Field(name, type, clang.Cursor_getOffsetOfField(member.raw) // 8))
+            offset = clang.Cursor_getOffsetOfField(member.raw) // 8
+            record.fields.append(Field(name, type, offset, volatile=self.qualifiers(member.type)[1]))
         return record
 
     def _measure(self, record: Record, types: list[Type], at: Cursor) -> None:

@@ -95,6 +95,7 @@ class Field:
     name: str
     type: "Type"
     offset: int
+    volatile: bool = False
 
 
 @dataclass(frozen=True, eq=False)

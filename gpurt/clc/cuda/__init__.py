@@ -1,19 +1,44 @@
-"""CUDA C++ from the typed tree. Provisional."""
+"""CUDA C++ from the typed tree. Provisional. docs/cuda.md says what becomes of each construct.
+
+    program -> statements -> expressions -> places, calls -> spelling; and the `prelude` that they use
+
+A kernel takes the user's parameters in order. One that points to `local` memory is a `uint32`: a byte offset
+into dynamic shared memory. The last parameter is always the prelude's `Launch`.
+"""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from gpurt import device
+from gpurt.clc import parse
+from gpurt.errors import BuildError
 from gpurt.signature import Signature
 from gpurt.source import Source
 
 __all__ = ["FEATURES", "Entry", "Translation", "translate"]
 
-FEATURES = frozenset(device.FEATURES)
+FEATURES = frozenset(
+    {
+        "fp16",
+        "fp64",
+        "int64_atomics",
+        "mma",
+        "offset_views",
+        "ptx",
+        "shuffle",
+        "sub_group_shuffle",
+        "sub_groups",
+    }
+)
+"""What a translation can use on sm_80 and later. Older cards lack `mma`."""
 
 
 @dataclass(frozen=True)
 class Entry:
+    """A kernel's `extern "C"` name, and the bytes of `local` variables that it declares.
+
+    Where those are too many for static shared memory, they take the first `dynamic_local` bytes of dynamic.
+    """
+
     symbol: str
     local_memory: int
     dynamic_local: int
@@ -21,6 +46,8 @@ class Entry:
 
 @dataclass(frozen=True)
 class Translation:
+    """`options` are NVRTC's flags for `text`, all but the architecture. `log` has the front end's warnings."""
+
     text: str
     options: tuple[str, ...]
     signatures: Mapping[str, Signature]
@@ -29,4 +56,23 @@ class Translation:
 
 
 def translate(source: Source, *, architecture: int = 90) -> Translation:
-    raise NotImplementedError
+    """A program for a card of this compute capability, whose features are among the source's defines.
+
+    Raises what `gpurt.clc.parse` does.
+    """
+    from gpurt.clc.cuda import options
+    from gpurt.clc.cuda.program import Program
+
+    unit = parse(replace(source, defines=(("__GPURT_ARCHITECTURE__", str(architecture)), *source.defines)))
+    flags = options.for_nvrtc(source.options, may_contract=unit.may_contract)
+    program = Program(unit, relaxed=options.RELAXED in source.options)
+    try:
+        text = f"// Translated from OpenCL C by gpurt. Compile with: {' '.join(flags)}\n\n{program.text()}"
+    except RecursionError:
+        raise BuildError(f"{source.name}: the code nests too deeply for the stack that is left") from None
+    memory = program.local_memory
+    entries = {
+        name: Entry(symbol, memory.declared_bytes(name), memory.dynamic_bytes(name))
+        for name, symbol in program.symbols.items()
+    }
+    return Translation(text, flags, unit.signatures, entries, unit.log)

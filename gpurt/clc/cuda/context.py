@@ -1,0 +1,66 @@
+"""What the parts of one translation share."""
+
+from dataclasses import dataclass, field
+
+from gpurt.clc import tree
+from gpurt.clc.cuda import calls
+from gpurt.clc.cuda.declarations import Declarations
+from gpurt.clc.cuda.names import Names
+from gpurt.clc.limits import MAX_TOKENS
+from gpurt.clc.tokens import build_error
+
+
+@dataclass(frozen=True)
+class Reach:
+    """What a function declares, and what it and its callees call."""
+
+    locals: tuple[tree.Variable, ...]
+    callees: frozenset[str]
+    primitives: frozenset[str]
+
+    @property
+    def needs_launch(self) -> bool:
+        return not self.primitives.isdisjoint(calls.OF_THE_LAUNCH)
+
+
+def _reaches(unit: tree.Unit) -> dict[str, Reach]:
+    """`callees` keeps only kernels: they alone can declare local memory, and are few."""
+    found: dict[str, Reach] = {}
+    for name, function in unit.functions.items():
+        locals, callees, primitives = [], set[str](), set[str]()
+        nodes: list[tree.Expression | tree.Statement] = [function.body]
+        for node in nodes:
+            nodes += tree.children(node)
+            if isinstance(node, tree.Declare) and node.variable.space == "local":
+                locals.append(node.variable)
+            elif isinstance(node, tree.Primitive):
+                primitives.add(node.name)
+            elif isinstance(node, tree.Call):
+                callees |= found[node.function].callees
+                primitives |= found[node.function].primitives
+                if unit.functions[node.function].kernel:
+                    callees.add(node.function)
+        found[name] = Reach(tuple(locals), frozenset(callees), frozenset(primitives))
+    return found
+
+
+@dataclass
+class Context:
+    """`relaxed` is `-cl-fast-relaxed-math`. `literals` are the compound ones that still lack a declaration."""
+
+    unit: tree.Unit
+    relaxed: bool
+    names: Names = field(default_factory=Names)
+    literals: list[tree.CompoundLiteral] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.types = Declarations(self.names)
+        self.reaches = _reaches(self.unit)
+        self._skipped = 0
+
+    def skip(self, elements: int, at: tree.Position) -> None:
+        """C++ has no `[index] = value`, so each element that a designator skips is written out."""
+        self._skipped += elements
+        if self._skipped > MAX_TOKENS:
+            problem = f"on CUDA, a program's designators may skip at most {MAX_TOKENS:,} elements"
+            raise build_error(f"{problem}; pass a buffer", at)

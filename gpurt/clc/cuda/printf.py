@@ -1,0 +1,84 @@
+"""OpenCL's `printf` as calls of CUDA's."""
+
+from collections.abc import Iterator
+from typing import cast
+
+from gpurt.clc import formats, tree
+from gpurt.clc.conversions import converted, promoted
+from gpurt.clc.cuda.places import Steps
+from gpurt.clc.tokens import unsupported
+from gpurt.clc.tree import Expression
+from gpurt.clc.types import DOUBLE, INT, VOID, Array, Pointer, Scalar, Vector
+
+_INTEGERS = {8: "char", 16: "short", 32: "int", 64: "long"}
+_MOST_PRINTED = 32
+"""CUDA's `printf` takes no more values."""
+
+
+def as_plain_calls(node: tree.Primitive) -> Expression:
+    """CUDA's has no vectors and no `hh`, so each lane becomes a value of its own, of the type to be printed."""
+    at, steps = node.position, Steps(node.position)
+    template, *given = node.arguments
+    text = cast(tree.String, template).value.partition(b"\0")[0].decode("latin-1")
+    try:
+        pieces = formats.parse(text, [_lanes(argument) for argument in given])
+    except ValueError as error:
+        raise unsupported(f"gpurt does not support printf with {error}", "printf", at) from None
+    conversions = [piece for piece in pieces if isinstance(piece, formats.Conversion)]
+    in_order = len(given) == len(conversions) <= _MOST_PRINTED and not any(each.lanes for each in conversions)
+    supply = iter([each if in_order or _lanes(each) == 0 else steps.keep("printed", each) for each in given])
+    fields: list[tuple[str, list[Expression]]] = []
+    for piece in pieces:
+        fields += [(piece.replace("%", "%%"), [])] if isinstance(piece, str) else _fields(piece, supply)
+    spelled, values = "", list[Expression]()
+    for field, taken in fields:
+        if len(values) + len(taken) > _MOST_PRINTED:
+            steps.do(_print(spelled, values, at))
+            spelled, values = "", []
+        spelled += field
+        values += taken
+    return steps.giving(_print(spelled, values, at))
+
+
+def _lanes(argument: Expression) -> int | None:
+    if isinstance(argument, tree.String):
+        return 0
+    return argument.type.lanes if isinstance(argument.type, Vector) else None
+
+
+def _fields(
+    conversion: formats.Conversion, supply: Iterator[Expression]
+) -> list[tuple[str, list[Expression]]]:
+    """A format and its values for each lane."""
+    sizes = [converted(next(supply), INT) for size in (conversion.width, conversion.precision) if size == "*"]
+    value = next(supply)
+    precision = "" if conversion.precision is None else f".{conversion.precision or 0}"
+    length = "ll" if conversion.bits == 64 and conversion.letter in "diouxX" else ""
+    field = f"%{conversion.flags}{conversion.width}{precision}{length}{conversion.letter}"
+    lanes = [value]
+    if isinstance(value.type, Vector):
+        lanes = [
+            tree.Swizzle(value.type.element, value.position, value, (n,)) for n in range(value.type.lanes)
+        ]
+    return [("," * bool(n) + field, [*sizes, _printed(conversion, lane)]) for n, lane in enumerate(lanes)]
+
+
+def _printed(conversion: formats.Conversion, value: Expression) -> Expression:
+    match conversion.letter:
+        case "s":
+            return value
+        case "p":
+            return converted(value, Pointer(VOID, "generic", const=True))
+        case "c":
+            return converted(value, INT)
+        case "d" | "i" | "o" | "u" | "x" | "X":
+            type = Scalar("u" * (conversion.letter not in "di") + _INTEGERS[conversion.bits])
+            return converted(converted(value, type), promoted(type))
+    return converted(value, DOUBLE)
+
+
+def _print(template: str, values: list[Expression], at: tree.Position) -> Expression:
+    data = template.encode("latin-1") + b"\0"
+    return tree.Primitive(
+        INT, at, "print", (tree.String(Array(Scalar("char"), len(data)), at, data), *values)
+    )

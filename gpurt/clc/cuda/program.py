@@ -1,0 +1,148 @@
+"""A whole unit as C++: its records, constants, functions and kernels, after the prelude that they use."""
+
+import math
+from dataclasses import replace
+
+from gpurt.clc import tree
+from gpurt.clc.cuda import prelude
+from gpurt.clc.cuda.context import Context
+from gpurt.clc.cuda.listing import Line, indented, marked
+from gpurt.clc.cuda.local_memory import LocalMemory, alignment_of
+from gpurt.clc.cuda.statements import Statements
+from gpurt.clc.tokens import unsupported
+from gpurt.clc.types import VOID, Array, Pointer
+
+_WARP = 32
+_MOST_THREADS = 1024
+_MOST_ARGUMENT_ALIGNMENT = 16
+_INLINING = {"always_inline": "__forceinline__", "noinline": "__noinline__"}
+_DYNAMIC = object()
+
+
+class Program:
+    """`symbols` has each kernel's name for the linker."""
+
+    def __init__(self, unit: tree.Unit, *, relaxed: bool) -> None:
+        self._unit = unit
+        self._context = context = Context(unit, relaxed)
+        self._names, self._types = context.names, context.types
+        kernels = {name: context.reaches[name] for name, each in unit.functions.items() if each.kernel}
+        self._called = {callee for reach in kernels.values() for callee in reach.callees}
+        self.local_memory = LocalMemory(kernels)
+        self.symbols = {name: self._names.symbol(unit.functions[name], name) for name in kernels}
+        for name in unit.functions:
+            if name not in kernels or name in self._called:
+                self._names.outer(name, f"{name}_body" if name in kernels else name)
+        for declared in unit.constants:
+            self._names.outer(declared.variable, declared.variable.name)
+
+    def text(self) -> str:
+        lines = [line for declared in self._unit.constants for line in self._constant(declared)]
+        for function in self._unit.functions.values():
+            if not function.kernel or function.name in self._called:
+                lines += [Line(""), *self._function(function)]
+            if function.kernel:
+                lines += [Line(""), *self._kernel(function)]
+        parts = self._types.records()
+        if _DYNAMIC in self._names:
+            alignment = self.local_memory.alignment
+            parts.append(f"extern __shared__ __align__({alignment}) uchar {self._names[_DYNAMIC]}[];")
+        used = prelude.needed_by("\n".join([*parts, *(line.text for line in lines)]))
+        return "\n\n".join(["namespace opencl {", used, *parts, marked(lines).strip("\n"), "}\n"])
+
+    def _constant(self, declared: tree.Declare) -> list[Line]:
+        """In global memory, like the buffers that `constant` pointers lead to, and so of any size."""
+        variable, literals = declared.variable, self._context.literals
+        const = variable.const or variable.space == "constant"
+        text = Statements(self._context, None).declaration(variable, declared.value, const=const)
+        inner = [tree.Declare(each.position, each.variable, each.value) for each in literals]
+        literals.clear()
+        before = [line for each in inner for line in self._constant(each)]
+        return [*before, Line(f"{_aligned(variable)}__device__ {text};", declared.position)]
+
+    def _function(self, function: tree.Function) -> list[Line]:
+        statements = Statements(self._context, function)
+        with self._names.scope():
+            parameters = [self._parameter(statements, each) for each in function.parameters]
+            parameters += ["const Launch &launch"] * self._context.reaches[function.name].needs_launch
+            heading = self._types.of(
+                function.result, f"{self._names[function.name]}({', '.join(parameters)})"
+            )
+            attributes = ("always_inline",) if function.built_in else function.attributes
+            inlining = _INLINING[attributes[-1]] if attributes else "inline"
+            body = self._body(statements, function)
+        return _defined(Line(f"static __device__ {inlining} {heading}", function.position), body, function)
+
+    def _kernel(self, function: tree.Function) -> list[Line]:
+        at, size = function.position, function.required_local_size
+        if function.required_sub_group_size not in (None, _WARP):
+            problem = f"'{function.name}' asks for sub-groups of {function.required_sub_group_size}"
+            raise unsupported(f"{problem}, but on CUDA they have {_WARP}", "sub_groups", at)
+        if function.name in self._called:
+            arguments = tuple(tree.Name(each.type, at, each) for each in function.parameters)
+            call = tree.Evaluate(at, tree.Call(VOID, at, function.name, arguments))
+            function = replace(function, body=tree.Block(function.body.position, (call,)))
+        statements = Statements(self._context, function)
+        bounds, opening = "", []
+        if size is not None and math.prod(size) <= _MOST_THREADS:
+            bounds, opening = f"__launch_bounds__({math.prod(size)}) ", [f"assume_local_size{size};"]
+        with self._names.scope():
+            received = [self._received(statements, each) for each in function.parameters]
+            parameters = ", ".join([*(parameter for parameter, _ in received), "const Launch launch"])
+            opening += [unpacking for _, unpacking in received if unpacking]
+            body = [*indented(map(Line, opening)), *self._body(statements, function)]
+        heading = f'extern "C" __global__ void {bounds}{self.symbols[function.name]}({parameters})'
+        return _defined(Line(heading, at), body, function)
+
+    def _parameter(self, statements: Statements, variable: tree.Variable) -> str:
+        self._names.inner(variable, variable.name)
+        return statements.declaration(variable, None, const=variable.const)
+
+    def _received(self, statements: Statements, variable: tree.Variable) -> tuple[str, str | None]:
+        """A kernel's parameter as the launch passes it, and any statement that makes the user's out of it."""
+        declaration, type = self._parameter(statements, variable), variable.type
+        if isinstance(type, Pointer) and type.space == "local":
+            offset = self._names.inner((variable, "offset"), f"{variable.name}_offset")
+            return f"uint {offset}", f"{declaration} = {self._dynamic(type, offset)};"
+        if type.alignment > _MOST_ARGUMENT_ALIGNMENT:
+            name, spelled = (
+                self._names.inner((variable, "bytes"), f"{variable.name}_bytes"),
+                self._types.of(type),
+            )
+            return f"Argument<{spelled}> {name}", f"{declaration} = as<{spelled}>({name});"
+        return declaration, None
+
+    def _dynamic(self, type: Pointer, offset: int | str) -> str:
+        return f"({self._types.of(type)})({self._names.outer(_DYNAMIC, 'dynamic_local')} + {offset})"
+
+    def _body(self, statements: Statements, function: tree.Function) -> list[Line]:
+        """What must outlive any jump or inner block is declared first."""
+        declares = function is self._unit.functions[function.name]
+        locals = self._context.reaches[function.name].locals if declares else ()
+        opening = [Line(self._local(statements, variable)) for variable in locals]
+        lines = statements.sequence(function.body.statements)
+        literals = dict.fromkeys(literal.variable for literal in self._context.literals)
+        self._context.literals.clear()
+        opening += [Line(f"{statements.declaration(variable, None, const=False)};") for variable in literals]
+        if function.result != VOID and not isinstance((None, *function.body.statements)[-1], tree.Return):
+            lines.append(Line("return {};", depth=1))  # In C++, to reach the end is undefined.
+        return [*indented(opening), *lines]
+
+    def _local(self, statements: Statements, variable: tree.Variable) -> str:
+        name, offset = self._names.inner(variable, variable.name), self.local_memory.offsets.get(variable)
+        if offset is None:
+            return f"{_aligned(variable)}__shared__ {statements.declaration(variable, None, const=False)};"
+        pointer = Pointer(variable.type, "local", volatile=variable.volatile)
+        return f"auto &{name} = *{self._dynamic(pointer, offset)};"
+
+
+def _aligned(variable: tree.Variable) -> str:
+    alignment = alignment_of(variable)
+    return f"alignas({alignment}) " * (alignment > variable.type.alignment)
+
+
+def _defined(heading: Line, body: list[Line], function: tree.Function) -> list[Line]:
+    """The brace stands where the user's does, which saves a mark."""
+    if function.body.position.line > function.position.line:
+        return [heading, Line("{"), *body, Line("}")]
+    return [heading._replace(text=f"{heading.text} {{"), *body, Line("}")]

@@ -1,0 +1,64 @@
+"""`gpurt translate`."""
+
+from pathlib import Path
+
+import click
+
+from gpurt import ArgumentError
+from gpurt.atomic import replacing
+from gpurt.clc import cuda
+from gpurt.cli import terminal
+from gpurt.cli.job_options import _define, json_option
+from gpurt.options import BuildOptions
+from gpurt.source import Source, read_source
+
+_FIRST_WITH_MMA = 80
+
+
+@click.command()
+@click.argument("path", metavar="FILE.cl", type=click.Path(path_type=Path))
+@click.option("--to", type=click.Choice(["cuda"], case_sensitive=False), default="cuda", help="The language.")
+@click.option(
+    "--architecture",
+    type=click.IntRange(min=70),
+    default=90,
+    show_default=True,
+    help="The card's compute capability: 90 is 9.0.",
+)
+@click.option("-D", "defines", multiple=True, metavar="NAME[=TEXT]", help="Define a macro; 0.5 is a float.")
+@click.option("-I", "include_dirs", multiple=True, metavar="DIR", help="Look for headers here too.")
+@click.option(
+    "--option", "flags", multiple=True, metavar="FLAG", help="A build flag: --option=-cl-std=CL2.0."
+)
+@click.option(
+    "-o", "--save", "target", type=click.Path(path_type=Path), help="Write this file, in place of printing."
+)
+@json_option
+def command(
+    path: Path,
+    to: str,
+    architecture: int,
+    defines: tuple[str, ...],
+    include_dirs: tuple[str, ...],
+    flags: tuple[str, ...],
+    target: Path | None,
+    as_json: bool,
+) -> None:
+    """Print the CUDA C++ that the CUDA runtime would compile for FILE.cl. It needs no GPU."""
+    options = BuildOptions.checked(dict(map(_define, defines)), include_dirs, flags)
+    features = cuda.FEATURES - ({"mma"} if architecture < _FIRST_WITH_MMA else set())
+    macros = {f"GPURT_HAS_{feature.upper()}": "1" for feature in sorted(features)} | dict(options.defines)
+    source = Source(read_source(path), path, tuple(macros.items()), options.include_dirs, options.flags)
+    if target is not None and target.exists() and target.samefile(path):
+        raise ArgumentError(f"{target} is the source itself; save the translation under another name")
+    translation = cuda.translate(source, architecture=architecture)
+    if translation.log:
+        click.echo(translation.log, err=True)
+    if target is not None:
+        with replacing(target) as file:
+            file.write(translation.text.encode())
+    if as_json:
+        symbols = {name: entry.symbol for name, entry in translation.entries.items()}
+        terminal.print_json({"text": translation.text, "options": translation.options, "symbols": symbols})
+    elif target is None:
+        click.echo(translation.text, nl=False)
