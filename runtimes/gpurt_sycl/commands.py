@@ -1,14 +1,14 @@
 """Work with its operands in the form that SYCL takes, so that it can be submitted any number of times."""
 
-import ctypes
 import sys
 from collections.abc import Callable, Sequence
+from ctypes import c_void_p
 from typing import Self, TypeAlias
 
 from gpurt_sycl.interface import Event, failure, library
 
-Submit: TypeAlias = Callable[[int], Event]
-"""Submits to the queue at this address."""
+Submit: TypeAlias = Callable[[c_void_p], Event]
+"""Submits to a queue."""
 
 _FILLS = {1: "DPCTLQueue_Memset", 2: "DPCTLQueue_Fill16", 4: "DPCTLQueue_Fill32", 8: "DPCTLQueue_Fill64"}
 
@@ -35,8 +35,8 @@ def fill(target: Region, pattern: bytes) -> Submit:
     return lambda queue: submitted(function(queue, target, value, count), "filling a buffer")
 
 
-def barrier(queue: int, after: Sequence[Event]) -> Event:
-    events = (ctypes.c_void_p * len(after))(*after)
+def barrier(queue: c_void_p, after: Sequence[Event]) -> Event:
+    events = (c_void_p * len(after))(*after)
     address = library().DPCTLQueue_SubmitBarrierForEvents(queue, events, len(after))
     return submitted(address, "ordering queues")
 

@@ -13,7 +13,6 @@ from typing import Any
 from gpurt import DeviceError
 
 _Ref = c_void_p
-_Array = c_void_p
 
 _FUNCTIONS: dict[str, tuple[Any, ...]] = {
     "DPCTLaligned_alloc_device": (c_void_p, c_size_t, c_size_t, _Ref),
@@ -24,13 +23,9 @@ _FUNCTIONS: dict[str, tuple[Any, ...]] = {
     "DPCTLQueue_Fill16": (_Ref, _Ref, c_void_p, c_uint16, c_size_t),
     "DPCTLQueue_Fill32": (_Ref, _Ref, c_void_p, c_uint32, c_size_t),
     "DPCTLQueue_Fill64": (_Ref, _Ref, c_void_p, c_uint64, c_size_t),
-    "DPCTLQueue_SubmitBarrierForEvents": (_Ref, _Ref, _Array, c_size_t),
-    "DPCTLQueue_SubmitNDRange": (
-        *(_Ref, _Ref, _Ref),
-        *(_Array, c_char_p, c_size_t),  # The arguments, their kinds and their count.
-        *(c_char_p, c_char_p, c_size_t),  # The global range, the local range and their rank.
-        *(_Array, c_size_t),  # Events to wait for.
-    ),
+    "DPCTLQueue_SubmitBarrierForEvents": (_Ref, _Ref, c_void_p, c_size_t),
+    # Converting its ten parameters would take a microsecond: its caller passes ctypes' own objects.
+    "DPCTLQueue_SubmitNDRange": (_Ref,),
     "DPCTLEvent_GetCommandExecutionStatus": (c_int, _Ref),
     "DPCTLEvent_GetProfilingInfoStart": (c_uint64, _Ref),
     "DPCTLEvent_GetProfilingInfoEnd": (c_uint64, _Ref),
@@ -102,7 +97,7 @@ def library() -> ctypes.CDLL:
     loaded = ctypes.CDLL(_sycl_queue.__file__)
     for name, (result, *parameters) in _FUNCTIONS.items():
         function = getattr(loaded, name)
-        function.restype, function.argtypes = result, parameters
+        function.restype, function.argtypes = result, parameters or None
     # Held by the classes, because objects may outlive this module's names when Python exits.
     Event.delete = loaded.DPCTLEvent_Delete
     Bundle.delete = loaded.DPCTLKernelBundle_Delete

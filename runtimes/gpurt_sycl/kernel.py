@@ -1,11 +1,12 @@
 """Lays out a kernel's arguments and ranges for an ND-range launch."""
 
-import ctypes
 import functools
 import struct
 from collections.abc import Callable, Sequence
+from ctypes import c_char_p, c_size_t, c_void_p
 from typing import Any, TypeAlias
 
+from gpurt import DeviceError
 from gpurt.grid import Geometry, padded
 from gpurt.signature import Parameter, Signature
 from gpurt_sycl import placement
@@ -13,12 +14,18 @@ from gpurt_sycl.commands import Submit
 from gpurt_sycl.interface import ArgumentKind, Event, NativeKernel, RawArgument, failure, library
 from gpurt_sycl.program import Program
 
-_Ranges: TypeAlias = tuple[bytes, bytes, int]
-"""The global range, the local range and their rank."""
+_Ranges: TypeAlias = tuple[bytes, bytes, c_size_t, None, c_size_t]
+"""The last operands of a submission: the global range, the local range, their rank, and no events."""
 
 _RANGE = struct.Struct("3N")
 _LOCAL_ACCESSOR = struct.Struct("Ni3N")  # `MDLocalAccessor`: the rank, the element's kind and a range.
 _WORDS = {1: ArgumentKind.UINT8, 2: ArgumentKind.UINT16, 4: ArgumentKind.UINT32, 8: ArgumentKind.UINT64}
+_WRAPPERS: dict[ArgumentKind, Callable[[Any], object]] = {
+    ArgumentKind.RAW: lambda value: RawArgument(library().DPCTLRawKernelArg_Create(value, len(value))),
+    ArgumentKind.LOCAL_ACCESSOR: lambda local: _LOCAL_ACCESSOR.pack(
+        1, ArgumentKind.UINT8, max(local.nbytes, 1), 1, 1
+    ),
+}
 
 
 class Launcher:
@@ -27,57 +34,79 @@ class Launcher:
         self._signature = signature
         self._always_placed = program.has_state
         self._plain = program.kernel(signature)
-        self._submit_nd_range = library().DPCTLQueue_SubmitNDRange
+        self._reference = c_void_p(self._plain)
+        self._submit = library().DPCTLQueue_SubmitNDRange
         kinds = [_kind(parameter) for parameter in signature.parameters]
-        self._kinds = struct.pack(f"{len(kinds)}i", *kinds)
+        self._kinds, self._count = struct.pack(f"{len(kinds)}i", *kinds), c_size_t(len(kinds))
         self._wrapped = [(i, _WRAPPERS[kind]) for i, kind in enumerate(kinds) if kind in _WRAPPERS]
         # An element takes an address, None, or `bytes`, to which it then points: just what `values` holds.
-        self._array = ctypes.c_char_p * len(kinds)
+        self._array = c_char_p * len(kinds)
 
     @property
     def max_work_group_size(self) -> int:
         return int(library().DPCTLKernel_GetWorkGroupSize(self._plain))
 
-    def bound(self, geometry: Geometry, values: Sequence[Any]) -> Submit:
-        if self._wrapped:
-            values = list(values)
-            for index, wrap in self._wrapped:
-                values[index] = wrap(values[index])
-        arguments: Any = self._array(*values)
-        arguments.values = values  # Of raw arguments it has only the addresses.
+    def launch(self, queue: c_void_p, geometry: Geometry, values: Sequence[Any]) -> Event:
+        return self._launch(self._arguments(values), geometry, queue)
+
+    def prepared(self, geometry: Geometry, values: Sequence[Any]) -> Submit:
+        return functools.partial(self._launch, self._arguments(values), geometry)
+
+    def prepared_without_event(
+        self, geometry: Geometry, values: Sequence[Any]
+    ) -> Callable[[c_void_p], object]:
+        """For the middle of a graph, where an `Event` would be a tenth of a launch's cost."""
         ranges = _ranges(geometry)
         if ranges is None or self._always_placed:
-            return functools.partial(self._submit_placed, self._placed, arguments, geometry)
-        return functools.partial(self._submit, self._plain, arguments, ranges)
+            return self.prepared(geometry, values)
+        kernel, operands = self._reference, (self._arguments(values), self._kinds, self._count, *ranges)
+        submit, delete = self._submit, library().DPCTLEvent_Delete
 
-    def _submit(self, kernel: NativeKernel, arguments: Any, ranges: _Ranges, queue: int) -> Event:
-        event = self._submit_nd_range(kernel, queue, arguments, self._kinds, len(arguments), *ranges, None, 0)
-        if event is None:
-            raise failure(f"launching kernel '{self._signature.name}'")
-        return Event(event)
+        def launch(queue: c_void_p) -> None:
+            event = submit(kernel, queue, *operands)
+            if event is None:
+                raise self._failure()
+            delete(event)
 
-    def _submit_placed(self, kernel: NativeKernel, arguments: Any, geometry: Geometry, queue: int) -> Event:
+        return launch
+
+    def _arguments(self, values: Sequence[Any]) -> Any:
+        if not self._wrapped:
+            return self._array(*values)
+        wrapped = list(values)
+        for index, wrap in self._wrapped:
+            wrapped[index] = wrap(wrapped[index])
+        arguments: Any = self._array(*wrapped)
+        arguments.owned = wrapped  # Of raw arguments it has only the addresses.
+        return arguments
+
+    def _launch(self, arguments: Any, geometry: Geometry, queue: c_void_p) -> Event:
+        ranges = _ranges(geometry)
+        if ranges is not None and not self._always_placed:
+            return self._submitted(self._reference, queue, arguments, ranges)
+        kernel = c_void_p(self._placed)
         return self._program.placement.launch(
-            queue, geometry, lambda piece: self._submit(kernel, arguments, _packed(piece), queue)
+            queue, geometry, lambda piece: self._submitted(kernel, queue, arguments, _packed(piece))
         )
+
+    def _submitted(self, kernel: c_void_p, queue: c_void_p, arguments: Any, ranges: _Ranges) -> Event:
+        event = self._submit(kernel, queue, arguments, self._kinds, self._count, *ranges)
+        if event is None:
+            raise self._failure()
+        return Event(event)
 
     @functools.cached_property
     def _placed(self) -> NativeKernel:
         return self._program.kernel(self._signature, placed=True)
+
+    def _failure(self) -> DeviceError:
+        return failure(f"launching kernel '{self._signature.name}'")
 
 
 def _kind(parameter: Parameter) -> ArgumentKind:
     if parameter.address_space == "private":
         return _WORDS.get(parameter.layout.size, ArgumentKind.RAW) if parameter.layout else ArgumentKind.RAW
     return ArgumentKind.LOCAL_ACCESSOR if parameter.address_space == "local" else ArgumentKind.POINTER
-
-
-_WRAPPERS: dict[ArgumentKind, Callable[[Any], object]] = {
-    ArgumentKind.RAW: lambda value: RawArgument(library().DPCTLRawKernelArg_Create(value, len(value))),
-    ArgumentKind.LOCAL_ACCESSOR: lambda local: _LOCAL_ACCESSOR.pack(
-        1, ArgumentKind.UINT8, max(local.nbytes, 1), 1, 1
-    ),
-}
 
 
 @functools.lru_cache(maxsize=1024)
@@ -87,5 +116,5 @@ def _ranges(geometry: Geometry) -> _Ranges | None:
 
 
 def _packed(geometry: Geometry) -> _Ranges:
-    size, local_size, _ = geometry
-    return _RANGE.pack(*padded(size, 1)), _RANGE.pack(*padded(local_size or (), 1)), len(size)
+    whole, group = (_RANGE.pack(*padded(sizes or (), 1)) for sizes in (geometry.size, geometry.local_size))
+    return whole, group, c_size_t(len(geometry.size)), None, c_size_t(0)

@@ -9,6 +9,7 @@ import itertools
 import math
 import struct
 from collections.abc import Callable, Iterator
+from ctypes import c_void_p
 from importlib import resources
 
 from gpurt.grid import Axes, Geometry, padded
@@ -51,7 +52,7 @@ class Placement:
         header = resources.files(__package__).joinpath("placement.h").read_text()
         return f"#define GPURT_PLACEMENT {self.address:#x}UL\n{header}"
 
-    def launch(self, queue: int, geometry: Geometry, launch_piece: Callable[[Geometry], Event]) -> Event:
+    def launch(self, queue: c_void_p, geometry: Geometry, launch_piece: Callable[[Geometry], Event]) -> Event:
         """`launch_piece` submits, to the same queue, a kernel that was built with `prelude`."""
         size, local_size, offset = geometry
         commands.barrier(queue, self._latest)
@@ -63,7 +64,7 @@ class Placement:
             event.first_piece, first = first, first or event
         return event
 
-    def _set(self, queue: int, words: Axes) -> None:
+    def _set(self, queue: c_void_p, words: Axes) -> None:
         for index, word in enumerate(words):
             if self._held.get(index) != word:
                 self._held.pop(index, None)  # Ctrl-C may come between any two of these lines.

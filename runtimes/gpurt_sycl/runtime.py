@@ -1,6 +1,7 @@
 """The primitives, on one SYCL device."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from ctypes import c_void_p
 from typing import Any, NamedTuple
 
 from gpurt import ArgumentError, DeviceInfo, OutOfMemory, Runtime, RuntimeUnavailable, intel
@@ -9,8 +10,9 @@ from gpurt.grid import Geometry
 from gpurt.signature import Signature
 from gpurt.snapshot import Snapshot
 from gpurt_sycl import commands
-from gpurt_sycl.commands import Region, Submit
+from gpurt_sycl.commands import Region
 from gpurt_sycl.devices import BUILDS_FROM_SOURCE, discover
+from gpurt_sycl.graph import Graph
 from gpurt_sycl.interface import Event, Status, failure, library
 from gpurt_sycl.kernel import Launcher
 from gpurt_sycl.placement import Placement
@@ -19,12 +21,6 @@ from gpurt_sycl.program import Program
 _ALIGNMENT = 128  # That of `double16`.
 _DLPACK_ONEAPI = 14
 
-_PREPARERS: dict[str, Callable[..., Submit]] = {
-    "launch": Launcher.bound,
-    "copy": lambda target, source: commands.copy(target, source, target.nbytes),
-    "fill": commands.fill,
-}
-
 # A wait is also the only way that SYCL has to make a driver start work that it holds back.
 _WAITER = intel.Waiter[Event](lambda event: library().DPCTLEvent_Wait(event))
 
@@ -32,7 +28,7 @@ _WAITER = intel.Waiter[Event](lambda event: library().DPCTLEvent_Wait(event))
 class _Queue(NamedTuple):
     native: Any
     """A `dpctl.SyclQueue`."""
-    address: int
+    address: c_void_p
 
 
 class SyclRuntime(Runtime):
@@ -70,7 +66,7 @@ class SyclRuntime(Runtime):
             native = dpctl.SyclQueue(self._context, self._device, property=properties)
         except dpctl.SyclQueueCreationError:
             raise failure("making a queue") from None
-        return _Queue(native, native.addressof_ref())
+        return _Queue(native, c_void_p(native.addressof_ref()))
 
     def _allocate(self, nbytes: int) -> int:
         address: int | None = self._library.DPCTLaligned_alloc_device(
@@ -115,7 +111,7 @@ class SyclRuntime(Runtime):
         return LoadedKernel(launcher, launcher.max_work_group_size, program.local_memory(signature.name))
 
     def _launch(self, queue: _Queue, kernel: Launcher, geometry: Geometry, values: Sequence[Any]) -> Event:
-        return kernel.bound(geometry, values)(queue.address)
+        return kernel.launch(queue.address, geometry, values)
 
     def _mark(self, queue: _Queue, after: Sequence[Event]) -> Event:
         return commands.barrier(queue.address, after)
@@ -136,14 +132,11 @@ class SyclRuntime(Runtime):
             raise failure("timing an event")
         return max(end - start, 0) * 1e-9
 
-    def _prepare(self, commands: Sequence[Command]) -> list[Submit]:
-        return [_PREPARERS[kind](*operands) for kind, operands in commands]
+    def _prepare(self, commands: Sequence[Command]) -> Graph:
+        return Graph(commands)
 
-    def _replay(self, queue: _Queue, prepared: list[Submit]) -> tuple[Event, Event]:
-        first = last = prepared[0](queue.address)
-        for submit in prepared[1:]:
-            last = submit(queue.address)
-        return first, last
+    def _replay(self, queue: _Queue, prepared: Graph) -> tuple[Event, Event]:
+        return prepared.replay(queue.address)
 
     def _dlpack_device(self) -> tuple[int, int]:
         return _DLPACK_ONEAPI, self._device.get_device_id()
@@ -168,7 +161,8 @@ class SyclRuntime(Runtime):
         for stream in (source, target):
             if not isinstance(stream, dpctl.SyclQueue):
                 raise ArgumentError(f"the stream is {stream!r}; on SYCL it must be a dpctl.SyclQueue or None")
-        commands.barrier(target.addressof_ref(), [commands.barrier(source.addressof_ref(), ())])
+        so_far = commands.barrier(c_void_p(source.addressof_ref()), ())
+        commands.barrier(c_void_p(target.addressof_ref()), [so_far])
 
     def _close(self) -> None:
         self._release(self._placement.address)
