@@ -1,0 +1,221 @@
+"""Every registered operation on two runtimes of one device, with the same variant and settings on both.
+
+python benchmarks/runtimes.py cuda opencl:gpu
+python benchmarks/runtimes.py sycl opencl:intel
+
+Each side replays a graph of calls, on copies of the inputs that together outgrow the cache. So a time has
+the driver's cost of a launch in it, and not Python's cost of an operation.
+"""
+
+import argparse
+import functools
+import math
+import multiprocessing
+import os
+import statistics
+import time
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from race import Rival, Row, gpurt_graph, heading, race, report
+
+import gpurt
+from gpurt.case import on_device
+from gpurt.op import operation, operation_names
+from gpurt.variant import Question, overheard
+
+TARGETS = {"cuda": 0.95, "sycl": 0.9}
+MOST_ELEMENTS = 26_000_000  # Larger cases take seconds to make and to check on the host.
+PAST_THE_CACHE = {"gpu": 192 << 20, "cpu": 96 << 20}
+MOST_CALLS = 128
+CPU_SECONDS = 1.0  # A CPU's times vary more, so a race is run again until this much is spent.
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One large case of one operation. It can be sent to another process."""
+
+    name: str
+    index: int
+
+    @property
+    def op(self) -> gpurt.Op[...]:
+        return operation(self.name)
+
+    @property
+    def case(self) -> gpurt.Case:
+        return self.op.large_cases[self.index]
+
+    @property
+    def elements(self) -> int:
+        return sum(math.prod(each.shape) for each in self._operands)
+
+    @property
+    def types(self) -> list[str]:
+        """Such as float16 or q4_0."""
+        return [str(getattr(each, "dtype", each)).partition(":")[0] for each in self._operands]
+
+    @property
+    def _operands(self) -> list[Any]:
+        lists = (each if isinstance(each, list) else [each] for each in self.case.arguments.values())
+        return [each for values in lists for each in values if isinstance(getattr(each, "shape", 0), tuple)]
+
+    def __str__(self) -> str:
+        return self.name + repr(self.case).removeprefix("Case")
+
+
+def representatives(trials: Sequence[Trial]) -> list[Trial]:
+    """The largest of an operation's cases, and a middling one of other types."""
+    by_size = sorted(trials, key=lambda trial: (trial.elements, -trial.index))
+    *smaller, largest = [trial for trial in by_size if trial.elements <= MOST_ELEMENTS] or by_size[:1]
+    others = [trial for trial in smaller if trial.types != largest.types]
+    return [largest, *others[len(others) // 2 :][:1]]
+
+
+def uploaded(values: dict[str, Any], runtime: gpurt.Runtime) -> dict[str, Any]:
+    return {name: on_device(value, runtime) for name, value in values.items()}
+
+
+def setting(op: gpurt.Op[...], values: dict[str, Any], baseline: gpurt.Runtime) -> dict[str, str]:
+    """The `variant=` that the baseline would choose."""
+    if not op.variants:
+        return {}
+    arguments = uploaded(values, baseline)
+    questions: list[Question] = []
+    with overheard(questions.append), baseline.record():
+        op(**arguments)
+    own = (each for each in questions if each.default.name in {variant.name for variant in op.variants})
+    for variants, tuned, default in own:
+        return {
+            "variant": gpurt.Variant.choose(variants, baseline.device, tuned=tuned, default=default).label
+        }
+    return {}
+
+
+def checked(trial: Trial, values: dict[str, Any], runtimes: Sequence[gpurt.Runtime]) -> dict[str, str]:
+    """Runs a trial on each runtime, the baseline last, and gives its setting if the results are right."""
+    chosen, right = setting(trial.op, values, runtimes[-1]), None
+    for runtime in runtimes:
+        result = trial.op(**uploaded(values, runtime), **chosen).read()
+        if right is None or not np.array_equal(result, right):
+            if mismatch := trial.op.judge(result, values):
+                raise SystemExit(f"{trial} is wrong on {runtime.device.spec}: {mismatch}")
+            right = result
+    return chosen
+
+
+def checked_in_worker(trial: Trial, specs: tuple[str, ...]) -> dict[str, str]:
+    return checked(trial, trial.case.values(), _opened(specs))
+
+
+@functools.cache
+def _opened(specs: tuple[str, ...]) -> list[gpurt.Runtime]:
+    return [gpurt.open(spec) for spec in specs]
+
+
+def prepared(
+    trials: Sequence[Trial], runtimes: Sequence[gpurt.Runtime], threads: Executor, *, in_workers: bool
+) -> Iterator[tuple[Trial, dict[str, Any], dict[str, str]]]:
+    """Each trial with its inputs and its setting, once its results have been checked."""
+    if not in_workers:
+        for trial in trials:
+            values = trial.case.values()
+            yield trial, values, checked(trial, values, runtimes)
+        return
+    # Beside a GPU the host's cores are free. Workers check, and leave what they built in the disk cache.
+    specs = tuple(runtime.device.spec for runtime in runtimes)
+    os.environ.update(OMP_NUM_THREADS="2", OPENBLAS_NUM_THREADS="2")
+    workers = min(len(trials), len(os.sched_getaffinity(0)), 16)
+    with ProcessPoolExecutor(workers, multiprocessing.get_context("spawn")) as processes:
+        settings = processes.map(checked_in_worker, trials, [specs] * len(trials))
+        inputs = threads.map(lambda trial: trial.case.values(), trials)
+        ready = list(zip(trials, inputs, settings, strict=True))
+    yield from ready
+
+
+def copied(value: Any, original: Any, runtime: gpurt.Runtime) -> Any:
+    """An argument again, in other memory. A copy on the device is quicker than an upload."""
+    if isinstance(value, list):
+        return [copied(*pair, runtime) for pair in zip(value, original, strict=True)]
+    if not isinstance(value, gpurt.Buffer):
+        return on_device(original, runtime)
+    copy = runtime.empty(value.shape, value.dtype)
+    copy.copy_from(value)
+    return copy
+
+
+def timed(
+    op: gpurt.Op[...], values: dict[str, Any], runtimes: Sequence[gpurt.Runtime], threads: Executor
+) -> list[float]:
+    """Each runtime's seconds a call."""
+    on_gpu = runtimes[0].device.kind == "gpu"
+    room = PAST_THE_CACHE["gpu" if on_gpu else "cpu"]
+    before = runtimes[0].stats.bytes_in_use
+    firsts = [uploaded(values, runtime) for runtime in runtimes]
+    copies = min(max(room // max(runtimes[0].stats.bytes_in_use - before, 1), 1), MOST_CALLS)
+    # Some operations touch little of their inputs, and need more calls to fill a graph.
+    traffic = op.traffic(**{k: v for k, v in values.items() if k != "variant"}) if op.traffic else room
+    calls = copies * max(min(room // max(traffic, 1), MOST_CALLS) // copies, 1)
+
+    def rival(runtime: gpurt.Runtime, first: dict[str, Any]) -> Rival:
+        def again(_: int) -> dict[str, Any]:
+            return {name: copied(value, values[name], runtime) for name, value in first.items()}
+
+        sets = [first, *threads.map(again, range(copies - 1))]
+        return gpurt_graph(runtime, lambda n: op(**sets[n % copies]), calls)
+
+    rivals = {str(side): rival(*pair) for side, pair in enumerate(zip(runtimes, firsts, strict=True))}
+    deadline, races = time.perf_counter() + (0 if on_gpu else CPU_SECONDS), []
+    while not races or time.perf_counter() < deadline:
+        races.append(race(rivals, brisk=True))
+    return [statistics.median(each[side] for each in races) / calls for side in rivals]
+
+
+def rows(
+    runtimes: Sequence[gpurt.Runtime], names: Sequence[str] = (), *, every: bool = False
+) -> Iterator[Row]:
+    """The first runtime against the second."""
+    ours, baseline = (runtime.device.spec for runtime in runtimes)
+    trials = []
+    for name in names or operation_names():
+        cases = [Trial(name, index) for index in range(len(operation(name).large_cases))]
+        if not cases:
+            print(f"{name} has no large cases, and is not timed")
+        trials += cases if every or not cases else representatives(cases)
+    with ThreadPoolExecutor() as threads:
+        on_gpu = runtimes[0].device.kind == "gpu"
+        for trial, values, chosen in prepared(trials, runtimes, threads, in_workers=on_gpu):
+            seconds, baseline_seconds = timed(trial.op, values | chosen, runtimes, threads)
+            detail = ", ".join([*chosen.values(), f"{seconds * 1e6:.1f} us to {baseline_seconds * 1e6:.1f}"])
+            target = TARGETS.get(ours.partition(":")[0])
+            yield Row(str(trial), baseline, ours, baseline_seconds / seconds, target, detail)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("spec")
+    parser.add_argument("baseline_spec")
+    parser.add_argument("--only", action="append", default=[], choices=operation_names(), metavar="OP")
+    parser.add_argument("--all", action="store_true", help="every large case, not two of each operation")
+    arguments = parser.parse_args()
+    with gpurt.open(arguments.spec) as ours, gpurt.open(arguments.baseline_spec) as baseline:
+        for runtime in (ours, baseline):
+            print(f"{runtime.device.spec}: {heading(runtime.device)}")
+        measured = []
+        for row in rows((ours, baseline), arguments.only, every=arguments.all):
+            report([row])
+            measured.append(row)
+    if measured:
+        ratios = [row.ratio for row in measured]
+        missed = sum(row.target is not None and row.ratio < row.target for row in measured)
+        print(
+            f"{len(ratios)} cases: least {min(ratios):.2f}, geometric mean "
+            f"{statistics.geometric_mean(ratios):.2f}, most {max(ratios):.2f}; {missed} below the target"
+        )
+
+
+if __name__ == "__main__":
+    main()
