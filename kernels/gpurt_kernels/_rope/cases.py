@@ -19,6 +19,16 @@ CASES = [
         )
     ),
     Case(x=Random((3, 2, 24)), position=np.array([2**31 - 1], int32), theta=500_000.0),
+    *(
+        Case(
+            x=Random((2, 2, dim)),
+            position=131_072,
+            interleaved=interleaved,
+            divisors=Random(dim // 2, high=40),
+        )
+        for dim, interleaved in ((26, False), (26, True), (48, False), (48, True))
+    ),
+    Case(x=Random((1, 1, 8)), position=99, divisors=np.array([np.nan, 0.5, 1e30, np.inf], float32)),
     Case(x=Random((3, 2, 16)), position=-2, theta=1.0),
     Case(x=Random((2, 2, 16)), position=5, out=Random((2, 2, 16), float16)),
 ]

@@ -6,11 +6,18 @@ from gpurt_kernels._accuracy import EPSILON, Array, result_bytes
 
 
 def rope(
-    x: Array, position: int | Array = 0, theta: float = 10000, interleaved: bool = False, **_: object
+    x: Array,
+    position: int | Array = 0,
+    theta: float = 10000,
+    interleaved: bool = False,
+    divisors: Array | None = None,
+    **_: object,
 ) -> Array:
     first, second = _pairs(x, interleaved)
     dim = x.shape[-1]
     angles = _positions(x, position) * float(theta) ** (-2 * np.arange(dim // 2) / dim)
+    if divisors is not None:
+        angles = angles / np.fmax(divisors, 1)
     result = np.empty_like(x)
     result[first] = x[first] * np.cos(angles) - x[second] * np.sin(angles)
     result[second] = x[first] * np.sin(angles) + x[second] * np.cos(angles)

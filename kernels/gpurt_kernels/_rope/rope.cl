@@ -1,73 +1,43 @@
 /* Rotary position embedding. x is [tokens][heads][dim].
  *
  * A task takes eight pairs of one token. It works out their angles once, and turns every `crews`-th head by
- * them.
+ * them. out may be x: a task reads both its vectors before it writes.
  *
- * A float32 product of position and frequency is 0.01 off at position 131,072, and many devices have no
- * double. So frequencies are in turns, as 64-bit fractions: their product with a position wraps round exactly
- * as an angle does, and only what is left of the last turn is rounded to float32.
+ * Eight floats take a GPU two accesses, and neighbours should be neighbours in each. So for aligned floats
+ * the host makes the gap half of the split.
  */
 
-#include "lanes.h"
+#include "rope.h"
 
-#define ONE_RADIAN 0x28be60db9391054aUL /* 2^64 / (2 pi) */
+#define IS_SPREAD (!X_IS_HALF && gap > 4)
 
-/* Pair j turns by ratio^j radians a position. */
-INLINE ulong frequency_of(ulong ratio, int pair)
+INLINE void turn_spread(global const X_TYPE *x, global OUT_TYPE *out, int split, int gap, Turn turn,
+                        bool interleaved)
 {
-    ulong frequency = ONE_RADIAN;
-    for (; pair > 0; pair >>= 1, ratio = mul_hi(ratio, ratio))
-        if (pair & 1)
-            frequency = mul_hi(frequency, ratio);
-    return frequency;
+    Pairs pairs = {(float8)(load4(x), load4(x + gap)), (float8)(load4(x + split), load4(x + split + gap))};
+    pairs = turned(pairs, turn, interleaved);
+    store4(out, pairs.low.lo);
+    store4(out + gap, pairs.low.hi);
+    store4(out + split, pairs.high.lo);
+    store4(out + split + gap, pairs.high.hi);
 }
 
-/* The angles of four pairs in a row, in half turns from -1 to 1. */
-INLINE float4 angles_of(ulong frequency, ulong ratio, long position)
-{
-    float4 angles = 0.0f;
-#pragma unroll
-    for (int lane = 0; lane < 4; lane++) {
-        angles = (float4)(angles.yzw, as_int((uint)(frequency * (ulong)position >> 32)) * 0x1p-31f);
-        frequency = mul_hi(frequency, ratio);
-    }
-    return angles;
-}
-
-/* A task's pairs lie in two vectors, one before element `split` of the head and one from there on. Its fifth
- * pair's frequency is `leap` times its first's. out may be x: a task reads both before it writes. */
-kernel void rope(long tasks, long share, int heads, int crews, int dim, int split, int interleaved,
-                 int aligned, ulong ratio, ulong leap, int position, global const int *position_buffer,
-                 global const X_TYPE *x, global OUT_TYPE *out)
+kernel void rope(long tasks, long share, int heads, int crews, int dim, int aligned, ROPE_PARAMETERS,
+                 int position, global const int *position_buffer, global const X_TYPE *x, global OUT_TYPE *out)
 {
     const int head_tasks = PARTS(split, 8), first_position = position_buffer ? *position_buffer : position;
     FOR_EACH_TASK(task, tasks, share) {
         const long crew = task / head_tasks, token = crew / crews;
-        const int low = 8 * (task - crew * head_tasks), high = split + low;
-        const ulong frequency = frequency_of(ratio, interleaved ? low / 2 : low);
-        const float8 angles = (float8)(angles_of(frequency, ratio, first_position + token),
-                                       angles_of(mul_hi(frequency, leap), ratio, first_position + token));
-        const float8 cosine = cospi(angles), sine = sinpi(angles);
-
-        const int low_count = split - low, high_count = dim - high;
+        const int low = (IS_SPREAD ? 4 : 8) * (task - crew * head_tasks);
+        const Turn turn = turn_of(first_position + token, low, dim, ROPE_ARGUMENTS);
         for (long head = crew - token * crews; head < heads; head += crews) {
             const long at = (token * heads + head) * dim;
-            float8 p, q;
-            if (IS_WHOLE(high_count, aligned)) {
-                /* With no branch between them, the two loads are under way together. */
-                p = LOAD_WHOLE(x + at + low);
-                q = LOAD_WHOLE(x + at + high);
+            if (IS_SPREAD) {
+                turn_spread(x + at + low, out + at + low, split, gap, turn, interleaved);
             } else {
-                p = load8_first(x + at + low, low_count, 0.0f);
-                q = load8_first(x + at + high, high_count, 0.0f);
+                const Pairs pairs = load_pairs(x + at, low, split, dim, aligned);
+                store_pairs(out + at, low, split, dim, aligned, turned(pairs, turn, interleaved));
             }
-            const float8 a = interleaved ? (float8)(p.even, q.even) : p;
-            const float8 b = interleaved ? (float8)(p.odd, q.odd) : q;
-            const float8 c = a * cosine - b * sine, d = a * sine + b * cosine;
-            p = interleaved ? (float8)(c.lo, d.lo).s04152637 : c;
-            q = interleaved ? (float8)(c.hi, d.hi).s04152637 : d;
-            store_lanes(out, at + low, low_count, aligned, p);
-            store_lanes(out, at + high, high_count, aligned, q);
         }
     }
 }

@@ -1,0 +1,79 @@
+"""Which elements of a head turn together and how fast, checked and put in the terms of "rope.h"."""
+
+import decimal
+import functools
+import math
+from dataclasses import dataclass
+from typing import Self
+
+from gpurt import ArgumentError, Buffer, DeviceInfo
+from gpurt_kernels._launching import parts
+from gpurt_kernels._operands import FLOATS, as_flag, as_float32, check_buffers
+from gpurt_kernels._tasks import is_serial
+
+_HEADS_A_TASK = 4
+"""On a GPU: enough to repay working out the angles."""
+
+_ITEMS_A_UNIT = 1024
+"""Until a GPU has this many tasks for each compute unit, more tasks are better than shared angles."""
+
+
+@dataclass(frozen=True)
+class Pairing:
+    dim: int
+    theta: float
+    interleaved: bool
+    divisors: Buffer | None
+
+    @classmethod
+    def checked(
+        cls,
+        operation: str,
+        dim: int,
+        theta: float,
+        interleaved: bool,
+        divisors: Buffer | None,
+        *written: Buffer,
+    ) -> Self:
+        if not 1 <= as_float32(operation, "theta", theta) < math.inf:
+            raise ArgumentError(f"{operation}: theta is {theta}; it must be finite and at least 1")
+        if divisors is not None:
+            check_buffers(operation, FLOATS[:1], divisors=divisors)
+            check_buffers(operation, FLOATS, out=written[0], divisors=divisors)
+            if divisors.shape != (dim // 2,):
+                raise ArgumentError(
+                    f"{operation}: divisors has shape {divisors.shape}; it must be ({dim // 2},), one a pair"
+                )
+            if any(map(divisors.overlaps, written)):
+                raise ArgumentError(
+                    f"{operation}: a result overlaps divisors; give them a buffer of their own"
+                )
+        return cls(dim, float(theta), as_flag(operation, "interleaved", interleaved), divisors)
+
+    @property
+    def split(self) -> int:
+        """Where a head's second run of vectors starts. Interleaved pairs must not straddle it."""
+        return 2 * parts(self.dim, 4) if self.interleaved else self.dim // 2
+
+    def arguments(self, gap: int = 4) -> tuple[object, ...]:
+        """For ROPE_PARAMETERS."""
+        steps = (1, gap // 2, self.split // 2) if self.interleaved else (1, 2, gap)
+        ratios = (_frequency(self.theta, step, max(self.dim // 2, 1)) for step in steps)
+        return (self.split, gap, self.interleaved, *ratios, self.divisors)
+
+    def tasks(self, device: DeviceInfo, tokens: int, heads: int) -> tuple[int, int]:
+        """The number of tasks, and of the crews that share a token's heads."""
+        crew_tasks = tokens * parts(self.split, 8)
+        crews = min(heads, 1)
+        if not is_serial(device):
+            to_fill = parts(device.compute_units * _ITEMS_A_UNIT, max(crew_tasks, 1))
+            crews = min(max(parts(heads, _HEADS_A_TASK), to_fill), heads)
+        return crew_tasks * crews, crews
+
+
+@functools.lru_cache(maxsize=64)
+def _frequency(theta: float, pair: int, pairs: int) -> int:
+    """In radians a position, as a 64-bit fraction: that is more bits than a float64 has."""
+    context = decimal.Context(prec=30)
+    frequency = context.power(decimal.Decimal.from_float(theta), context.divide(-pair, pairs))
+    return min(int(context.multiply(frequency, 2**64)), 2**64 - 1)
