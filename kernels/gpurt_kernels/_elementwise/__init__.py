@@ -6,7 +6,7 @@ from numpy.typing import DTypeLike
 from gpurt import After, ArgumentError, Buffer, Op, Queue
 from gpurt_kernels._accuracy import exact, flops_per_element
 from gpurt_kernels._elementwise import cases, definition
-from gpurt_kernels._elementwise.launch import broadcast, launch
+from gpurt_kernels._elementwise.launch import broadcast, halves, launch
 from gpurt_kernels._operands import (
     FLOATS,
     NUMBERS,
@@ -37,11 +37,22 @@ def _multiply(
 
 
 def _swiglu(
-    gate: Buffer, up: Buffer, *, out: Buffer | None = None, queue: Queue | None = None, after: After = ()
+    gate: Buffer,
+    up: Buffer | None = None,
+    *,
+    out: Buffer | None = None,
+    queue: Queue | None = None,
+    after: After = (),
 ) -> Buffer:
-    """silu(gate) * up, with numpy's broadcasting."""
-    check_operands("swiglu", FLOATS, out, gate=gate, up=up)
-    return _binary("swiglu", out, queue, after, gate=gate, up=up)
+    """silu(gate) * up, with numpy's broadcasting. Without `up`, they are the halves of gate's last axis."""
+    if up is not None:
+        check_operands("swiglu", FLOATS, out, gate=gate, up=up)
+        return _binary("swiglu", out, queue, after, gate=gate, up=up)
+    check_operands("swiglu", FLOATS, out, gate=gate)
+    layout = halves("swiglu", gate.shape)
+    out = result_buffer("swiglu", out, layout.shape, gate=gate)
+    launch("SWIGLU", layout, gate, gate, out, queue, after)
+    return out
 
 
 def _scale(

@@ -53,6 +53,7 @@ SWIGLU = [
     Case(gate=_SPECIAL, up=np.array([[0.5], [-1e30]], float32)),
     Case(gate=Random((3, 43), float16, -20, 20), up=Random((3, 43), float16, -100, 100)),
     Case(gate=Random(64, float16, -8, 8), up=Random(64)),
+    *(Case(gate=Random(shape, low=-8, high=8)) for shape in ((2, 0), (22,), (2, 3, 32))),
 ]
 
 GELU = [

@@ -30,7 +30,8 @@ def cast(x: Array, dtype: DTypeLike, **_: object) -> Array:
     return np.asarray(np.clip(np.nan_to_num(x), limits.min, limits.max)).astype(np.int32)
 
 
-def swiglu(gate: Array, up: Array, **_: object) -> Array:
+def swiglu(gate: Array, up: Array | None = None, **_: object) -> Array:
+    gate, up = _gate_and_up(gate, up)
     return np.asarray(_gated(gate, 1 / (1 + np.exp(-gate))) * up)
 
 
@@ -53,11 +54,12 @@ def scale_bound(x: Array, alpha: float, **_: object) -> Array:
     return _roundings(scale(x, alpha), 2)
 
 
-def swiglu_bound(gate: Array, up: Array, **_: object) -> Array:
+def swiglu_bound(gate: Array, up: Array | None = None, **_: object) -> Array:
     """OpenCL allows exp 3 epsilons, which count four times, and a division 2.5; the rest is products.
 
     Under a gate of -174 the square root of the sigmoid underflows.
     """
+    gate, up = _gate_and_up(gate, up)
     return np.asarray(18 * EPSILON * abs(swiglu(gate, up)) + 200 * TINY**2 * abs(up))
 
 
@@ -70,6 +72,8 @@ def gelu_bound(x: Array, approximate: bool = False, **_: object) -> Array:
 
 def elements(**arguments: Any) -> int:
     """The size of the result."""
+    if "gate" in arguments and arguments.get("up") is None:
+        return int(arguments["gate"].size // 2)
     return math.prod(np.broadcast_shapes(*(array.shape for array in _inputs(arguments))))
 
 
@@ -82,6 +86,10 @@ def traffic(dtype: DTypeLike | None = None, out: Array | None = None, **argument
 
 def _inputs(arguments: dict[str, Any]) -> list[Array]:
     return [value for value in arguments.values() if isinstance(value, np.ndarray)]
+
+
+def _gate_and_up(gate: Array, up: Array | None) -> list[Array]:
+    return np.split(gate, 2, axis=-1) if up is None else [gate, up]
 
 
 def _gated(x: Array, share: Array) -> Array:

@@ -80,11 +80,12 @@ INLINE long along(long8 values, int axis)
 /* `alpha` holds the bits of a float or an int. out may be x or y: a task reads all before it writes. */
 kernel void elementwise(long tasks, long share, long width, int aligned, int outer_axes, long8 sizes,
                         global const X_TYPE *x, int x_step, long8 x_strides,
-                        global const Y_TYPE *y, int y_step, long8 y_strides, uint alpha, global OUT_TYPE *out)
+                        global const Y_TYPE *y, long y_start, int y_step, long8 y_strides, uint alpha,
+                        global OUT_TYPE *out)
 {
     const long row_tasks = PARTS(width, 8);
     FOR_EACH_TASK(task, tasks, share) {
-        long row = 0, x_at = 0, y_at = 0;
+        long row = 0, x_at = 0, y_at = y_start;
         if (outer_axes > 0) {
             long rest = row = task / row_tasks;
 #pragma unroll 1

@@ -25,6 +25,7 @@ class Broadcast:
     sizes: Shape
     x_strides: Shape
     y_strides: Shape
+    y_start: int = 0
 
 
 @functools.lru_cache(maxsize=1024)
@@ -58,6 +59,17 @@ def broadcast(operation: str, x: Shape, y: Shape) -> Broadcast:
     return Broadcast(shape, *zip(*axes, strict=True))
 
 
+def halves(operation: str, x: Shape) -> Broadcast:
+    """The first half of the last axis against the second."""
+    if not x or x[-1] % 2:
+        raise ArgumentError(
+            f"{operation}: the only operand has shape {x}; its last axis must be even, to be cut in two"
+        )
+    width, rows = x[-1] // 2, math.prod(x[:-1])
+    strides = (1, 2 * width)
+    return Broadcast((*x[:-1], width), (max(width, 1), rows), strides, strides, width)
+
+
 def launch(
     function: str,
     layout: Broadcast,
@@ -85,7 +97,7 @@ def launch(
         *(width, are_aligned(out, *moving, steps=(width,) if outer_axes else ())),
         *(outer_axes, _outer(layout.sizes)),
         *(x, layout.x_strides[0], _outer(layout.x_strides)),
-        *(second, layout.y_strides[0], _outer(layout.y_strides)),
+        *(second, layout.y_start, layout.y_strides[0], _outer(layout.y_strides)),
         *(0 if alpha is None else alpha.view(np.uint32), out),
         queue=queue,
         after=after,
