@@ -3,7 +3,7 @@
 import numpy as np
 
 from gpurt import After, Buffer, Op, Queue
-from gpurt_kernels._attention import cases, definition, variants
+from gpurt_kernels._attention import cached, cases, definition, variants
 from gpurt_kernels._attention.problem import Problem
 from gpurt_kernels._operands import FLOATS
 
@@ -37,9 +37,28 @@ attention = Op(
     definition.attention,
     cases.CASES,
     large_cases=cases.LARGE_CASES,
+    tuning_cases=cases.TUNING_CASES,
     bound=definition.bound,
     flops=definition.flops,
     traffic=definition.traffic,
     variants=variants.VARIANTS,
     dtypes={**dict.fromkeys(("q", "k", "v", "out"), FLOATS), "length": (np.int32,)},
+)
+self_attention = Op(
+    "self_attention",
+    cached.self_attention,
+    definition.self_attention,
+    cases.SELF_CASES,
+    large_cases=cases.SELF_LARGE_CASES,
+    tuning_cases=cases.SELF_TUNING_CASES,
+    bound=definition.self_attention_bound,
+    flops=definition.self_attention_flops,
+    traffic=definition.self_attention_traffic,
+    variants=cached.VARIANTS,
+    updates=("keys", "values"),
+    dtypes={
+        **dict.fromkeys(("qkv", "keys", "values", "out"), FLOATS),
+        "position": (np.int32,),
+        "divisors": (np.float32,),
+    },
 )

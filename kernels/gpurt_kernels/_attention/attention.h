@@ -11,10 +11,17 @@
 
 #include "lanes.h"
 
+#ifndef CACHE_ACCESS
+#define CACHE_ACCESS const
+#endif
+
 #define ATTENTION_PARAMETERS                                                                          \
     int tokens, int heads, int kv_heads, int dim, int capacity, int causal, int length,               \
         global const int *length_buffer, float scale, int aligned, global const Q_TYPE *restrict q,   \
-        global const K_TYPE *restrict k, global const V_TYPE *restrict v, global OUT_TYPE *restrict out
+        global CACHE_ACCESS K_TYPE *restrict k, global CACHE_ACCESS V_TYPE *restrict v,               \
+        global OUT_TYPE *restrict out
+
+#define UNCLAMPED_LENGTH ((long)length + (length_buffer ? *length_buffer : 0))
 
 /* The largest score before any key. It is finite, so that a masked score less it is -infinity, not NaN. */
 #define NO_SCORE (-FLT_MAX)
@@ -25,7 +32,7 @@ typedef struct {
 
 #define SHAPE                                                                \
     {tokens, kv_heads, heads / kv_heads, tokens * (heads / kv_heads), dim,   \
-     length_buffer ? within(*length_buffer, 0, capacity) : length, causal}
+     UNCLAMPED_LENGTH < 0 ? 0 : (int)smaller(UNCLAMPED_LENGTH, (long)capacity), causal}
 
 INLINE int within(int value, int least, int most)
 {

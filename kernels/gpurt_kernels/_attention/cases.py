@@ -1,4 +1,4 @@
-"""The calls that attention is judged on."""
+"""The calls that attention and self_attention are judged on."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -48,6 +48,21 @@ def _on_device(length: int) -> np.ndarray:
     return np.array([length], int32)
 
 
+def _step(
+    tokens: int,
+    heads: tuple[int, int],
+    dim: int,
+    capacity: int,
+    position: int | np.ndarray,
+    dtypes: tuple[DTypeLike, DTypeLike] = (float32, float32),
+    **more: object,
+) -> Case:
+    """A case of self_attention. Some old row stays, for the bound to tell the caches' type by."""
+    cache = _Cache(Random((capacity, heads[1], dim), dtypes[1], -2, 2), max(np.asarray(position).item(), 1))
+    qkv = Random((tokens, heads[0] + 2 * heads[1], dim), dtypes[0], -2, 2)
+    return Case(qkv=qkv, keys=cache, values=cache, position=position, **more)
+
+
 _HALVES, _MIXED = (float16, float16), (float32, float16)
 
 CASES = [
@@ -92,3 +107,32 @@ LARGE_CASES = [
         _case(130, (4, 2), 80, 130, dtypes),
     )
 ]
+
+TUNING_CASES = [
+    _case(1, (32, 8), 128, 8192, _HALVES, length=_on_device(8192)),
+    _case(1, (32, 8), 128, 8192, _MIXED, length=_on_device(8192)),
+    _case(1024, (32, 8), 128, 1024, _HALVES),
+]
+
+SELF_CASES = [
+    _step(0, (2, 1), 8, 3, 1),
+    _step(1, (2, 1), 16, 3, 0),
+    _step(3, (4, 2), 10, 7, 2, interleaved=True, scale=-0.7),
+    _step(1, (4, 2), 32, 9, _on_device(8), interleaved=True, divisors=Random(16, low=1, high=8)),
+    # A position on the device can't be refused: rows outside the caches are dropped.
+    *(_step(tokens, (1, 1), 16, 4, _on_device(at)) for tokens, at in ((1, -1), (1, 2**31 - 1), (3, 2))),
+    _step(1, (6, 2), 48, 12, _on_device(9), _MIXED, theta=100_000.0),
+    _step(2, (2, 1), 16, 5, 3, _HALVES),
+]
+
+SELF_LARGE_CASES = [
+    case
+    for dtypes in ((float32, float32), _HALVES, _MIXED)
+    for case in (
+        _step(1, (9, 3), 64, 2048, _on_device(1501), dtypes, theta=100_000.0),
+        _step(1, (32, 8), 128, 8192, _on_device(5000), dtypes, divisors=Random(64, low=1, high=8)),
+        _step(67, (9, 3), 64, 512, 200, dtypes),
+    )
+]
+
+SELF_TUNING_CASES = [_step(1, (9, 3), 64, 2048, _on_device(250), _MIXED)]

@@ -1,10 +1,12 @@
-"""What attention means, in numpy."""
+"""What attention and self_attention mean, in numpy."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
 from gpurt_kernels._accuracy import EPSILON, Array, result_bytes, sum_error
+from gpurt_kernels._rope import definition as rope
 
 _HALF = np.finfo(np.float16)
 
@@ -18,7 +20,7 @@ def attention(
     scale: float | None = None,
     **_: object,
 ) -> Array:
-    return _by_head(q, k, v, causal, length, scale, lambda q, k, v, shares: shares @ v)
+    return _by_head(q, k, v, causal, length, scale, lambda q, k, v, shares, _: shares @ v)
 
 
 def bound(
@@ -34,21 +36,30 @@ def bound(
 
     When q, k and v all hold halves, the probabilities may be rounded to half, relative to the largest.
     """
-    halves = all(np.array_equal(each, each.astype(np.float16), equal_nan=True) for each in (q, k, v))
+    exact = [np.zeros(each.shape) for each in (q, k, v)]
+    return _bound(q, k, v, causal, length, scale, all(map(_holds_halves, (q, k, v))), exact)
 
-    def error(q: Array, k: Array, v: Array, shares: Array) -> Array:
-        # 3 epsilons more cover the scale, and the subtraction of the largest score.
-        errors = shares * (sum_error(q.shape[1]) + 3 * EPSILON) * (abs(q) @ abs(k).T)
-        relative = errors.sum(1, keepdims=True) + 2 * sum_error(len(k)) + 12 * EPSILON
-        errors += shares * relative
-        if halves:
-            errors += shares * float(_HALF.eps) / 2
-            errors += (
-                (shares > 0) * shares.max(1, keepdims=True, initial=0) * float(_HALF.smallest_subnormal) / 2
-            )
-        return np.asarray(errors @ abs(v))
 
-    return _by_head(q, k, v, causal, length, scale, error)
+def self_attention(
+    qkv: Array, keys: Array, values: Array, position: int | Array = 0, scale: float | None = None, **more: Any
+) -> Array:
+    q, k, v = _with_new_rows(_turned(qkv, keys, position, more), keys, values, position)
+    return attention(q, k, v, True, _end(qkv, position), scale)
+
+
+def self_attention_bound(
+    qkv: Array, keys: Array, values: Array, position: int | Array = 0, scale: float | None = None, **more: Any
+) -> Array:
+    """Attention's, of operands that have rope's error and may be rounded to the type that holds them."""
+    turned, kv_heads = _turned(qkv, keys, position, more), keys.shape[1]
+    errors = rope.bound(qkv, position, **more)
+    halves = [_holds_halves(each) for each in (qkv, keys, values)]
+    in_half = np.repeat(halves, [qkv.shape[1] - 2 * kv_heads, kv_heads, kv_heads])[:, None]
+    errors[:, qkv.shape[1] - kv_heads :] = 0
+    errors += in_half * (abs(turned) * float(_HALF.eps) + float(_HALF.smallest_subnormal)) / 2
+    doubts = _with_new_rows(errors, np.zeros(keys.shape), np.zeros(keys.shape), position)
+    q, k, v = _with_new_rows(turned, keys, values, position)
+    return _bound(q, k, v, True, _end(qkv, position), scale, all(halves), doubts)
 
 
 def flops(q: Array, k: Array, causal: bool = True, length: int | Array | None = None, **_: object) -> int:
@@ -62,6 +73,75 @@ def traffic(
     return q.nbytes + k[:rows].nbytes + v[:rows].nbytes + result_bytes(q.size, out, q, k, v)
 
 
+def self_attention_flops(qkv: Array, keys: Array, position: int | Array = 0, **_: object) -> int:
+    return flops(_parts(qkv, keys)[0], keys, True, _end(qkv, position))
+
+
+def self_attention_traffic(
+    qkv: Array, keys: Array, values: Array, position: int | Array = 0, out: Array | None = None, **_: object
+) -> int:
+    q, k, v = _parts(qkv, keys)
+    return k.nbytes + v.nbytes + traffic(q, keys, values, _end(qkv, position), out)
+
+
+def _parts(qkv: Array, keys: Array) -> list[Array]:
+    return np.split(qkv, [qkv.shape[1] - 2 * keys.shape[1], qkv.shape[1] - keys.shape[1]], axis=1)
+
+
+def _end(qkv: Array, position: int | Array) -> int:
+    return int(np.asarray(position).item()) + len(qkv)
+
+
+def _turned(qkv: Array, keys: Array, position: int | Array, options: dict[str, Any]) -> Array:
+    q, k, v = _parts(qkv, keys)
+    return np.concatenate([rope.rope(q, position, **options), rope.rope(k, position, **options), v], axis=1)
+
+
+def _with_new_rows(qkv: Array, keys: Array, values: Array, position: int | Array) -> list[Array]:
+    """The queries, and copies of the caches that have the new rows."""
+    q, k, v = _parts(qkv, keys)
+    rows = np.arange(len(qkv)) + int(np.asarray(position).item())
+    kept = (rows >= 0) & (rows < len(keys))
+    keys, values = keys.copy(), values.copy()
+    keys[rows[kept]], values[rows[kept]] = k[kept], v[kept]
+    return [q, keys, values]
+
+
+def _holds_halves(array: Array) -> bool:
+    return np.array_equal(array, array.astype(np.float16), equal_nan=True)
+
+
+def _bound(
+    q: Array,
+    k: Array,
+    v: Array,
+    causal: bool,
+    length: int | Array | None,
+    scale: float | None,
+    halves: bool,
+    doubts: list[Array],
+) -> Array:
+    """`doubts` are the errors that q, k and v may have."""
+    factor = abs(max(q.shape[2], 1) ** -0.5 if scale is None else scale)
+
+    def error(q: Array, k: Array, v: Array, shares: Array, heads: tuple[int, int]) -> Array:
+        q_doubt = doubts[0][:, heads[0]] * factor
+        k_doubt, v_doubt = (each[: len(k), heads[1]] for each in doubts[1:])
+        # 3 epsilons more cover the scale, and the subtraction of the largest score.
+        q_doubt = q_doubt + (sum_error(q.shape[1]) + 3 * EPSILON) * abs(q)
+        errors = shares * (q_doubt @ abs(k).T + abs(q) @ k_doubt.T)
+        relative = errors.sum(1, keepdims=True) + 2 * sum_error(len(k)) + 12 * EPSILON
+        errors += shares * relative
+        if halves:
+            errors += shares * float(_HALF.eps) / 2
+            errors += (
+                (shares > 0) * shares.max(1, keepdims=True, initial=0) * float(_HALF.smallest_subnormal) / 2
+            )
+        return np.asarray(errors @ abs(v) + shares @ v_doubt)
+
+    return _by_head(q, k, v, causal, length, scale, error)
+
+
 def _by_head(
     q: Array,
     k: Array,
@@ -69,9 +149,9 @@ def _by_head(
     causal: bool,
     length: int | Array | None,
     scale: float | None,
-    combine: Callable[[Array, Array, Array, Array], Array],
+    combine: Callable[[Array, Array, Array, Array, tuple[int, int]], Array],
 ) -> Array:
-    """Gives `combine` each head's scaled queries, keys, values and probabilities."""
+    """Gives `combine` each head's scaled queries, keys, values and probabilities, then it and its KV head."""
     tokens, heads, dim = q.shape
     rows = _length(k, length)
     seen = np.arange(rows) < _keys_seen(tokens, rows, causal)[:, None]
@@ -83,7 +163,7 @@ def _by_head(
         scores = np.where(seen, queries @ keys.T, -np.inf)
         powers = np.exp(scores - scores.max(1, keepdims=True, initial=-np.inf))
         shares = np.where(seen, powers / powers.sum(1, keepdims=True), 0)
-        result[:, head] = combine(queries, keys, values, shares)
+        result[:, head] = combine(queries, keys, values, shares, (head, source))
     return result
 
 

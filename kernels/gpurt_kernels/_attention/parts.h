@@ -4,9 +4,21 @@
  * largest score and total weight in `states`. A second launch merges them. With one part there is no need.
  *
  * GROUPS_A_UNIT    the host cuts the keys until each compute unit has so many work-groups.
+ * POWER            the function that turns a score into a weight.
  */
 
 #include "attention.h"
+
+#ifndef POWER
+#define POWER exp
+#endif
+
+/* The parts that the merge loads in one trip to memory. A CPU's driver would only take longer to compile more. */
+#ifdef GPURT_HAS_PTX
+#define PARTS_AT_ONCE 16
+#else
+#define PARTS_AT_ONCE 2
+#endif
 
 #define PART_PARAMETERS int parts, global float *restrict partials, global float2 *restrict states
 
@@ -14,7 +26,7 @@
  * here and not by the host, which may not know the length. */
 INLINE int2 keys_of_part(int keys, int part, int parts, int tile)
 {
-    const long span = (long)PARTS(PARTS(keys, tile), parts) * tile;
+    const long span = PARTS(PARTS(keys, tile), parts) * (long)tile;
     return (int2)((int)min(part * span, (long)keys), (int)min((part + 1) * span, (long)keys));
 }
 
@@ -37,15 +49,27 @@ kernel void attention_merge(long tasks, long share, int dim, PART_PARAMETERS, gl
     FOR_EACH_TASK(task, tasks, share) {
         const long first = task / dim * parts, column = task % dim;
         float top = NO_SCORE, total = 0.0f, sum = 0.0f;
-#pragma unroll 8
-        for (int part = 0; part < parts; part++)
-            top = fmax(top, states[first + part].x);
-#pragma unroll 8
-        for (int part = 0; part < parts; part++) {
-            const float2 state = states[first + part];
-            const float fade = exp(state.x - top);
-            total += fade * state.y;
-            sum += fade * partials[(first + part) * dim + column];
+        for (int part = 0; part < parts; part += PARTS_AT_ONCE) {
+            float2 state[PARTS_AT_ONCE];
+            float partial[PARTS_AT_ONCE], new_top = top;
+#pragma unroll
+            for (int i = 0; i < PARTS_AT_ONCE; i++) {
+                const bool exists = part + i < parts;
+                state[i] = exists ? states[first + part + i] : (float2)(NO_SCORE, 0.0f);
+                partial[i] = exists ? partials[(first + part + i) * dim + column] : 0.0f;
+            }
+#pragma unroll
+            for (int i = 0; i < PARTS_AT_ONCE; i++)
+                new_top = fmax(new_top, state[i].x);
+            total *= POWER(top - new_top);
+            sum *= POWER(top - new_top);
+            top = new_top;
+#pragma unroll
+            for (int i = 0; i < PARTS_AT_ONCE; i++) {
+                const float fade = POWER(state[i].x - top);
+                total += fade * state[i].y;
+                sum += fade * partial[i];
+            }
         }
         store1(out + task, sum * reciprocal(total));
     }

@@ -7,7 +7,7 @@
  * MOST_DIM    the largest dim.
  */
 
-#include "attention.h"
+#include "step.h"
 
 #define MOST_VECTORS (MOST_DIM / 8)
 
@@ -42,13 +42,19 @@ INLINE void add_values(float8 *sums, float8 w, const float8 *values, int vectors
     }
 }
 
+INLINE void keep(float8 *row, int i, int vectors, Pairs pairs)
+{
+    row[i] = pairs.low;
+    row[i + vectors / 2] = pairs.high;
+}
+
 kernel __attribute__((reqd_work_group_size(1, 1, 1)))
-void attention_serial(long tasks, int block, ATTENTION_PARAMETERS)
+void attention_serial(long tasks, int block, STEP_PARAMETERS, ATTENTION_PARAMETERS)
 {
     const Shape shape = SHAPE;
-    const int vectors = PARTS(dim, 8);
+    const int vectors = PARTS(dim, 8), new_row = HAS_NEW_ROW ? shape.length - 1 : -1;
     float8 queries[ROWS * MOST_VECTORS], sums[ROWS * MOST_VECTORS], totals[ROWS];
-    float8 keys[8 * MOST_VECTORS], values[8 * MOST_VECTORS];
+    float8 keys[8 * MOST_VECTORS], values[8 * MOST_VECTORS], new_key[MOST_VECTORS], new_value[MOST_VECTORS];
     float tops[ROWS];
     int seen[ROWS];
 
@@ -67,14 +73,35 @@ void attention_serial(long tasks, int block, ATTENTION_PARAMETERS)
             seen[r] = keys_seen(shape, first + r);
         }
 
+        for (int i = 0; step && i < vectors / 2; i++) {
+            const Turn turn = turn_of(POSITION, 8 * i, dim, ROPE_ARGUMENTS);
+            for (int r = 0; r < rows; r++) {
+                const Pairs query = pairs_of_head(q, query_of(shape, kv_head, first + r), 8 * i, dim);
+                keep(queries + r * vectors, i, vectors, turned(query, turn, interleaved));
+            }
+            const Pairs key = turned(pairs_of_head(q, heads + kv_head, 8 * i, dim), turn, interleaved);
+            const Pairs value = pairs_of_head(q, (long)heads + kv_heads + kv_head, 8 * i, dim);
+            keep(new_key, i, vectors, key);
+            keep(new_value, i, vectors, value);
+            if (new_row >= 0 && first == 0)
+                write_new_row(shape, kv_head, 8 * i, key, value, k, v);
+        }
+
         const int end = seen[rows - 1];
         for (int tile = 0; tile < end; tile += 8) {
             for (int j = 0; j < 8; j++) {
                 /* The last key stands in for those past the end, which get no weight. */
-                const long start = key_start(shape, kv_head, within(tile + j, 0, end - 1));
-                for (int i = 0; i < vectors; i++) {
-                    keys[8 * i + j] = load_lanes(k, start + 8 * i, dim - 8 * i, aligned, 0.0f);
-                    values[8 * i + j] = load_lanes(v, start + 8 * i, dim - 8 * i, aligned, 0.0f);
+                const int key = smaller(tile + j, end - 1);
+                const long start = key_start(shape, kv_head, key);
+                const int whole = key == new_row ? 0 : dim / 8;
+                for (int i = 0; i < whole; i++) {
+                    keys[8 * i + j] = load8_unaligned(k + start + 8 * i);
+                    values[8 * i + j] = load8_unaligned(v + start + 8 * i);
+                }
+                for (int i = whole; i < vectors; i++) {
+                    keys[8 * i + j] = key == new_row ? new_key[i] : load8_first(k + start + 8 * i, dim % 8, 0.0f);
+                    values[8 * i + j] =
+                        key == new_row ? new_value[i] : load8_first(v + start + 8 * i, dim % 8, 0.0f);
                 }
             }
             for (int r = 0; r < rows; r++) {

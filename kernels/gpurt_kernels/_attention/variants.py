@@ -1,28 +1,53 @@
 """The ways to run attention, which of them suits a call, and how each is launched."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 import numpy as np
 
-from gpurt import After, Queue, Variant
+from gpurt import After, Program, Queue, Variant
 from gpurt_kernels._attention.problem import Problem
-from gpurt_kernels._launching import parts, scratch, strided_grid
+from gpurt_kernels._launching import build, parts, scratch, strided_grid
 from gpurt_kernels._tasks import launch_tasks
 
-_SOURCES = {
-    name: Path(__file__).with_name(f"{name}.cl") for name in ("portable", "serial", "tiled", "matrix")
-}
-
-_GROUP = 128
 _MOST_PARTS = 64
+_LEAST_PART = 128
+
+_FEW_ROWS = 8
+"""Up to here, two blocks of a decoding variant cost no more than one half-empty block of the others."""
+
+_SHORT_HEAD, _SHORT_CAPACITY = 2**16, 2**18
+"""Up to so many elements of keys a head, one work-group reads them sooner than two launches do. A cache whose
+length is on the device is mostly far from full."""
+
+_LONGEST_SHORT = 2**30
+
+
+def _matrix_needs(setting: Mapping[str, int]) -> dict[str, int] | None:
+    if setting["SLABS"] * setting["TILE"] > 64:  # The scores would not fit in the registers.
+        return None
+    return {"work_group_size": 32 * setting["SUB_GROUPS"], "local_memory": 4 * setting["TILE"] * 17 * 16}
+
+
+def _matrix_decode_needs(setting: Mapping[str, int]) -> dict[str, int]:
+    count = setting["SUB_GROUPS"]
+    return {"work_group_size": 32 * count, "local_memory": count * 8 * (128 * 4 + 8)}
+
+
+def _short_needs(setting: Mapping[str, int]) -> dict[str, int] | None:
+    if setting["GROUP"] * setting["AHEAD"] > 2048:  # The keys and values would not fit in the registers.
+        return None
+    return {"work_group_size": setting["GROUP"], "local_memory": 36 * setting["GROUP"] + 3 * 256 * 4}
 
 
 def _tiled_variant(name: str, quads: int) -> Variant:
-    local_memory = quads * (4 * 256 * 4 + 16 * _GROUP + 16) + 48 * _GROUP + 128
-    parameters = {"QUADS": quads, "MOST_DIM": 256, "GROUPS_A_UNIT": 4}
     return Variant(
-        name, kinds=("gpu",), work_group_size=_GROUP, local_memory=local_memory, parameters=parameters
+        name,
+        kinds=("gpu",),
+        work_group_size=128,
+        local_memory=quads * (4 * 256 * 4 + 16 * 128 + 16) + 48 * 128 + 128,
+        parameters={"QUADS": quads, "MOST_DIM": 256, "GROUPS_A_UNIT": 4},
+        tunable={"GROUPS_A_UNIT": (2, 4, 8)},
     )
 
 
@@ -30,100 +55,171 @@ MATRIX = Variant(
     "matrix",
     kinds=("gpu",),
     features=frozenset({"mma"}),
-    work_group_size=_GROUP,
-    local_memory=2 * 64 * 128 * 2,
-    parameters={"MOST_DIM": 128, "GROUPS_A_UNIT": 2},
+    parameters={"SUB_GROUPS": 4, "SLABS": 2, "TILE": 32, "MOST_DIM": 128, "GROUPS_A_UNIT": 2},
+    tunable={"SUB_GROUPS": (4, 8), "SLABS": (1, 2), "TILE": (32, 64)},
+    derive=_matrix_needs,
+)
+MATRIX_DECODE = Variant(
+    "matrix_decode",
+    kinds=("gpu",),
+    features=frozenset({"mma"}),
+    parameters={"SUB_GROUPS": 8, "MOST_DIM": 128, "GROUPS_A_UNIT": 2},
+    tunable={"SUB_GROUPS": (4, 8, 16), "GROUPS_A_UNIT": (1, 2, 4)},
+    derive=_matrix_decode_needs,
+)
+SHORT = Variant(
+    "short",
+    kinds=("gpu",),
+    features=frozenset({"shuffle"}),
+    parameters={"GROUP": 256, "AHEAD": 4, "MOST_DIM": 256},
+    tunable={"GROUP": (256, 512), "AHEAD": (2, 4, 8)},
+    derive=_short_needs,
 )
 DECODE = _tiled_variant("decode", 1)
 PROMPT = _tiled_variant("prompt", 4)
 SERIAL = Variant("serial", kinds=("cpu",), parameters={"ROWS": 16, "MOST_DIM": 256})
 PORTABLE = Variant("portable")
-VARIANTS = (MATRIX, DECODE, PROMPT, SERIAL, PORTABLE)
+VARIANTS = (MATRIX, MATRIX_DECODE, SHORT, DECODE, PROMPT, SERIAL, PORTABLE)
+
+_BY_SHAPE = {
+    "short": (SHORT, MATRIX_DECODE, DECODE, SERIAL, PORTABLE),
+    "decode": (MATRIX_DECODE, DECODE, SERIAL, PORTABLE),
+    "prompt": (MATRIX, PROMPT, SERIAL, PORTABLE),
+}
+_SOURCES = {
+    variant.name: Path(__file__).with_name(
+        "tiled.cl" if variant in (DECODE, PROMPT) else f"{variant.name}.cl"
+    )
+    for variant in VARIANTS
+}
+_NO_STEP = (False, 0, 0, False, 0, 0, 0, None)
 
 
 def run(problem: Problem, name: str | None, queue: Queue | None, after: After) -> None:
     """A variant that is named, but can't hold the problem, leaves it to the best that can."""
     device = problem.q.runtime.device
     chosen = None if name is None else Variant.choose(VARIANTS, device, name)
-    if chosen is None or not _holds(chosen, problem):
-        # Two blocks of the decoding variant cost no more than one half-empty block of the other.
-        unsuited = DECODE if problem.rows > 8 else PROMPT
-        chosen = Variant.choose([v for v in VARIANTS if v is not unsuited and _holds(v, problem)], device)
-    _LAUNCHERS[chosen](problem, chosen, queue, after)
+    if chosen is None or not holds(chosen, problem):
+        shape = shape_class(problem)
+        tuned = ("attention", f"{'float16' if problem.aligned_halves else 'float32'} {shape}")
+        chosen = Variant.choose([v for v in _BY_SHAPE[shape] if holds(v, problem)], device, tuned=tuned)
+    if not fits(chosen, problem):
+        chosen = PORTABLE
+    _LAUNCHERS[chosen.name](problem, chosen, queue, after)
 
 
-def _holds(variant: Variant, problem: Problem) -> bool:
-    if variant is MATRIX:
-        halves = all(buffer.dtype == np.float16 for buffer in (problem.q, problem.k, problem.v))
-        if not (halves and problem.aligned):
-            return False
-    return problem.dim <= variant.parameters.get("MOST_DIM", problem.dim)
+def shape_class(problem: Problem) -> str:
+    few = problem.rows <= _FEW_ROWS
+    limit = _SHORT_HEAD if problem.length_buffer is None else _SHORT_CAPACITY
+    if (few or len(problem.q) == 1) and problem.most_keys * problem.dim <= limit:
+        return "short"
+    return "decode" if few else "prompt"
 
 
-def _portable(problem: Problem, _: Variant, queue: Queue | None, after: After) -> None:
-    vectors = parts(problem.dim, 8)
-    launch_tasks(
-        problem.q.runtime,
-        problem.program(_SOURCES["portable"], PORTABLE).kernel("attention_portable"),
-        problem.kv_heads * problem.rows * vectors,
-        *problem.arguments,
-        vectors=problem.length * vectors,
-        queue=queue,
-        after=after,
+def holds(variant: Variant, problem: Problem) -> bool:
+    if problem.dim > variant.parameters.get("MOST_DIM", problem.dim):
+        return False
+    if variant.name == SHORT.name:
+        width = min(problem.q.runtime.device.sub_group_sizes, default=0)
+        whole = problem.aligned and problem.dim % 8 == 0
+        return whole and _team(problem) <= width and problem.most_keys <= _LONGEST_SHORT
+    return problem.aligned_halves or "mma" not in variant.features
+
+
+def fits(variant: Variant, problem: Problem) -> bool:
+    """Only the built kernel tells whether the device has the registers for a whole group."""
+    kernel = program(variant, problem).kernel(f"attention_{_SOURCES[variant.name].stem}")
+    return kernel.max_work_group_size >= variant.work_group_size
+
+
+def program(variant: Variant, problem: Problem) -> Program:
+    defines = {name: value for name, value in variant.parameters.items() if name != "GROUPS_A_UNIT"}
+    types = {"q": problem.q.dtype, "k": problem.k.dtype, "v": problem.v.dtype, "out": problem.out.dtype}
+    return build(problem.q.runtime, _SOURCES[variant.name], defines, **types)
+
+
+def launch_short(
+    problem: Problem, variant: Variant, queue: Queue | None, after: After, step: tuple[object, ...] = _NO_STEP
+) -> None:
+    tasks = problem.kv_heads * problem.rows
+    grid = strided_grid(problem.q.runtime, tasks, variant.work_group_size)
+    program(variant, problem).kernel("attention_short").launch(
+        grid, tasks, _team(problem), *step, *problem.arguments, queue=queue, after=after
     )
 
 
-def _serial(problem: Problem, variant: Variant, queue: Queue | None, after: After) -> None:
+def launch_serial(
+    problem: Problem, variant: Variant, queue: Queue | None, after: After, step: tuple[object, ...] = _NO_STEP
+) -> None:
     runtime = problem.q.runtime
     # Smaller blocks load the keys more often, which is better than idle cores.
     block = min(
         max(problem.rows * problem.kv_heads // runtime.device.compute_units, 1), variant.parameters["ROWS"]
     )
     tasks = problem.kv_heads * parts(problem.rows, block)
-    problem.program(_SOURCES["serial"], variant).kernel("attention_serial").launch(
-        strided_grid(runtime, tasks, 1), tasks, block, *problem.arguments, queue=queue, after=after
+    program(variant, problem).kernel("attention_serial").launch(
+        strided_grid(runtime, tasks, 1), tasks, block, *step, *problem.arguments, queue=queue, after=after
+    )
+
+
+def _team(problem: Problem) -> int:
+    """The least power of two whose members, with 8 columns each, cover dim."""
+    return 1 << max(problem.dim // 8 - 1, 0).bit_length()
+
+
+def _portable(problem: Problem, variant: Variant, queue: Queue | None, after: After) -> None:
+    vectors = parts(problem.dim, 8)
+    launch_tasks(
+        problem.q.runtime,
+        program(variant, problem).kernel("attention_portable"),
+        problem.kv_heads * problem.rows * vectors,
+        *problem.arguments,
+        vectors=problem.most_keys * vectors,
+        queue=queue,
+        after=after,
     )
 
 
 def _tiled(problem: Problem, variant: Variant, queue: Queue | None, after: After) -> None:
     blocks = parts(problem.rows, 4 * variant.parameters["QUADS"]) * parts(problem.dim, 128)
-    _in_parts("tiled", blocks, problem, variant, queue, after)
+    _in_parts(blocks, problem, variant, queue, after)
 
 
 def _matrix(problem: Problem, variant: Variant, queue: Queue | None, after: After) -> None:
-    _in_parts("matrix", parts(problem.rows, 64), problem, variant, queue, after)
+    rows = 16 * variant.parameters["SLABS"] * variant.parameters["SUB_GROUPS"]
+    _in_parts(parts(problem.rows, rows), problem, variant, queue, after)
 
 
-def _in_parts(
-    source: str, blocks: int, problem: Problem, variant: Variant, queue: Queue | None, after: After
-) -> None:
+def _matrix_decode(problem: Problem, variant: Variant, queue: Queue | None, after: After) -> None:
+    _in_parts(parts(problem.rows, 8), problem, variant, queue, after)
+
+
+def _in_parts(blocks: int, problem: Problem, variant: Variant, queue: Queue | None, after: After) -> None:
     """`blocks` is the number of work-groups that one KV head needs for one part of the keys."""
-    runtime, out = problem.q.runtime, problem.out
-    program = problem.program(_SOURCES[source], variant)
-    kernel = program.kernel(f"attention_{source}")
-    if kernel.max_work_group_size < _GROUP:
-        # Only the built kernel tells whether the device has the registers for a whole group.
-        _portable(problem, PORTABLE, queue, after)
-        return
+    runtime, out, built = problem.q.runtime, problem.out, program(variant, problem)
     tasks = blocks * problem.kv_heads
     to_fill = runtime.device.compute_units * variant.parameters["GROUPS_A_UNIT"] // max(tasks, 1)
-    count = max(min(to_fill, parts(problem.length, 128), _MOST_PARTS), 1)
+    count = max(min(to_fill, parts(problem.most_keys, _LEAST_PART), _MOST_PARTS), 1)
     queries = problem.rows * problem.kv_heads
     partials = [
         scratch(runtime, (queries, count, width), np.float32, queue) if count > 1 else None
         for width in (problem.dim, 2)
     ]
-    grid = strided_grid(runtime, tasks * count, _GROUP)
-    kernel.launch(grid, tasks * count, count, *partials, *problem.arguments, queue=queue, after=after)
+    grid = strided_grid(runtime, tasks * count, variant.work_group_size)
+    built.kernel(f"attention_{_SOURCES[variant.name].stem}").launch(
+        grid, tasks * count, count, *partials, *problem.arguments, queue=queue, after=after
+    )
     if count > 1:
-        merge = program.kernel("attention_merge")
+        merge = built.kernel("attention_merge")
         launch_tasks(runtime, merge, out.size, problem.dim, count, *partials, out, queue=queue, after=())
 
 
-_LAUNCHERS: dict[Variant, Callable[[Problem, Variant, Queue | None, After], None]] = {
-    MATRIX: _matrix,
-    DECODE: _tiled,
-    PROMPT: _tiled,
-    SERIAL: _serial,
-    PORTABLE: _portable,
+_LAUNCHERS: dict[str, Callable[[Problem, Variant, Queue | None, After], None]] = {
+    MATRIX.name: _matrix,
+    MATRIX_DECODE.name: _matrix_decode,
+    SHORT.name: launch_short,
+    DECODE.name: _tiled,
+    PROMPT.name: _tiled,
+    SERIAL.name: launch_serial,
+    PORTABLE.name: _portable,
 }

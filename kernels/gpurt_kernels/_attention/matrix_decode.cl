@@ -1,0 +1,154 @@
+/* Attention on the matrix step for a few rows and many keys, all of aligned halves. It is bound by memory, so
+ * keys and values go straight to registers, 16 bytes at a time, and the loop has no barrier.
+ *
+ * A work-group takes 8 rows and one part of the keys. Its sub-groups take tiles of 16 keys in turns, and are
+ * merged at the end. With g = lane / 4 and t = lane % 4:
+ *
+ *     queries x keys        -> scores     A lane loads columns 8t on, of each 32, of query g and of keys g and
+ *                                         g + 8. That is not the step's order, but it is the same for both.
+ *     values^T x weights^T  -> sums^T     It loads columns 8g on, of each 64, of keys 2t, 2t + 1, 2t + 8 and
+ *                                         2t + 9, and ends with those columns of rows 2t and 2t + 1.
+ *
+ * SUB_GROUPS    how many a work-group has.
+ * MOST_DIM      the largest dim.
+ */
+
+#include "halves.h"
+
+#define ROWS 8
+#define TILE 16
+#define MOST_SPANS (MOST_DIM / 64)
+#define MOST_VECTORS (MOST_DIM / 8)
+
+INLINE uint4 eight_of(global const half *row, int column, int dim)
+{
+    return column < dim ? gpurt_load_once((global const uint4 *)(row + column)) : (uint4)0;
+}
+
+/* Two columns of four keys, as a left operand. */
+INLINE uint4 transposed(uint a, uint b, uint c, uint d)
+{
+    return (uint4)((a & 0xffff) | b << 16, a >> 16 | (b & 0xffff0000), (c & 0xffff) | d << 16,
+                   c >> 16 | (d & 0xffff0000));
+}
+
+/* Row g's products with keys 2t and 2t + 1 of eight. */
+INLINE float2 products_of(int spans, const uint4 *queries, const uint4 *key)
+{
+    float4 products = 0.0f;
+#pragma unroll
+    for (int i = 0; i < 2 * spans; i++) {
+        products = gpurt_mma_16x8x16((uint4)(queries[i].x, 0, queries[i].y, 0), key[i].lo, products);
+        products = gpurt_mma_16x8x16((uint4)(queries[i].z, 0, queries[i].w, 0), key[i].hi, products);
+    }
+    return products.lo;
+}
+
+INLINE void add_values(float4 *sums, float4 fade, const uint4 *v, uint2 weights)
+{
+    sums[0] = gpurt_mma_16x8x16(transposed(v[0].x, v[1].x, v[2].x, v[3].x), weights, sums[0] * fade);
+    sums[1] = gpurt_mma_16x8x16(transposed(v[0].y, v[1].y, v[2].y, v[3].y), weights, sums[1] * fade);
+    sums[2] = gpurt_mma_16x8x16(transposed(v[0].z, v[1].z, v[2].z, v[3].z), weights, sums[2] * fade);
+    sums[3] = gpurt_mma_16x8x16(transposed(v[0].w, v[1].w, v[2].w, v[3].w), weights, sums[3] * fade);
+}
+
+/* One sub-group's share of `keys`. `spans` of 64 cover dim. It is a constant at each call, so that all arrays
+ * are registers. */
+INLINE void attend(int spans, int2 keys, int seen, int dim, long pitch, float scale, global const half *query,
+                   global const half *k, global const half *v, local float8 *row_sums, local float2 *row_states)
+{
+    const int g = gpurt_lane_id() / 4, t = gpurt_lane_id() % 4;
+    uint4 queries[2 * MOST_SPANS];
+    float4 sums[4 * MOST_SPANS];
+#pragma unroll
+    for (int i = 0; i < 2 * spans; i++) {
+        queries[i] = 32 * i + 8 * t < dim ? *(global const uint4 *)(query + 32 * i + 8 * t) : (uint4)0;
+        sums[2 * i] = sums[2 * i + 1] = 0.0f;
+    }
+
+    float top = NO_SCORE, total = 0.0f;
+    for (int tile = keys.x + TILE * gpurt_sub_group_id(); tile < keys.y; tile += TILE * SUB_GROUPS) {
+        /* The last key stands in for those past the end, which get no weight. */
+        uint4 key[2][2 * MOST_SPANS], values[MOST_SPANS][4];
+#pragma unroll
+        for (int n = 0; n < 2; n++)
+#pragma unroll
+            for (int i = 0; i < 2 * spans; i++)
+                key[n][i] = eight_of(k + smaller(tile + 8 * n + g, keys.y - 1) * pitch, 32 * i + 8 * t, dim);
+#pragma unroll
+        for (int n = 0; n < 4; n++)
+#pragma unroll
+            for (int i = 0; i < spans; i++)
+                values[i][n] = eight_of(v + smaller(tile + n / 2 * 8 + 2 * t + n % 2, keys.y - 1) * pitch,
+                                        64 * i + 8 * g, dim);
+
+        float4 scores = (float4)(products_of(spans, queries, key[0]), products_of(spans, queries, key[1]));
+        scores = (int4)(0, 1, 8, 9) + 2 * t < seen - tile ? scores * scale : (float4)-INFINITY;
+        const float new_top = fmax(top, largest_in_row(fmax(fmax(scores.x, scores.y), fmax(scores.z, scores.w))));
+        const float fade = POWER(top - new_top);
+        const float4 weights = powers(scores - new_top);
+        top = new_top;
+        total = total * fade + (weights.x + weights.y) + (weights.z + weights.w);
+
+        const float2 fades = (float2)(gpurt_shuffle(fade, 8 * t), gpurt_shuffle(fade, 8 * t + 4));
+#pragma unroll
+        for (int i = 0; i < spans; i++)
+            add_values(sums + 4 * i, fades.xyxy, values[i], gpurt_pack_half4(weights));
+    }
+
+    total = sum_of_row(total);
+    if (t == 0)
+        row_states[g] = (float2)(top, total);
+#pragma unroll
+    for (int i = 0; i < spans; i++) {
+        const float4 *four = sums + 4 * i;
+        local float8 *upper = row_sums + 2 * t * MOST_VECTORS + 8 * i + g;
+        upper[0] = (float8)(four[0].even, four[1].even, four[2].even, four[3].even);
+        upper[MOST_VECTORS] = (float8)(four[0].odd, four[1].odd, four[2].odd, four[3].odd);
+    }
+}
+
+kernel __attribute__((reqd_work_group_size(32 * SUB_GROUPS, 1, 1)))
+void attention_matrix_decode(long tasks, PART_PARAMETERS, ATTENTION_PARAMETERS)
+{
+    local float8 row_sums[SUB_GROUPS][ROWS * MOST_VECTORS];
+    local float2 row_states[SUB_GROUPS][ROWS];
+    const Shape shape = SHAPE;
+    const int own = gpurt_sub_group_id();
+
+    for (uint task = get_group_id(0); task < tasks; task += get_num_groups(0)) {
+        const int kv_head = task % kv_heads, part = task / kv_heads % parts;
+        const int first = task / kv_heads / parts * ROWS, last = smaller(first + ROWS, shape.rows) - 1;
+        const int2 keys = keys_of_part(keys_seen(shape, last), part, parts, TILE);
+
+        /* The last row stands in for those past the end, whose results are dropped. */
+        const int row = smaller(first + (int)gpurt_lane_id() / 4, last), seen = keys_seen(shape, row);
+        const long start = key_start(shape, kv_head, 0), pitch = (long)kv_heads * dim;
+        global const half *query = q + query_of(shape, kv_head, row) * dim;
+        if (dim <= MOST_DIM / 2)
+            attend(MOST_SPANS / 2, keys, seen, dim, pitch, scale * M_LOG2E_F, query, k + start, v + start,
+                   row_sums[own], row_states[own]);
+        else
+            attend(MOST_SPANS, keys, seen, dim, pitch, scale * M_LOG2E_F, query, k + start, v + start,
+                   row_sums[own], row_states[own]);
+        barrier(CLK_LOCAL_MEM_FENCE);
+
+        const int item = get_local_id(0), r = item / MOST_VECTORS, column = item % MOST_VECTORS * 8;
+        if (first + r <= last && column < dim) {
+            float top = NO_SCORE, total = 0.0f;
+            float8 sums = 0.0f;
+#pragma unroll
+            for (int other = 0; other < SUB_GROUPS; other++)
+                top = fmax(top, row_states[other][r].x);
+#pragma unroll
+            for (int other = 0; other < SUB_GROUPS; other++) {
+                const float fade = POWER(row_states[other][r].x - top);
+                total += fade * row_states[other][r].y;
+                sums += fade * row_sums[other][item];
+            }
+            deliver(query_of(shape, kv_head, first + r), column, sums, top, total, dim, true, out, part, parts,
+                    partials, states);
+        }
+        barrier(CLK_LOCAL_MEM_FENCE);
+    }
+}
