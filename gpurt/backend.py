@@ -73,6 +73,9 @@ class Backend(ABC):
     convention: ClassVar[str] = "opencl"
     """The terms in which `_launch` gets its grid."""
 
+    remark: ClassVar[str] = ""
+    """What `gpurt devices` says of the runtime, besides listing its devices."""
+
     reuses_memory: ClassVar[bool] = True
     """False if every buffer must come fresh from `_allocate`."""
 

@@ -91,6 +91,4 @@ class Staging:
             return self._spare.pop()
         except IndexError:
             address = int(self._context.call("pinning memory", driver.cuMemHostAlloc, _SLAB_BYTES, 0))
-            return _Slab(
-                address, np.frombuffer((ctypes.c_char * _SLAB_BYTES).from_address(address), np.uint8)
-            )
+            return _Slab(address, np.ctypeslib.as_array((ctypes.c_uint8 * _SLAB_BYTES).from_address(address)))
