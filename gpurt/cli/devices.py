@@ -1,5 +1,6 @@
 """`gpurt devices`."""
 
+import textwrap
 from dataclasses import asdict
 
 import click
@@ -7,6 +8,8 @@ import click
 from gpurt import DeviceInfo, discovery
 from gpurt.cli import terminal
 from gpurt.cli.job_options import json_option
+
+_REMARK_WIDTH = 96
 
 
 @click.command()
@@ -16,15 +19,24 @@ def command(spec: str | None, as_json: bool) -> None:
     """List the devices with their limits and features, and say why any runtime is missing."""
     found = discovery.survey() if spec is None else discovery.choices(spec)
     best = min(found.offers, key=lambda offer: offer.rank).device if found.offers else None
+    remarks = {
+        offer.device.spec.partition(":")[0]: offer.runtime.remark
+        for offer in found.offers
+        if offer.runtime.remark
+    }
     if as_json:
         devices = [asdict(offer.device) for offer in found.offers]
         missing = [asdict(each) for each in found.missing]
-        terminal.print_json({"devices": devices, "default": best and best.spec, "missing": missing})
+        default = best and best.spec
+        terminal.print_json({"devices": devices, "default": default, "missing": missing, "remarks": remarks})
         return
     for offer in found.offers:
         click.echo(_described(offer.device, default=offer.device == best))
     for each in found.missing:
         click.echo(f"{click.style(each.name, bold=True)}  unavailable\n    {each.reason}")
+    for name, remark in remarks.items():
+        click.echo(f"{click.style(name, bold=True)}  note")
+        click.echo(textwrap.indent(textwrap.fill(remark, _REMARK_WIDTH), "    "))
 
 
 def _described(device: DeviceInfo, *, default: bool) -> str:
