@@ -89,8 +89,12 @@ class SyclRuntime(Runtime):
         self._transfer(queue, host.ctypes.data, source, host.nbytes)
 
     def _transfer(self, queue: _Queue, target: int, source: int, nbytes: int) -> None:
-        event = commands.copy(target, source, nbytes)(queue.address)
-        self._library.DPCTLEvent_Wait(event)
+        try:
+            event = commands.copy(target, source, nbytes)(queue.address)
+            self._library.DPCTLEvent_Wait(event)
+        except KeyboardInterrupt:
+            queue.native.wait()  # The host's array must outlive a copy that has been submitted.
+            raise
         if self._library.DPCTLEvent_GetCommandExecutionStatus(event) != Status.COMPLETE:
             raise failure("copying between the host and the device")
 
