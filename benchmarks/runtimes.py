@@ -9,7 +9,6 @@ the driver's cost of a launch in it, and not Python's cost of an operation.
 
 import argparse
 import functools
-import math
 import multiprocessing
 import os
 import statistics
@@ -25,7 +24,7 @@ from race import Rival, Row, gpurt_graph, heading, race, report
 import gpurt
 from gpurt.case import on_device
 from gpurt.op import operation, operation_names
-from gpurt.variant import Question, overheard
+from gpurt.tuning.questions import question_of, size_of, types_of
 
 TARGETS = {"cuda": 0.95, "sycl": 0.9}
 MOST_ELEMENTS = 26_000_000  # Larger cases take seconds to make and to check on the host.
@@ -49,29 +48,15 @@ class Trial:
     def case(self) -> gpurt.Case:
         return self.op.large_cases[self.index]
 
-    @property
-    def elements(self) -> int:
-        return sum(math.prod(each.shape) for each in self._operands)
-
-    @property
-    def types(self) -> list[str]:
-        """Such as float16 or q4_0."""
-        return [str(getattr(each, "dtype", each)).partition(":")[0] for each in self._operands]
-
-    @property
-    def _operands(self) -> list[Any]:
-        lists = (each if isinstance(each, list) else [each] for each in self.case.arguments.values())
-        return [each for values in lists for each in values if isinstance(getattr(each, "shape", 0), tuple)]
-
     def __str__(self) -> str:
         return self.name + repr(self.case).removeprefix("Case")
 
 
 def representatives(trials: Sequence[Trial]) -> list[Trial]:
     """The largest of an operation's cases, and a middling one of other types."""
-    by_size = sorted(trials, key=lambda trial: (trial.elements, -trial.index))
-    *smaller, largest = [trial for trial in by_size if trial.elements <= MOST_ELEMENTS] or by_size[:1]
-    others = [trial for trial in smaller if trial.types != largest.types]
+    by_size = sorted(trials, key=lambda trial: (size_of(trial.case), -trial.index))
+    *smaller, largest = [trial for trial in by_size if size_of(trial.case) <= MOST_ELEMENTS] or by_size[:1]
+    others = [trial for trial in smaller if types_of(trial.case) != types_of(largest.case)]
     return [largest, *others[len(others) // 2 :][:1]]
 
 
@@ -81,18 +66,11 @@ def uploaded(values: dict[str, Any], runtime: gpurt.Runtime) -> dict[str, Any]:
 
 def setting(op: gpurt.Op[...], values: dict[str, Any], baseline: gpurt.Runtime) -> dict[str, str]:
     """The `variant=` that the baseline would choose."""
-    if not op.variants:
+    asked = question_of(op, uploaded(values, baseline)) if op.variants else None
+    if asked is None:
         return {}
-    arguments = uploaded(values, baseline)
-    questions: list[Question] = []
-    with overheard(questions.append), baseline.record():
-        op(**arguments)
-    own = (each for each in questions if each.default.name in {variant.name for variant in op.variants})
-    for variants, tuned, default in own:
-        return {
-            "variant": gpurt.Variant.choose(variants, baseline.device, tuned=tuned, default=default).label
-        }
-    return {}
+    chosen = gpurt.Variant.choose(asked.variants, baseline.device, tuned=asked.tuned, default=asked.default)
+    return {"variant": chosen.label}
 
 
 def checked(trial: Trial, values: dict[str, Any], runtimes: Sequence[gpurt.Runtime]) -> dict[str, str]:
