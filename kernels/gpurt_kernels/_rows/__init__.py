@@ -13,10 +13,16 @@ _SOURCE = Path(__file__).with_name("rows.cl")
 _CHUNK = 256
 _LONGEST_ROW = 2**31 - 2**16  # Kernels count columns in `int`, up to the end of the last round.
 
-VARIANTS = (
-    Variant("serial", kinds=("cpu",), parameters={"GROUP": 1, "KEPT": 1}),
-    Variant("portable", local_memory=4 * 1024, parameters={"GROUP": 1024, "KEPT": 4}),
+TEAMS = Variant(
+    "teams",
+    kinds=("gpu",),
+    features=frozenset({"shuffle"}),
+    work_group_size=128,
+    parameters={"GROUP": 128, "KEPT": 4, "TEAMS": 1},
 )
+SERIAL = Variant("serial", kinds=("cpu",), parameters={"GROUP": 1, "KEPT": 1, "TEAMS": 0})
+PORTABLE = Variant("portable", local_memory=4 * 1024, parameters={"GROUP": 1024, "KEPT": 4, "TEAMS": 0})
+VARIANTS = (TEAMS, SERIAL, PORTABLE)
 
 
 def _rmsnorm(
@@ -85,7 +91,6 @@ def _run(
     for role, vector in vectors.items():
         if vector.shape != row:
             raise ArgumentError(f"{name}: {role} has shape {vector.shape}; it must be {row}, as a row of x")
-    chosen = Variant.choose(VARIANTS, runtime.device, variant)
     out = result_buffer(name, out, x.shape, in_place=True, x=x, **vectors)
 
     # The types of operands that a kernel lacks repeat another's, so that the three share programs.
@@ -96,18 +101,34 @@ def _run(
         "bias": vectors.get("bias", weight).dtype,
         "out": out.dtype,
     }
-    kernel = build(runtime, _SOURCE, chosen.parameters, **types).kernel(name)
     rows, n = (x.size // row[0], row[0]) if x.size else (0, 0)
     aligned = are_aligned(x, out, *vectors.values(), steps=(n,) if rows > 1 else ())
-    group = _group_size(runtime.device, kernel, chosen, n)
-    held = min(n // _CHUNK, group // 32 * chosen.parameters["KEPT"]) if aligned else 0
+    team = 1 << max(parts(n, 8 * TEAMS.parameters["KEPT"]) - 1, 0).bit_length()
+    short = aligned and n % 8 == 0 and team <= min(runtime.device.sub_group_sizes, default=0)
+    chosen = _choose(name, runtime.device, variant, short)
+    kernel = build(runtime, _SOURCE, chosen.parameters, **types).kernel(name)
+    if chosen.name == TEAMS.name:
+        group, held = TEAMS.work_group_size, team
+        rows_a_group = group // team
+    else:
+        group, rows_a_group = _group_size(runtime.device, kernel, chosen, n), 1
+        held = min(n // _CHUNK, group // 32 * chosen.parameters["KEPT"]) if aligned else 0
     first = 0
     while first < max(rows, 1):  # With no rows, one group takes an empty one.
-        grid = strided_grid(runtime, rows - first, group)
-        arguments = (first, n, held, aligned, x, *vectors.values(), *numbers, out)
+        grid = strided_grid(runtime, parts(rows - first, rows_a_group), group)
+        arguments = (first, rows, n, held, aligned, x, *vectors.values(), *numbers, out)
         kernel.launch(grid, *arguments, queue=queue, after=after)
-        first += grid.global_size[0] // group
+        first += grid.global_size[0] // group * rows_a_group
     return out
+
+
+def _choose(operation: str, device: DeviceInfo, name: str | None, short: bool) -> Variant:
+    """If teams are named, but can't hold a row, they leave it to the best variant that can."""
+    if short:
+        return Variant.choose(VARIANTS, device, name, tuned=(operation, "short rows"))
+    if name is not None and (named := Variant.choose(VARIANTS, device, name)).name != TEAMS.name:
+        return named
+    return Variant.choose((SERIAL, PORTABLE), device, tuned=(operation, "long rows"))
 
 
 def _group_size(device: DeviceInfo, kernel: Kernel, variant: Variant, n: int) -> int:

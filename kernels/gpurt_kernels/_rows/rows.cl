@@ -7,80 +7,133 @@
  * vectors lie at constant distances, so one address serves them all. Only aligned rows are held. Each
  * work-item writes only what it alone reads, so out may be x.
  *
+ * With TEAMS, for short aligned rows, a group takes several. Each goes to a team of `held` neighbours in one
+ * sub-group, which hold all of it and meet no barrier.
+ *
  * There is no loop over rows: a GPU's compiler would keep its invariants in registers, and far fewer groups
  * would run at once. The host launches again when there are more rows than groups.
  *
  * KEPT     the most vectors that a work-item holds.
+ * TEAMS    see above.
  * GROUP    1 for CPUs, which then meet no barrier. Otherwise the most work-items that a group may have.
  */
 
 #include "lanes.h"
 #include "spread.h"
 
+#if TEAMS
+
+/* A team past the last row has no columns, but takes part in the shuffles. */
+#define FIND_ROW                                                                             \
+    const int team = held, member = get_local_id(0) & (team - 1);                            \
+    const long row = first_row + get_group_id(0) * (GROUP / team) + (int)get_local_id(0) / team; \
+    const long start = row * n;                                                              \
+    const int vectors = row < rows ? n / 8 : 0
+
+#define FOR_EACH_HELD(i) _Pragma("unroll") for (int i = 0; i < KEPT; i++) if (member + i * team < vectors)
+#define FOR_THE_REST(column) for (int column = 0; false;)
+#define HELD(i) 0, member + i * team, vectors
+
+#define OVER_TEAM(name, combine)                                                             \
+    INLINE float team_##name(float x, int team)                                              \
+    {                                                                                        \
+        for (int mask = 1; mask < team; mask *= 2)                                           \
+            x = combine(x, gpurt_shuffle_xor(x, mask));                                      \
+        return x;                                                                            \
+    }
+#define PLUS(x, y) ((x) + (y))
+OVER_TEAM(sum, PLUS)
+OVER_TEAM(max, fmax)
+#define OVER_ROW(name, x) team_##name(x, team)
+
+#else
+
 #define ITEM ((int)get_local_id(0))
 #define ITEMS (GROUP == 1 ? 1 : (int)get_local_size(0))
 #define CHUNK (32 * 8)
 #define FIRST_CHUNK (get_local_id(0) / 32 * KEPT)
 
+#define FIND_ROW                \
+    local float scratch[GROUP]; \
+    const long start = (first_row + get_group_id(0)) * n
+
 #define FOR_EACH_HELD(i) \
     _Pragma("unroll") for (int i = 0; i < KEPT; i++) if (GROUP > 1 && FIRST_CHUNK + i < held)
 #define FOR_THE_REST(column) \
     _Pragma("unroll 1") for (int column = CHUNK * held + 8 * ITEM; column < n; column += 8 * ITEMS)
+#define HELD(i) CHUNK * (FIRST_CHUNK + i), get_local_id(0) % 32, 32
+#define OVER_ROW(name, x) OVER_GROUP(name, x, scratch)
 
-#define READ_HELD(p, i) load_spread(p + CHUNK * (FIRST_CHUNK + i), get_local_id(0) % 32, 32)
-#define WRITE_HELD(p, i, values) store_spread(p + CHUNK * (FIRST_CHUNK + i), get_local_id(0) % 32, 32, values)
+#endif
+
+/* HELD(i) gives the start of a run, a vector's index in it, and its length in vectors. */
+#define HELD_ACCESS(T)                                                             \
+    OVERLOAD float8 load_held(global const T *p, long run, int index, int count)   \
+    {                                                                              \
+        return load_spread(p + run, index, count);                                 \
+    }
+HELD_ACCESS(float)
+HELD_ACCESS(half)
+
+INLINE uint4 load_packed(global const X_TYPE *p, long run, int index, int count)
+{
+    return ((global const uint4 *)(p + run))[index];
+}
+
+INLINE void store_held(global OUT_TYPE *p, long run, int index, int count, float8 values)
+{
+    store_spread(p + run, index, count, values);
+}
+
 #define READ(p, column, fill) load_lanes(p, column, n - column, aligned, fill)
 #define WRITE(p, column, values) store_lanes(p, column, n - column, aligned, values)
 
 /* All loads start before any is converted, or each would wait for the one before. */
-INLINE void hold(float8 *kept, global const X_TYPE *row, int held)
-{
 #if X_IS_HALF
-    uint4 packed[KEPT];
-    FOR_EACH_HELD(i)
-        packed[i] = ((global const uint4 *)(row + CHUNK * (FIRST_CHUNK + i)))[get_local_id(0) % 32];
-    FOR_EACH_HELD(i)
-        kept[i] = gpurt_unpack_half8(packed[i]);
+#define HOLD(kept)                                   \
+    uint4 packed[KEPT];                              \
+    FOR_EACH_HELD(i)                                 \
+        packed[i] = load_packed(x + start, HELD(i)); \
+    FOR_EACH_HELD(i)                                 \
+        kept[i] = gpurt_unpack_half8(packed[i])
 #else
-    FOR_EACH_HELD(i)
-        kept[i] = READ_HELD(row, i);
+#define HOLD(kept) FOR_EACH_HELD(i) kept[i] = load_held(x + start, HELD(i))
 #endif
-}
 
-kernel void rmsnorm(long first_row, int n, int held, int aligned, global const X_TYPE *x,
+kernel void rmsnorm(long first_row, long rows, int n, int held, int aligned, global const X_TYPE *x,
                     global const WEIGHT_TYPE *weight, float eps, global OUT_TYPE *out)
 {
-    local float scratch[GROUP];
-    const long start = (first_row + get_group_id(0)) * n;
+    FIND_ROW;
     float8 kept[KEPT], squares = 0.0f;
-    hold(kept, x + start, held);
+    HOLD(kept);
     FOR_THE_REST(column) {
         const float8 values = READ(x + start, column, 0.0f);
         squares += values * values;
     }
     FOR_EACH_HELD(i)
         squares += kept[i] * kept[i];
-    const float factor = rsqrt(OVER_GROUP(sum, sum8(squares), scratch) / n + eps);
+    const float factor = rsqrt(OVER_ROW(sum, sum8(squares)) / n + eps);
 
     FOR_EACH_HELD(i)
-        WRITE_HELD(out + start, i, kept[i] * factor * READ_HELD(weight, i));
+        kept[i] = kept[i] * factor * load_held(weight, HELD(i));
+    FOR_EACH_HELD(i)
+        store_held(out + start, HELD(i), kept[i]);
     FOR_THE_REST(column)
         WRITE(out + start, column, READ(x + start, column, 0.0f) * factor * READ(weight, column, 0.0f));
 }
 
-kernel void layernorm(long first_row, int n, int held, int aligned, global const X_TYPE *x,
+kernel void layernorm(long first_row, long rows, int n, int held, int aligned, global const X_TYPE *x,
                       global const WEIGHT_TYPE *weight, global const BIAS_TYPE *bias, float eps,
                       global OUT_TYPE *out)
 {
-    local float scratch[GROUP];
-    const long start = (first_row + get_group_id(0)) * n;
+    FIND_ROW;
     float8 kept[KEPT], sums = 0.0f, squares = 0.0f;
-    hold(kept, x + start, held);
+    HOLD(kept);
     FOR_THE_REST(column)
         sums += READ(x + start, column, 0.0f);
     FOR_EACH_HELD(i)
         sums += kept[i];
-    const float mean = OVER_GROUP(sum, sum8(sums), scratch) / n;
+    const float mean = OVER_ROW(sum, sum8(sums)) / n;
 
     /* The variance takes a pass of its own: the mean square less the squared mean would cancel. */
     FOR_EACH_HELD(i) {
@@ -91,10 +144,12 @@ kernel void layernorm(long first_row, int n, int held, int aligned, global const
         const float8 centred = READ(x + start, column, mean) - mean;
         squares += centred * centred;
     }
-    const float factor = rsqrt(OVER_GROUP(sum, sum8(squares), scratch) / n + eps);
+    const float factor = rsqrt(OVER_ROW(sum, sum8(squares)) / n + eps);
 
     FOR_EACH_HELD(i)
-        WRITE_HELD(out + start, i, kept[i] * factor * READ_HELD(weight, i) + READ_HELD(bias, i));
+        kept[i] = kept[i] * factor * load_held(weight, HELD(i)) + load_held(bias, HELD(i));
+    FOR_EACH_HELD(i)
+        store_held(out + start, HELD(i), kept[i]);
     FOR_THE_REST(column) {
         const float8 normal = (READ(x + start, column, 0.0f) - mean) * factor;
         WRITE(out + start, column, normal * READ(weight, column, 0.0f) + READ(bias, column, 0.0f));
@@ -102,20 +157,19 @@ kernel void layernorm(long first_row, int n, int held, int aligned, global const
 }
 
 /* The maximum may pass over a NaN; the sum then spreads it to the whole row. */
-kernel void softmax(long first_row, int n, int held, int aligned, global const X_TYPE *x,
+kernel void softmax(long first_row, long rows, int n, int held, int aligned, global const X_TYPE *x,
                     global OUT_TYPE *out)
 {
-    local float scratch[GROUP];
-    const long start = (first_row + get_group_id(0)) * n;
+    FIND_ROW;
     float8 kept[KEPT], tops = -INFINITY, sums = 0.0f;
-    hold(kept, x + start, held);
+    HOLD(kept);
     FOR_THE_REST(column) {
         const float8 values = READ(x + start, column, -INFINITY);
         tops = LARGER(tops, values);
     }
     FOR_EACH_HELD(i)
         tops = LARGER(tops, kept[i]);
-    const float top = OVER_GROUP(max, max8(tops), scratch);
+    const float top = OVER_ROW(max, max8(tops));
 
     FOR_EACH_HELD(i) {
         kept[i] = exp(kept[i] - top);
@@ -123,10 +177,10 @@ kernel void softmax(long first_row, int n, int held, int aligned, global const X
     }
     FOR_THE_REST(column)
         sums += exp(READ(x + start, column, -INFINITY) - top);
-    const float factor = 1.0f / OVER_GROUP(sum, sum8(sums), scratch);
+    const float factor = 1.0f / OVER_ROW(sum, sum8(sums));
 
     FOR_EACH_HELD(i)
-        WRITE_HELD(out + start, i, kept[i] * factor);
+        store_held(out + start, HELD(i), kept[i] * factor);
     FOR_THE_REST(column)
         WRITE(out + start, column, exp(READ(x + start, column, -INFINITY) - top) * factor);
 }

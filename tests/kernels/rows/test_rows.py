@@ -16,8 +16,9 @@ def case_of(op, shape, dtype):
 
 @pytest.mark.parametrize("op", VECTORS, ids=repr)
 @pytest.mark.parametrize("dtype", [np.float32, np.float16])
-def test_out_may_be_x(rt, op, dtype):
-    assert not fault_in_place(rt, op, case_of(op, (3, 1320), dtype), "x")
+@pytest.mark.parametrize("shape", [(3, 1320), (35, 72)], ids=["a group a row", "teams"])
+def test_out_may_be_x(rt, op, dtype, shape):
+    assert not fault_in_place(rt, op, case_of(op, shape, dtype), "x")
 
 
 @pytest.mark.parametrize("op", VECTORS, ids=repr)
