@@ -1,138 +1,122 @@
-"""The memory-bound layers beside the device's own copy, and attention beside torch's on a GPU.
+"""The memory-bound layers beside the device's own copy.
 
-    python benchmarks/layers.py [SPEC]
+    python benchmarks/layers.py [SPEC ...]
 
 Each layer reads 256 MB from each of its large operands. Its bytes a second, read and written, are divided by
-those of `Buffer.copy_from` in the same race. Every result is checked first.
+those of the fastest runtime's `Buffer.copy_from` in the same race. Every result is checked first.
 """
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
 
 import numpy as np
-from race import Rival, heading, race, verdict
+from race import Rival, Row, heading, race, report, target_for
 
 import gpurt
 import gpurt_kernels as ops
 
 OPERAND_BYTES = 256 << 20
-WIDTH = 4096
-CHECKED_ROWS = 37
-TARGET = 0.75
-ROTATED_BYTES = 192 << 20
+WIDTH, SHORT_WIDTH = 4096, 128
+DISTINCT_ROWS = 251
+"""A prime number of them, repeated: quick to make, and a misplaced row still shows."""
+CHECKED_ROWS = 9
 
 
-def check(op: gpurt.Op, result: np.ndarray, **values: object) -> None:
-    if wrong := op.judge(result, values):
-        sys.exit(f"{op.name} is wrong: {wrong}")
+@dataclass(frozen=True)
+class Layer:
+    """`operands` counts the large ones that `call` moves. `values` give the last rows of its result."""
+
+    op: gpurt.Op
+    call: Callable[[], gpurt.Buffer]
+    operands: int
+    values: dict[str, object]
 
 
-def layers(runtime: gpurt.Runtime, dtype: type[np.floating]) -> None:
-    generator = np.random.default_rng(0)
-    rows = OPERAND_BYTES // np.dtype(dtype).itemsize // WIDTH
-    # A prime number of distinct rows, repeated: quick to make, and a misplaced row still shows.
-    x, y = (
-        np.resize(gpurt.Random((251, WIDTH), dtype, -4, 4).generate(generator), (rows, WIDTH)) for _ in "xy"
-    )
-    weight, bias = (gpurt.Random(WIDTH, dtype).generate(generator) for _ in "wb")
-    a, b, out = runtime.upload(x), runtime.upload(y), runtime.empty(x.shape, dtype)
-    w, c = runtime.upload(weight), runtime.upload(bias)
-    heads = (rows, WIDTH // 128, 128)
-    a_heads, out_heads, out_turned = a.reshape(heads), out.reshape(heads), out.reshape(WIDTH, rows)
-    last = np.s_[rows - CHECKED_ROWS :]
+def repeated(runtime: gpurt.Runtime, block: np.ndarray, height: int) -> gpurt.Buffer:
+    source, buffer = runtime.upload(block), runtime.empty((height, WIDTH), block.dtype)
+    for start in range(0, height, len(block)):
+        buffer[start : start + len(block)].copy_from(source[: height - start])
+    return buffer
 
-    # Each with the large operands that it moves, and the arguments that give its last rows.
-    calls: list[tuple[gpurt.Op, Callable[[], gpurt.Buffer], int, dict[str, object]]] = [
-        (ops.rmsnorm, lambda: ops.rmsnorm(a, w, out=out), 2, {"x": x[last], "weight": weight}),
-        (
+
+def layers(
+    a: gpurt.Buffer, b: gpurt.Buffer, out: gpurt.Buffer, x: np.ndarray, y: np.ndarray
+) -> dict[str, Layer]:
+    """a and b repeat the rows of x and y."""
+    height, weight, bias = len(a), x[0], y[0]
+    places = np.arange(height) % DISTINCT_ROWS
+    columns = x[:, -CHECKED_ROWS:][places]
+    x, y = x[places[-CHECKED_ROWS:]], y[places[-CHECKED_ROWS:]]
+    w, c = a.runtime.upload(weight), a.runtime.upload(bias)
+    a_heads, out_heads = (each.reshape(height, WIDTH // SHORT_WIDTH, SHORT_WIDTH) for each in (a, out))
+    x_heads, w_head = x.reshape(CHECKED_ROWS, -1, SHORT_WIDTH), w[:SHORT_WIDTH]
+    turned = out.reshape(WIDTH, height)
+    return {
+        "rmsnorm": Layer(ops.rmsnorm, lambda: ops.rmsnorm(a, w, out=out), 2, {"x": x, "weight": weight}),
+        f"rmsnorm in rows of {SHORT_WIDTH}": Layer(
+            ops.rmsnorm,
+            lambda: ops.rmsnorm(a_heads, w_head, out=out_heads),
+            2,
+            {"x": x_heads, "weight": weight[:SHORT_WIDTH]},
+        ),
+        "layernorm": Layer(
             ops.layernorm,
             lambda: ops.layernorm(a, w, c, out=out),
             2,
-            {"x": x[last], "weight": weight, "bias": bias},
+            {"x": x, "weight": weight, "bias": bias},
         ),
-        (ops.softmax, lambda: ops.softmax(a, out=out), 2, {"x": x[last]}),
-        (ops.swiglu, lambda: ops.swiglu(a, b, out=out), 3, {"gate": x[last], "up": y[last]}),
-        (
+        "softmax": Layer(ops.softmax, lambda: ops.softmax(a, out=out), 2, {"x": x}),
+        "swiglu": Layer(ops.swiglu, lambda: ops.swiglu(a, b, out=out), 3, {"gate": x, "up": y}),
+        "rope": Layer(
             ops.rope,
             lambda: ops.rope(a_heads, out=out_heads),
             2,
-            {"x": x.reshape(heads)[last], "position": last.start},
+            {"x": x_heads, "position": height - CHECKED_ROWS},
         ),
-        (ops.add, lambda: ops.add(a, b, out=out), 3, {"x": x[last], "y": y[last]}),
-        (ops.transpose, lambda: ops.transpose(a, out=out_turned), 2, {"x": x[:, -CHECKED_ROWS:]}),
-    ]
-    rivals = {"copy": Rival(lambda _: out.copy_from(a), runtime.finish)}
-    for op, call, _, values in calls:
-        out.fill(np.nan)
-        check(op, call()[-CHECKED_ROWS:].read(), **values)
-        rivals[op.name] = Rival(lambda _, call=call: call(), runtime.finish)
-
-    seconds = race(rivals)
-    copy_rate = 2e-9 * OPERAND_BYTES / seconds["copy"]
-    print(f"{np.dtype(dtype)} {rows}x{WIDTH}: copy {copy_rate:,.1f} GB/s")
-    for op, _, operands, _ in calls:
-        rate = operands * 1e-9 * OPERAND_BYTES / seconds[op.name]
-        shown = (
-            verdict(rate / copy_rate, TARGET) if runtime.device.kind == "gpu" else f"{rate / copy_rate:.2f}"
-        )
-        print(f"  {op.name:10} {rate:8,.1f} GB/s   ratio {shown}", flush=True)
+        "add": Layer(ops.add, lambda: ops.add(a, b, out=out), 3, {"x": x, "y": y}),
+        "transpose": Layer(ops.transpose, lambda: ops.transpose(a, out=turned), 2, {"x": columns}),
+    }
 
 
-def torch_attention(values: dict[str, np.ndarray], copies: int) -> Rival:
-    import torch
+def rows_of_type(runtimes: Sequence[gpurt.Runtime], dtype: np.dtype) -> Iterator[Row]:
+    block = gpurt.Random((DISTINCT_ROWS, WIDTH), dtype, -4, 4)
+    blocks = list(gpurt.Case(x=block, y=block).values().values())
+    rivals, operands = {}, {}
+    for runtime in runtimes:
+        a, b = (repeated(runtime, each, OPERAND_BYTES // dtype.itemsize // WIDTH) for each in blocks)
+        out, spec = runtime.empty(a.shape, dtype), runtime.device.spec
+        rivals[f"{spec} copy"] = Rival(lambda _, a=a, out=out: out.copy_from(a), runtime.finish)
+        for name, layer in layers(a, b, out, *blocks).items():
+            out.fill(np.nan)
+            if wrong := layer.op.judge(layer.call()[-CHECKED_ROWS:].read(), layer.values):
+                sys.exit(f"{name} is wrong on {spec}: {wrong}")
+            rivals[f"{spec} {name}"] = Rival(lambda _, call=layer.call: call(), runtime.finish)
+            operands[name] = layer.operands
 
-    def on_gpu(array: np.ndarray) -> torch.Tensor:
-        return torch.from_numpy(array).cuda().transpose(0, 1).contiguous()[None]
-
-    sets = [[on_gpu(array) for array in values.values()] for _ in range(copies)]
-    causal = len(values["q"]) > 1  # torch aligns its mask to the first key; one token sees all.
-
-    def call(n: int) -> torch.Tensor:
-        return torch.nn.functional.scaled_dot_product_attention(
-            *sets[n % copies], is_causal=causal, enable_gqa=True
-        )
-
-    check_attention(call(0)[0].transpose(0, 1).cpu().numpy(), values)
-    return Rival(call, torch.cuda.synchronize)
-
-
-def check_attention(result: np.ndarray, values: dict[str, np.ndarray]) -> None:
-    check(ops.attention, result[-CHECKED_ROWS:], **{**values, "q": values["q"][-CHECKED_ROWS:]})
-
-
-def attention(runtime: gpurt.Runtime, tokens: int, length: int) -> None:
-    """32 heads on 8 KV heads of 128, in float16. Calls rotate through operands that overflow the caches."""
-    cache = gpurt.Random((length, 8, 128), np.float16)
-    values = gpurt.Case(q=gpurt.Random((tokens, 32, 128), np.float16), k=cache, v=cache).values()
-    copies = -(-ROTATED_BYTES // sum(array.nbytes for array in values.values()))
-    sets = [[runtime.upload(array) for array in values.values()] for _ in range(copies)]
-    out = ops.attention(*sets[0])
-    check_attention(out.read(), values)
-    graphs = []
-    for operands in sets:
-        with runtime.record() as graph:
-            ops.attention(*operands, out=out)
-        graphs.append(graph)
-    rivals = {"gpurt": Rival(lambda n: graphs[n % copies].replay(), runtime.finish)}
-    if runtime.device.kind == "gpu":
-        rivals["torch"] = torch_attention(values, copies)
-
-    seconds = race(rivals)
-    print(f"attention, {tokens} over {length} tokens:")
-    for name, time in seconds.items():
-        rate = 1e-9 * ops.attention.flops(**values) / time
-        ratio = "" if name == "gpurt" else f"   ratio {time / seconds['gpurt']:.2f}"
-        print(f"  {name:10} {1e6 * time:10,.1f} us {rate:12,.1f} GFLOP/s{ratio}", flush=True)
+    seconds = race(rivals, brisk=runtimes[0].device.kind == "gpu")
+    copy_rate = 2e-9 * OPERAND_BYTES / min(seconds[f"{runtime.device.spec} copy"] for runtime in runtimes)
+    for name, count in operands.items():
+        for runtime in runtimes:
+            spec, target = runtime.device.spec, target_for(runtime, cuda=0.85, opencl=0.85)
+            rate = count * 1e-9 * OPERAND_BYTES / seconds[f"{spec} {name}"]
+            yield Row(
+                f"{name}, {dtype}", "copy bandwidth", spec, rate / copy_rate, target, f"{rate:,.0f} GB/s"
+            )
 
 
-def main(spec: str | None = None) -> None:
-    with gpurt.open(spec) as runtime:
-        print(heading(runtime.device))
-        for dtype in (np.float32, np.float16):
-            layers(runtime, dtype)
-        attention(runtime, 1, 8192)
-        attention(runtime, 2048, 2048)
+def rows(runtimes: Sequence[gpurt.Runtime]) -> Iterator[Row]:
+    for dtype in (np.float32, np.float16):
+        yield from rows_of_type(runtimes, np.dtype(dtype))
+
+
+def main(specs: Sequence[str | None]) -> None:
+    with ExitStack() as stack:
+        runtimes = [stack.enter_context(gpurt.open(spec)) for spec in specs]
+        print(heading(runtimes[0].device))
+        report(rows(runtimes))
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:2])
+    main(sys.argv[1:] or [None])

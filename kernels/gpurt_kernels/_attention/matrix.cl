@@ -23,8 +23,6 @@
 /* The sums are scaled down only when a score passes `top` by so much, which is rare. A half holds 2^8. */
 #define HEADROOM 8.0f
 
-#define FOR_EACH(i, count) _Pragma("unroll") for (int i = 0; i < (count); i++)
-
 typedef struct {
     uint4 queries[MOST_STEPS];
     float4 scores[TILE / 8], sums[2 * MOST_STEPS];

@@ -25,6 +25,25 @@ INLINE uint4 eight_of(global const half *row, int column, int dim)
     return column < dim ? gpurt_load_once((global const uint4 *)(row + column)) : (uint4)0;
 }
 
+/* The last key stands in for those from `end` on, which get no weight. */
+INLINE void fetch_keys(int spans, uint4 *keys, global const half *k, long pitch, int tile, int end, int dim)
+{
+    const int g = gpurt_lane_id() / 4, t = gpurt_lane_id() % 4;
+    FOR_EACH(n, 2)
+        FOR_EACH(i, 2 * spans)
+            keys[2 * spans * n + i] = eight_of(k + smaller(tile + 8 * n + g, end - 1) * pitch, 32 * i + 8 * t, dim);
+}
+
+INLINE void fetch_values(int spans, uint4 *values, global const half *v, long pitch, int tile, int end, int dim)
+{
+    const int g = gpurt_lane_id() / 4, t = gpurt_lane_id() % 4;
+    FOR_EACH(n, 4) {
+        const int key = smaller(tile + n / 2 * 8 + 2 * t + n % 2, end - 1);
+        FOR_EACH(i, spans)
+            values[4 * i + n] = eight_of(v + key * pitch, 64 * i + 8 * g, dim);
+    }
+}
+
 /* Two columns of four keys, as a left operand. */
 INLINE uint4 transposed(uint a, uint b, uint c, uint d)
 {
@@ -36,8 +55,7 @@ INLINE uint4 transposed(uint a, uint b, uint c, uint d)
 INLINE float2 products_of(int spans, const uint4 *queries, const uint4 *key)
 {
     float4 products = 0.0f;
-#pragma unroll
-    for (int i = 0; i < 2 * spans; i++) {
+    FOR_EACH(i, 2 * spans) {
         products = gpurt_mma_16x8x16((uint4)(queries[i].x, 0, queries[i].y, 0), key[i].lo, products);
         products = gpurt_mma_16x8x16((uint4)(queries[i].z, 0, queries[i].w, 0), key[i].hi, products);
     }
@@ -60,47 +78,44 @@ INLINE void attend(int spans, int2 keys, int seen, int dim, long pitch, float sc
     const int g = gpurt_lane_id() / 4, t = gpurt_lane_id() % 4;
     uint4 queries[2 * MOST_SPANS];
     float4 sums[4 * MOST_SPANS];
-#pragma unroll
-    for (int i = 0; i < 2 * spans; i++) {
+    FOR_EACH(i, 2 * spans) {
         queries[i] = 32 * i + 8 * t < dim ? *(global const uint4 *)(query + 32 * i + 8 * t) : (uint4)0;
         sums[2 * i] = sums[2 * i + 1] = 0.0f;
     }
 
+    /* Each tile is asked for in the round before its own, or the compiler would delay the values' loads. */
+    uint4 key_tile[4 * MOST_SPANS], value_tile[4 * MOST_SPANS];
+    int tile = keys.x + TILE * gpurt_sub_group_id();
+    if (tile < keys.y) {
+        fetch_keys(spans, key_tile, k, pitch, tile, keys.y, dim);
+        fetch_values(spans, value_tile, v, pitch, tile, keys.y, dim);
+    }
     float top = NO_SCORE, total = 0.0f;
-    for (int tile = keys.x + TILE * gpurt_sub_group_id(); tile < keys.y; tile += TILE * SUB_GROUPS) {
-        /* The last key stands in for those past the end, which get no weight. */
-        uint4 key[2][2 * MOST_SPANS], values[MOST_SPANS][4];
-#pragma unroll
-        for (int n = 0; n < 2; n++)
-#pragma unroll
-            for (int i = 0; i < 2 * spans; i++)
-                key[n][i] = eight_of(k + smaller(tile + 8 * n + g, keys.y - 1) * pitch, 32 * i + 8 * t, dim);
-#pragma unroll
-        for (int n = 0; n < 4; n++)
-#pragma unroll
-            for (int i = 0; i < spans; i++)
-                values[i][n] = eight_of(v + smaller(tile + n / 2 * 8 + 2 * t + n % 2, keys.y - 1) * pitch,
-                                        64 * i + 8 * g, dim);
-
-        float4 scores = (float4)(products_of(spans, queries, key[0]), products_of(spans, queries, key[1]));
+    for (; tile < keys.y; tile += TILE * SUB_GROUPS) {
+        const int next = tile + TILE * SUB_GROUPS;
+        float4 scores = (float4)(products_of(spans, queries, key_tile),
+                                 products_of(spans, queries, key_tile + 2 * spans));
+        if (next < keys.y)
+            fetch_keys(spans, key_tile, k, pitch, next, keys.y, dim);
         scores = (int4)(0, 1, 8, 9) + 2 * t < seen - tile ? scores * scale : (float4)-INFINITY;
-        const float new_top = fmax(top, largest_in_row(fmax(fmax(scores.x, scores.y), fmax(scores.z, scores.w))));
+        const float2 tops = fmax(scores.lo, scores.hi);
+        const float new_top = fmax(top, largest_in_row(fmax(tops.x, tops.y)));
         const float fade = POWER(top - new_top);
         const float4 weights = powers(scores - new_top);
         top = new_top;
         total = total * fade + (weights.x + weights.y) + (weights.z + weights.w);
 
         const float2 fades = (float2)(gpurt_shuffle(fade, 8 * t), gpurt_shuffle(fade, 8 * t + 4));
-#pragma unroll
-        for (int i = 0; i < spans; i++)
-            add_values(sums + 4 * i, fades.xyxy, values[i], gpurt_pack_half4(weights));
+        FOR_EACH(i, spans)
+            add_values(sums + 4 * i, fades.xyxy, value_tile + 4 * i, gpurt_pack_half4(weights));
+        if (next < keys.y)
+            fetch_values(spans, value_tile, v, pitch, next, keys.y, dim);
     }
 
     total = sum_of_row(total);
     if (t == 0)
         row_states[g] = (float2)(top, total);
-#pragma unroll
-    for (int i = 0; i < spans; i++) {
+    FOR_EACH(i, spans) {
         const float4 *four = sums + 4 * i;
         local float8 *upper = row_sums + 2 * t * MOST_VECTORS + 8 * i + g;
         upper[0] = (float8)(four[0].even, four[1].even, four[2].even, four[3].even);
@@ -137,11 +152,9 @@ void attention_matrix_decode(long tasks, PART_PARAMETERS, ATTENTION_PARAMETERS)
         if (first + r <= last && column < dim) {
             float top = NO_SCORE, total = 0.0f;
             float8 sums = 0.0f;
-#pragma unroll
-            for (int other = 0; other < SUB_GROUPS; other++)
+            FOR_EACH(other, SUB_GROUPS)
                 top = fmax(top, row_states[other][r].x);
-#pragma unroll
-            for (int other = 0; other < SUB_GROUPS; other++) {
+            FOR_EACH(other, SUB_GROUPS) {
                 const float fade = POWER(row_states[other][r].x - top);
                 total += fade * row_states[other][r].y;
                 sums += fade * row_sums[other][item];

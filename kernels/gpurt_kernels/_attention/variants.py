@@ -63,8 +63,8 @@ MATRIX_DECODE = Variant(
     "matrix_decode",
     kinds=("gpu",),
     features=frozenset({"mma"}),
-    parameters={"SUB_GROUPS": 8, "MOST_DIM": 128, "GROUPS_A_UNIT": 2},
-    tunable={"SUB_GROUPS": (4, 8, 16), "GROUPS_A_UNIT": (1, 2, 4)},
+    parameters={"SUB_GROUPS": 8, "MOST_DIM": 128, "GROUPS_A_UNIT": 1},
+    tunable={"SUB_GROUPS": (4, 8, 12, 16), "GROUPS_A_UNIT": (1, 2, 3)},
     derive=_matrix_decode_needs,
 )
 SHORT = Variant(

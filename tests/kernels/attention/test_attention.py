@@ -22,7 +22,7 @@ def test_the_definition_agrees_with_a_worked_example():
     np.testing.assert_allclose(result[..., 0], [[4, 4, 40, 40], [7, 7, 70, 70]])
 
 
-@pytest.mark.parametrize("variant", ["matrix", "decode", "prompt"])
+@pytest.mark.parametrize("variant", ["matrix", "matrix_decode", "decode", "prompt"])
 @pytest.mark.parametrize("profile", ["nvidia", "default"])
 def test_keys_may_span_several_tiles_whole_or_in_parts(variant, profile):
     """The first profile has the compute units for a part a tile, and the second does not."""
@@ -31,22 +31,26 @@ def test_keys_may_span_several_tiles_whole_or_in_parts(variant, profile):
 
 
 @pytest.mark.parametrize(
-    ("tokens", "dim", "dtype", "chosen"),
+    ("tokens", "dim", "length", "dtype", "chosen"),
     [
-        (1, 8, np.float16, "matrix"),
-        (1, 8, np.float32, "decode"),
-        (9, 8, np.float32, "prompt"),
-        (9, 136, np.float16, "prompt"),
-        (1, 264, np.float16, "portable"),
+        (1, 8, 9, np.float16, "short"),
+        (1, 12, 9, np.float32, "decode"),
+        (1, 128, 600, np.float16, "matrix_decode"),
+        (1, 128, 600, np.float32, "decode"),
+        (9, 8, 9, np.float16, "matrix"),
+        (9, 8, 9, np.float32, "prompt"),
+        (9, 136, 9, np.float16, "prompt"),
+        (1, 264, 9, np.float16, "portable"),
     ],
 )
-def test_a_gpu_gets_the_variant_for_the_call(rt, monkeypatch, tokens, dim, dtype, chosen):
+def test_a_gpu_gets_the_variant_for_the_call(rt, monkeypatch, tokens, dim, length, dtype, chosen):
     launched = []
-    for variant in variants.VARIANTS:
+    monkeypatch.setattr(variants, "fits", lambda *_: True)
+    for name in variants._LAUNCHERS:
         monkeypatch.setitem(
-            variants._LAUNCHERS, variant, lambda _, variant, *rest: launched.append(variant.name)
+            variants._LAUNCHERS, name, lambda _, variant, *rest: launched.append(variant.name)
         )
-    ops.attention(**uploaded(rt, case_of(tokens, 2, 1, dim, 9, dtype).values()))
+    ops.attention(**uploaded(rt, case_of(tokens, 2, 1, dim, length, dtype).values()))
     assert launched == [chosen]
 
 

@@ -60,3 +60,12 @@ def test_a_float32_input_is_not_narrowed_for_a_float16_out(rt):
 def test_bad_arguments_are_refused(rt, call, complaint):
     with pytest.raises(gpurt.ArgumentError, match=complaint):
         call(rt.zeros(4), rt.zeros(4, np.int32))
+
+
+def test_one_operand_of_swiglu_must_have_two_halves_and_stay_whole(rt):
+    x = rt.zeros(6)
+    for odd in (x[:5], x[0]):
+        with pytest.raises(gpurt.ArgumentError, match="its last axis must be even"):
+            ops.swiglu(odd)
+    with pytest.raises(gpurt.ArgumentError, match="out overlaps gate"):
+        ops.swiglu(x, out=x[:3])

@@ -4,7 +4,7 @@ import pytest
 import gpurt
 import gpurt_kernels as ops
 from gpurt import Case, Random
-from gpurt_kernels import _rope
+from gpurt_kernels import _launching, _rope
 from tests.kernels.layers import cases_of, fault, fault_in_place, mutated
 
 
@@ -24,10 +24,11 @@ def test_it_needs_no_double():
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float16])
 def test_the_cases_reject_a_float32_product(rt, monkeypatch, tmp_path, dtype):
-    exact = "as_int((uint)(frequency * (ulong)position >> 32)) * 0x1p-31f"
-    monkeypatch.setattr(
-        _rope, "_SOURCE", mutated(_rope._SOURCE, tmp_path, exact, "frequency * 0x1p-63f * position")
-    )
+    header = _launching._INCLUDE / "rope.h"
+    product = "(long)((float)frequency * 0x1p-32f * position)"
+    source = mutated(_rope._SOURCE, tmp_path, '#include "rope.h"', header.read_text())
+    monkeypatch.setattr(_rope, "_SOURCE", source)
+    source.write_text(source.read_text().replace("frequency * (ulong)position >> 32", product))
     assert any(fault(rt, ops.rope, case) for case in cases_of(ops.rope, dtype))
 
 
@@ -52,3 +53,12 @@ def test_out_may_be_x(rt, dim, interleaved):
 def test_bad_arguments_are_refused(rt, shape, options, complaint):
     with pytest.raises(gpurt.ArgumentError, match=complaint):
         ops.rope(rt.zeros(shape), **options)
+
+
+@pytest.mark.parametrize(
+    ("size", "dtype", "complaint"),
+    [(4, np.float32, r"must be \(2,\)"), (2, np.float16, "convert it to float32")],
+)
+def test_bad_divisors_are_refused(rt, size, dtype, complaint):
+    with pytest.raises(gpurt.ArgumentError, match=complaint):
+        ops.rope(rt.zeros((2, 2, 4)), divisors=rt.zeros(size, dtype))
