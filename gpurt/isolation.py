@@ -10,7 +10,7 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import IO, Any, Literal, TypeAlias, TypeVar
 
@@ -35,14 +35,15 @@ class Lost(Exception):
 class Child:
     """Lives from call to call, so that runtimes and their programs are reused."""
 
-    def __init__(self) -> None:
+    def __init__(self, environment: Mapping[str, str] | None = None) -> None:
+        """`environment` has the variables that it gets unless this process has them too."""
         self._output = tempfile.TemporaryFile("a+b")  # noqa: SIM115
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._output,
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
+            env={**(environment or {}), **os.environ, "PYTHONPATH": os.pathsep.join(sys.path)},
         )
         self._replies: queue.SimpleQueue[Any] = queue.SimpleQueue()
         threading.Thread(target=_forward, args=(self._process.stdout, self._replies), daemon=True).start()
@@ -68,6 +69,10 @@ class Child:
         if self._process.stdin is not None:
             with suppress(OSError):
                 self._process.stdin.close()
+
+    def kill(self) -> None:
+        """For any thread. A call that is under way raises `Lost`."""
+        self._process.kill()
 
     def close(self, grace: float = _GRACE_SECONDS) -> None:
         self.dismiss()

@@ -9,9 +9,10 @@ import gpurt
 from gpurt import discovery
 from gpurt.backend import Missing
 from gpurt.device import FEATURES
-from gpurt_conformance import catalog, matrix
-from gpurt_conformance.failure import Failure, Overrun
-from gpurt_conformance.launches import LaunchLog
+from gpurt.guards import Overrun
+from gpurt.launch_log import LaunchLog
+from gpurt_conformance import catalog, launches, matrix
+from gpurt_conformance.failure import Failure
 from gpurt_conformance.report import Origin, Status
 from gpurt_conformance.settings import Settings
 
@@ -90,7 +91,8 @@ def run(name: str, spec: str, settings: Settings) -> Outcome:
         else:
             tainted = isinstance(error, Overrun | gpurt.DeviceError)
             outcome = Outcome(Status.FAIL, _described(error), tainted=tainted)
-    return replace(outcome, origin=log.take(subject.origin if isinstance(subject, catalog.Trial) else None))
+    origin = subject.origin if isinstance(subject, catalog.Trial) else None
+    return replace(outcome, origin=launches.taken(log, origin))
 
 
 @functools.cache
@@ -101,13 +103,13 @@ def _opened(spec: str, settings: Settings) -> tuple[gpurt.Runtime, LaunchLog]:
 
 def _described(error: Exception) -> str:
     """What went wrong, and where if the message alone can't tell."""
-    lines = [str(error) if isinstance(error, Failure) else f"{type(error).__name__}: {error}"]
+    lines = [str(error) if isinstance(error, Failure | Overrun) else f"{type(error).__name__}: {error}"]
     lines += getattr(error, "__notes__", [])
     frames = list(traceback.extract_tb(error.__traceback__))
     promises = [frame for frame in frames if Path(frame.filename).parent.name == "contract"]
     if promises:
         frames = [frame for frame in promises if Path(frame.filename).stem not in ("promise", "expect")]
-    elif isinstance(error, Failure | gpurt.Error):
+    elif isinstance(error, Failure | Overrun | gpurt.Error):
         frames = []
     lines += [f"at {frame.filename}:{frame.lineno}: {frame.line}" for frame in frames[-3:]]
     return "\n".join(line[:_LONGEST_DETAIL] for line in lines)

@@ -1,9 +1,6 @@
 """Every check there is: the contract's promises, and each operation x variant x case."""
 
 import functools
-import importlib.util
-import sys
-import traceback
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +11,7 @@ import numpy as np
 from gpurt import ArgumentError, Case, Op, Variant
 from gpurt.discovery import registered
 from gpurt.op import operation
+from gpurt.op_files import operations_in
 from gpurt_conformance import contract
 from gpurt_conformance.contract.promise import Promise
 from gpurt_conformance.verdict import CONTRACT
@@ -78,39 +76,9 @@ def _installed() -> Iterator[Check]:
 
 
 def _of_files(files: tuple[str, ...]) -> Iterator[Check]:
-    ops: dict[int, Op[...]] = {}
-    for index, path in enumerate(dict.fromkeys(Path(file).resolve() for file in files)):
-        values = list(_imported(path, f"_gpurt_operations_{index}").values())
-        values += [each for value in values if isinstance(value, list | tuple) for each in value]
-        defined = [value for value in values if isinstance(value, Op)]
-        if not defined:
-            raise ArgumentError(f"{path} has no operation; assign a gpurt.Op(...) to a name at its top level")
-        # A registered operation beside the file's own was imported to be called, not to be tested.
-        ops |= {id(op): op for op in [op for op in defined if not _is_registered(op)] or defined}
-    for op in ops.values():
+    paths = dict.fromkeys(Path(file).resolve() for file in files)
+    for op in dict.fromkeys(op for path in paths for op in operations_in(path)):
         yield from _of_operation(op.name, op, FILES)
-
-
-def _is_registered(op: Op[...]) -> bool:
-    return op.name.lower() in registered("gpurt.ops") and operation(op.name) is op
-
-
-def _imported(path: Path, name: str) -> dict[str, Any]:
-    spec = importlib.util.spec_from_file_location(name, path)
-    if not path.is_file() or spec is None or spec.loader is None:
-        cure = "to merge reports, add --merge" if path.suffix == ".json" else "name one with a gpurt.Op"
-        raise ArgumentError(f"{path} is not a Python file that exists; {cure}")
-    module = sys.modules[name] = importlib.util.module_from_spec(spec)
-    sys.path.append(str(path.parent))  # As a script can, it may import the modules beside it.
-    try:
-        spec.loader.exec_module(module)
-    except (Exception, SystemExit) as error:
-        lines = [
-            each.lineno for each in traceback.extract_tb(error.__traceback__) if each.filename == str(path)
-        ]
-        place = f"{path}:{lines[-1]}" if lines else path
-        raise ArgumentError(f"{place}: importing it raised {type(error).__name__}: {error}") from None
-    return vars(module)
 
 
 def _of_operation(name: str, op: Op[...], origin: str) -> Iterator[Check]:

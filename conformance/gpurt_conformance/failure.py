@@ -3,7 +3,3 @@
 
 class Failure(Exception):
     """Its message is all that the cell shows."""
-
-
-class Overrun(Failure):
-    """A write outside a buffer. It may have damaged the process, which must not run another cell."""

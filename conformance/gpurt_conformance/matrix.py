@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 
 from gpurt import ArgumentError, Buffer, Op, Runtime
 from gpurt.case import on_device
+from gpurt.guards import HUGE, NAN, Guards
 from gpurt.op import PLUMBING, _widened
 from gpurt_conformance.catalog import Trial
 from gpurt_conformance.failure import Failure
-from gpurt_conformance.guards import HUGE, NAN, Guards
 
 _LIBRARY = "gpurt_kernels"
 _SECOND_CALL = "in a second call, recorded in a graph and given views one element past an aligned address"

@@ -8,10 +8,12 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import DTypeLike
 
-from gpurt import Buffer, Queue, Runtime, host
+from gpurt import host
 from gpurt.backend import Bytes
+from gpurt.buffer import Buffer
 from gpurt.memory import Allocation
-from gpurt_conformance.failure import Overrun
+from gpurt.queue import Queue
+from gpurt.runtime import Runtime
 
 NAN = 0xFFC0
 """Repeated, these two bytes are NaN as float16 and float32, and a wild index as an integer."""
@@ -24,6 +26,13 @@ _GUARD_BYTES = 4096
 
 _PATTERNS = 63
 """Each buffer has its own low bits, or a kernel could copy one guard zone onto another unseen."""
+
+_POISON_BYTES = 4 << 20
+"""A large buffer is poisoned piece by piece, from one array of this size."""
+
+
+class Overrun(Exception):
+    """A write outside a buffer. It may have damaged the process, which must run nothing more."""
 
 
 @dataclass
@@ -95,6 +104,9 @@ class Guards:
         # Poison counts as a write, and would blind a runtime that follows never-written values itself.
         tracks_writes = runtime._written(whole[:1]._region) is not None
         for begin, end in zone.guards if tracks_writes else [(0, whole.size)]:
-            whole[begin:end]._transfer(runtime._write, zone.poison(begin, end), None, ())
+            poison = zone.poison(begin, min(begin + _POISON_BYTES, end))
+            for first in range(begin, end, _POISON_BYTES):
+                piece = poison[: end - first]
+                whole[first : first + piece.size]._transfer(runtime._write, piece, None, ())
         self.zones.append(zone)
         return Buffer(runtime, given._allocation, start, sizes, element)
