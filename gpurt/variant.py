@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, fields, replace
 from itertools import chain, product
 from numbers import Integral
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import Any, Generic, Self, TypeVar
 
 from gpurt.device import DeviceInfo
 from gpurt.errors import ArgumentError, UnsupportedError
@@ -156,17 +156,19 @@ class _Family:
     """The labels of the defaults that those operations know of."""
 
 
-class Question(NamedTuple):
-    """A call of `choose` that leaves the choice open."""
+@dataclass(frozen=True)
+class Question(Generic[V]):
+    """A call of `choose`, with its answer if nothing is stored."""
 
-    variants: Sequence[Variant]
+    variants: Sequence[V]
+    default: V
     tuned: tuple[str, str] | None
-    """None if the variants are those of several operations, and the call does not say whose it is."""
-    default: Variant
+    """None if the variants are not those of just one operation, and the call does not say whose it is."""
+    home: Home | None
 
 
 _choices: dict[tuple[object, ...], tuple[Any, DeviceInfo]] = {}
-_listeners: list[Callable[[Question], None]] = []
+_listeners: list[Callable[[Question[Any]], None]] = []
 
 
 def forget_choices() -> None:
@@ -176,7 +178,7 @@ def forget_choices() -> None:
 
 
 @contextmanager
-def overheard(listener: Callable[[Question], None]) -> Iterator[None]:
+def overheard(listener: Callable[[Question[Any]], None]) -> Iterator[None]:
     _choices.clear()
     _listeners.append(listener)
     try:
@@ -209,6 +211,16 @@ def setting_of(result: Result, variants: Sequence[V]) -> V | None:
     return None
 
 
+def stored_setting(question: Question[V], device: DeviceInfo) -> V | None:
+    if question.tuned is None or question.home is None:
+        return None
+    for result in lookup.stored(Key.of(device, *question.tuned), question.home):
+        setting = question.default if result.variant is None else setting_of(result, question.variants)
+        if setting is not None and setting.lacks(device) is None:
+            return setting
+    return None
+
+
 def _choice(
     variants: Sequence[V],
     device: DeviceInfo,
@@ -231,16 +243,11 @@ def _choice(
     homes = list(dict.fromkeys(home for family in families for home in family.homes))
     if tuned is None and len(homes) == 1:
         tuned = homes[0].operation, ANY_SHAPE
+    home = next((each for each in homes if tuned and each.operation == tuned[0]), homes[0] if homes else None)
+    question = Question(named, default, tuned, home)
     for listener in _listeners if name is None else ():
-        listener(Question(variants, tuned, default))
-    if tuned is not None and homes:
-        home = next((each for each in homes if each.operation == tuned[0]), homes[0])
-        for result in lookup.stored(Key.of(device, *tuned), home):
-            if result.variant is None:
-                break
-            if (setting := setting_of(result, named)) and setting.lacks(device) is None:
-                return setting
-    return default
+        listener(question)
+    return stored_setting(question, device) or default
 
 
 def _first_that_runs(variants: Sequence[V], defaults: Sequence[V], device: DeviceInfo) -> V:

@@ -1,13 +1,32 @@
+import itertools
 import os
 import subprocess
 import sys
+import tempfile
 import textwrap
+from pathlib import Path
 
 import pytest
 
 import gpurt
 
 os.environ.pop("GPURT_RUNTIME", None)
+os.environ.pop("GPURT_TUNING", None)
+_TUNING_FOLDER = tempfile.TemporaryDirectory(prefix="gpurt-tests-")
+os.environ["GPURT_TUNING_FILE"] = str(Path(_TUNING_FOLDER.name, "tuning.json"))
+_NUMBERS = itertools.count()
+
+
+def pytest_unconfigure():
+    _TUNING_FOLDER.cleanup()
+
+
+@pytest.fixture(autouse=True)
+def tuning_file(monkeypatch):
+    """No test sees the user's tuning results, or another test's."""
+    path = Path(_TUNING_FOLDER.name, f"{next(_NUMBERS)}.json")
+    monkeypatch.setenv("GPURT_TUNING_FILE", str(path))
+    return path
 
 
 def pytest_generate_tests(metafunc):

@@ -1,9 +1,9 @@
 """The file that holds what the tuner found."""
 
 import json
-import math
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -45,7 +45,8 @@ class Result:
     sources: list[str]
     digest: str
     seconds: float
-    default_seconds: float
+    default_seconds: float | None
+    """None where the default fails."""
 
     def document(self) -> dict[str, Any]:
         fields = asdict(self)
@@ -66,7 +67,7 @@ def _is_file_list(value: object) -> bool:
 
 
 def _is_duration(value: Any) -> bool:
-    return type(value) in (int, float) and 0 < value < 1e9 and math.isfinite(1 / value)
+    return type(value) in (int, float) and 1e-12 < value < 1e9
 
 
 _FIELDS: dict[str, tuple[Callable[[Any], bool], str]] = {
@@ -74,7 +75,8 @@ _FIELDS: dict[str, tuple[Callable[[Any], bool], str]] = {
     "variant": (lambda value: value is None or _is_text(value), "a string or null"),
     "parameters": (_is_setting, "an object of whole numbers"),
     "sources": (_is_file_list, f"a list of at most {MOST_SOURCES} strings"),
-    **dict.fromkeys(("seconds", "default_seconds"), (_is_duration, "a positive number of seconds")),
+    "seconds": (_is_duration, "a positive number"),
+    "default_seconds": (lambda value: value is None or _is_duration(value), "a positive number or null"),
 }
 
 
@@ -144,19 +146,33 @@ def write(path: Path, results: Iterable[Result]) -> None:
 
 def add(path: Path, results: Iterable[Result]) -> None:
     """Merges into the file. One that can't be read is left as it is."""
-    import fcntl
+    with _locked(path):
+        write(path, _merged([*read(path, missing_ok=True), *results]))
+
+
+def check_writable(path: Path) -> None:
+    """Raises what `add` would, before a search spends any time."""
+    read(path, missing_ok=True)
+    with _locked(path):
+        pass
+
+
+@contextmanager
+def _locked(path: Path) -> Iterator[None]:
+    """The system takes the lock back from a writer that dies, and readers need none."""
+    import fcntl  # Only writers need a system that has it.
 
     real = Path(os.path.realpath(path))
     try:
         real.parent.mkdir(parents=True, exist_ok=True)
-        # The system takes this lock back from a writer that dies, and readers need none.
-        with real.with_name(f".{real.name}.lock").open("ab") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            write(path, _merged([*read(path, missing_ok=True), *results]))
+        lock = real.with_name(f".{real.name}.lock").open("ab")
     except OSError as error:
         raise ArgumentError(
             f"{path} can't be written: {error.strerror}; set GPURT_TUNING_FILE to a file that can"
         ) from None
+    with lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
 
 
 def _merged(results: Iterable[Result]) -> list[Result]:

@@ -1,0 +1,253 @@
+"""`gpurt tune`."""
+
+import inspect
+import re
+import signal
+import sys
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, redirect_stdout
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import click
+import numpy as np
+
+from gpurt import ArgumentError, Op, discovery
+from gpurt.cli import terminal, tuned, values
+from gpurt.cli.conversion import for_op
+from gpurt.cli.job import _check_names
+from gpurt.cli.job_options import json_option
+from gpurt.op import PLUMBING, operation_names
+from gpurt.tuning import lookup, results
+from gpurt.tuning.samples import Subject, subjects_in
+from gpurt.tuning.search import Finding
+from gpurt.tuning.session import Session
+
+_SECONDS_AN_OPERATION = 60
+_LONGEST_WAIT = 1e6
+_INTERRUPTED = 130
+
+_EPILOG = """
+OP is a library operation, FILE.py for every gpurt.Op in it, or FILE.py:NAME. With NAME=VALUE, as for
+`gpurt run`, that call is timed in place of the operation's own cases:
+
+\b
+  gpurt tune gemm a=random:float32:512x768 b=random:float32:768x3072
+"""
+
+
+def _seconds(ctx: click.Context, param: click.Parameter, value: float | None) -> float | None:
+    if value is not None and not 0 < value <= _LONGEST_WAIT:
+        raise click.BadParameter(
+            f"{value:g} is not a number of seconds above 0 and up to {_LONGEST_WAIT:,.0f}"
+        )
+    return value
+
+
+def _file_option(name: str, destination: str, text: str) -> Callable[[Any], Any]:
+    return click.option(name, destination, type=click.Path(path_type=Path), metavar="FILE", help=text)
+
+
+@click.command(epilog=_EPILOG)
+@click.argument("words", nargs=-1, metavar="[OP]... [NAME=VALUE]...")
+@click.option("--all", "everything", is_flag=True, help="Tune every installed operation.")
+@click.option(
+    "--runtime",
+    "specs",
+    multiple=True,
+    metavar="SPEC",
+    help="Repeatable. Default: $GPURT_RUNTIME, else auto.",
+)
+@click.option(
+    "--budget",
+    type=float,
+    callback=_seconds,
+    metavar="SECONDS",
+    help="For the whole search. Default: 60 an operation.",
+)
+@click.option(
+    "--timeout",
+    type=float,
+    callback=_seconds,
+    metavar="SECONDS",
+    help="When a run counts as a hang. Default: by the default's time.",
+)
+@click.option("--seed", type=click.IntRange(min=0), default=0, help="The seed of random: values.")
+@click.option("--show", is_flag=True, help="List the stored results, and search nothing.")
+@_file_option("--export", "target", "Write your results to a file, and search nothing.")
+@_file_option("--import", "source", "Add a file's results to yours, and search nothing.")
+@json_option
+def command(
+    words: tuple[str, ...],
+    everything: bool,
+    specs: tuple[str, ...],
+    budget: float | None,
+    timeout: float | None,
+    seed: int,
+    show: bool,
+    target: Path | None,
+    source: Path | None,
+    as_json: bool,
+) -> int:
+    """Find the fastest variant and parameters of operations on a device, and use them from then on.
+
+    A setting counts only if its results are right and it writes nothing outside its buffers. Ctrl-C keeps
+    what was found. Results go to $GPURT_TUNING_FILE, else to your data folder.
+    """
+    assignments = tuple(word for word in words if re.match(r"\w+=", word))
+    with redirect_stdout(sys.stderr):  # A user's file may print.
+        named = [each for word in words if word not in assignments for each in _subjects(word)]
+    subjects = list(dict.fromkeys([*named, *map(Subject, operation_names() if everything else ())]))
+    if show or target or source:
+        if assignments or specs or budget or timeout or sum(map(bool, (show, target, source))) > 1:
+            raise ArgumentError("--show, --export and --import each stand alone, with operations at most")
+        ops = [subject.op for subject in subjects]
+        if target:
+            tuned.export(target, ops, as_json)
+        elif source:
+            tuned.take_in(source, ops, as_json)
+        else:
+            tuned.show(ops, as_json)
+        return 0
+
+    if not subjects:
+        raise ArgumentError(f"name FILE.py, --all, or some of {', '.join(operation_names())}")
+    if assignments and len(subjects) > 1:
+        raise ArgumentError(
+            f"{assignments[0]} is an argument of one operation, but {len(subjects)} are named"
+        )
+    given = _arguments(subjects[0].op, assignments, seed) if assignments else None
+    if not lookup.switched_on():
+        terminal.note("GPURT_TUNING is off, so nothing will use these results until it is on")
+    return _search(subjects, specs, given, budget or _SECONDS_AN_OPERATION * len(subjects), timeout, as_json)
+
+
+def _subjects(word: str) -> list[Subject]:
+    named = re.fullmatch(r"(.+\.py):(.+)", word, re.S)
+    if named or word.endswith(".py"):
+        file = Path(named[1] if named else word).resolve()
+        subjects = [Subject(named[2], file)] if named else subjects_in(file)
+    elif re.search(r"\.cl(:\w+)?$", word):
+        raise ArgumentError(
+            f"{word} is a kernel; the tuner needs a gpurt.Op in a FILE.py, to know what is right"
+        )
+    else:
+        subjects = [Subject(word.lower())]
+    for subject in subjects:
+        _ = subject.op  # An unknown name is refused before any driver is loaded.
+    return subjects
+
+
+def _arguments(op: Op[...], words: tuple[str, ...], seed: int) -> dict[str, Any]:
+    texts = values.assignments(words, "NAME=VALUE")
+    parameters = {
+        name: each for name, each in inspect.signature(op.run).parameters.items() if name not in PLUMBING
+    }
+    _check_names(
+        op.name,
+        texts,
+        {name: name for name in parameters},
+        [n for n, each in parameters.items() if each.default is each.empty],
+    )
+    return {name: _filled(for_op(op, name, values.parse(name, text, seed))) for name, text in texts.items()}
+
+
+def _filled(value: object) -> object:
+    if isinstance(value, list):
+        return [_filled(each) for each in value]
+    return np.zeros(value.shape, value.dtype) if isinstance(value, values.Empty) else value
+
+
+def _search(
+    subjects: Sequence[Subject],
+    specs: Sequence[str],
+    given: dict[str, Any] | None,
+    budget: float,
+    timeout: float | None,
+    as_json: bool,
+) -> int:
+    start, interrupted = time.monotonic(), False
+
+    def progress(finding: Finding, milestone: bool) -> None:
+        best = f", best {terminal.duration(finding.seconds)}" if finding.seconds else ""
+        line = (
+            f"{time.monotonic() - start:.0f} of {budget:g} s: {_title(finding)}: "
+            f"{finding.tried} of {finding.settings} settings tried{best}"
+        )
+        step(line)
+        if milestone and not sys.stderr.isatty():
+            sys.stderr.write(f"{line}\n")
+
+    with terminal.progress() as step, _ending_as_by_ctrl_c(), Session(budget, timeout, progress) as session:
+        step("starting, and making the cases")
+        try:
+            session.run(subjects, specs or [discovery.default_spec()], given)
+        except KeyboardInterrupt:
+            interrupted = True
+
+    failed = any(finding.failed for finding in session.findings)
+    if as_json:
+        terminal.print_json(
+            {
+                "ok": not (failed or interrupted),
+                "interrupted": interrupted,
+                "seconds": time.monotonic() - start,
+                "file": str(results.users_file()),
+                "classes": [_document(finding) for finding in session.findings],
+                "untunable": session.untunable,
+            }
+        )
+    else:
+        _print(session, interrupted)
+    return _INTERRUPTED if interrupted else int(failed)
+
+
+@contextmanager
+def _ending_as_by_ctrl_c() -> Iterator[None]:
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before)
+
+
+def _title(finding: Finding) -> str:
+    return f"{finding.operation} ({finding.shape_class}) on {finding.device.spec}"
+
+
+def _document(finding: Finding) -> dict[str, Any]:
+    skipped = {
+        label: {"reason": each.reason, "detail": each.detail} for label, each in finding.skipped.items()
+    }
+    timed = dict(sorted(finding.timed.items(), key=lambda each: each[1]))
+    return vars(finding) | {"device": asdict(finding.device), "timed": timed, "skipped": skipped}
+
+
+def _print(session: Session, interrupted: bool) -> None:
+    for finding in session.findings:
+        click.echo(f"{_title(finding)}: {finding.tried} of {finding.settings} settings tried")
+        click.echo(f"  {_verdict(finding)}")
+        for label, rejected in finding.skipped.items():
+            first_line = rejected.detail.partition("\n")[0]
+            click.echo(f"  skipped {label} ({rejected.reason}): {first_line}")
+    for name, reason in session.untunable.items():
+        click.echo(f"{name}: nothing to tune: {reason}")
+    stored = sum(finding.stored for finding in session.findings)
+    kept = f"{tuned.counted(stored)} stored in {results.users_file()}" if stored else "nothing stored"
+    click.echo(f"interrupted; {kept}" if interrupted else kept)
+
+
+def _verdict(finding: Finding) -> str:
+    if finding.problem or finding.failed:
+        return finding.problem or "no setting that was tried is right"
+    if finding.seconds is None or finding.tried < 2:
+        return "not reached; a larger --budget, or another run, goes on from here"
+    took = terminal.duration(finding.seconds)
+    if finding.winner == finding.default:
+        return f"the default stays: {finding.default}, {took}"
+    if finding.default_seconds is None:
+        return f"{finding.winner}: {took}, in place of a default that fails"
+    gain = finding.default_seconds / finding.seconds
+    return f"{finding.winner}: {took}, {gain:.2f} times as fast as the default {finding.default}"

@@ -1,0 +1,95 @@
+"""`gpurt tune --show`, `--export` and `--import`. With no `ops`, each takes every result."""
+
+from collections.abc import Iterable, Sequence
+from itertools import groupby
+from pathlib import Path
+
+import click
+
+from gpurt import ArgumentError, Op
+from gpurt.cli import terminal
+from gpurt.tuning import inventory, results
+from gpurt.tuning.inventory import Entry
+from gpurt.variant import label_of
+
+_REMARKS = {
+    "current": "",
+    "stale": " (stale: its kernel has changed)",
+    "unknown": " (name its FILE.py to check it)",
+}
+
+
+def show(ops: Sequence[Op[...]], as_json: bool) -> None:
+    own = results.users_file()
+    entries = _own(ops) + _of(ops, inventory.shipped(ops or inventory.installed_operations()))
+    if as_json:
+        listed = [each.result.document() | {"file": str(each.file), "state": each.state} for each in entries]
+        terminal.print_json({"ok": True, "file": str(own), "results": listed})
+        return
+    if not any(each.file == own for each in entries):
+        click.echo(f"no results in {own}")
+    for file, in_file in groupby(entries, lambda each: each.file):
+        click.echo(f"yours, in {file}" if file == own else f"shipped, in {file}")
+        for (runtime, device, platform, driver), group in groupby(in_file, lambda each: each.result.key[:4]):
+            click.echo(_printable(f"  {runtime}: {device} ({platform}), driver {driver}"))
+            for entry in group:
+                click.echo(_printable(f"    {_described(entry)}"))
+
+
+def export(target: Path, ops: Sequence[Op[...]], as_json: bool) -> None:
+    """Only the latest result for each class, and none that is known to be stale."""
+    if target.resolve() == results.users_file().resolve():
+        raise ArgumentError(f"{target} is where your results are kept; export to another file")
+    entries = _own(ops)
+    latest = {each.result.key: each.result for each in entries if each.state != "stale"}
+    if stale := {each.result.key for each in entries} - latest.keys():
+        terminal.note(f"left out {counted(len(stale))} for kernels that have changed")
+    results.write(target, latest.values())
+    _done(f"exported {counted(len(latest))} to {target}", target, len(latest), as_json)
+
+
+def take_in(source: Path, ops: Sequence[Op[...]], as_json: bool) -> None:
+    entries = _of(ops, inventory.in_file(source, ops or inventory.installed_operations()))
+    results.add(results.users_file(), [each.result for each in entries])
+    if stale := sum(each.state == "stale" for each in entries):
+        terminal.note(
+            f"{counted(stale)} will not be used: the kernels here differ from those that were tuned"
+        )
+    own = results.users_file()
+    _done(f"imported {counted(len(entries))} into {own}", own, len(entries), as_json)
+
+
+def counted(count: int) -> str:
+    return f"{count} result{'s' * (count != 1)}"
+
+
+def _own(ops: Sequence[Op[...]]) -> list[Entry]:
+    known = ops or inventory.installed_operations()
+    return _of(ops, inventory.in_file(results.users_file(), known, missing_ok=True))
+
+
+def _of(ops: Sequence[Op[...]], entries: Iterable[Entry]) -> list[Entry]:
+    return [each for each in entries if not ops or each.state != "unknown"]
+
+
+def _described(entry: Entry) -> str:
+    result = entry.result
+    setting = "the default" if result.variant is None else label_of(result.variant, result.parameters)
+    default = result.default_seconds if result.variant else None
+    gain = f", {default / result.seconds:.2f} times as fast as the default" if default else ""
+    took = terminal.duration(result.seconds)
+    return (
+        f"{result.key.operation} ({result.key.shape_class}): {setting}, {took}{gain}{_REMARKS[entry.state]}"
+    )
+
+
+def _printable(text: str) -> str:
+    """A file from elsewhere must not drive the terminal."""
+    return "".join(each if each.isprintable() else "?" for each in text)
+
+
+def _done(message: str, file: Path, count: int, as_json: bool) -> None:
+    if as_json:
+        terminal.print_json({"ok": True, "file": str(file), "results": count})
+    else:
+        click.echo(message)

@@ -1,0 +1,226 @@
+"""All of a search that touches a driver. It runs in child processes."""
+
+import functools
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+
+from gpurt import discovery
+from gpurt.backend import Compiled
+from gpurt.case import Random, on_device
+from gpurt.device import DeviceInfo
+from gpurt.errors import ArgumentError, BuildError, Error, UnsupportedError
+from gpurt.grid import Grid
+from gpurt.launch_log import LaunchLog
+from gpurt.runtime import Runtime
+from gpurt.snapshot import Snapshot
+from gpurt.source import Source
+from gpurt.tuning import questions
+from gpurt.tuning.order import Setting
+from gpurt.tuning.rejection import Rejected, Unbuilt
+from gpurt.tuning.samples import Sample, Subject
+from gpurt.tuning.sources import Home
+from gpurt.tuning.trial import Fixture, Trial
+from gpurt.variant import Variant, stored_setting
+
+T = TypeVar("T")
+
+_SWEEP = Path(__file__).with_name("sweep.cl")
+_SWEEP_BYTES = {"cpu": 64 << 20}
+_DEFAULT_SWEEP_BYTES = 256 << 20
+"""Several times the largest caches of GPUs. It also gives the host a head start on the device."""
+
+_SCREENING_RUNS = 5
+_SCREENING_SECONDS = 0.1
+_CLOCK_TICK = 1e-9
+
+
+@dataclass(frozen=True)
+class Offer:
+    """The choice that one case leaves to the tuner. `stored` is the label that an earlier search left."""
+
+    tuned: tuple[str, str]
+    home: Home
+    default: str
+    stored: str | None
+    settings: tuple[Setting, ...]
+
+
+@dataclass(frozen=True)
+class Measurement:
+    seconds: float
+    sources: dict[str, bytes]
+
+
+class Bench:
+    """The one process that runs kernels on a device."""
+
+    def __init__(self, spec: str) -> None:
+        runtime = self._runtime = discovery.open(spec, profile=True)
+        device = runtime.device
+        if device.simulated:
+            raise ArgumentError(
+                f"{device.spec} only models a device, so its times say nothing; name a real one"
+            )
+        nbytes = min(_SWEEP_BYTES.get(device.kind, _DEFAULT_SWEEP_BYTES), device.max_allocation // 2)
+        self._compile = runtime._compile
+        vars(runtime)["_compile"] = self._compile_unless_others_can
+        self._log = LaunchLog(runtime)
+        self._may_compile: Collection[str] | None = None
+        self._fixtures: dict[Sample, Fixture] = {}
+        self._holders: dict[Subject, dict[str, list[int]]] = {}
+        self._trials: list[Trial] = []
+        zeros, grid = runtime.zeros(nbytes // 4, np.uint32), Grid(global_size=nbytes // 32)
+        self._sweep = functools.partial(runtime.build(_SWEEP).kernel("sweep").launch, grid, zeros)
+        self._sweep().wait()
+
+    def device(self) -> DeviceInfo:
+        return self._runtime.device
+
+    def offer(self, sample: Sample) -> Offer | str:
+        """A string says why this case can't be tuned."""
+        op, runtime = sample.subject.op, self._runtime
+        given = sample.values() if needs_values(sample) else sample.case.arguments
+        question = questions.question_of(op, {name: _blank(each, runtime) for name, each in given.items()})
+        if question is None:
+            return "it never hands its `variant` to Variant.choose, which is what applies the results"
+        if question.tuned is None or question.home is None:
+            return "other operations share its variants, so its Variant.choose needs tuned=(NAME, CLASS)"
+        stored = stored_setting(question, runtime.device)
+        variants = [
+            each
+            for each in question.variants
+            if each._suits(runtime.device) or each.name == question.default.name
+        ]
+        settings = [each for variant in variants for each in _settings(variant, runtime.device)]
+        return Offer(
+            question.tuned,
+            question.home,
+            question.default.label,
+            stored.label if stored else None,
+            tuple(settings),
+        )
+
+    def holders(self, subject: Subject) -> dict[str, list[int]]:
+        if subject not in self._holders:
+            self._holders[subject] = questions.holders(subject.op, self._runtime)
+        return self._holders[subject]
+
+    def set_up(self, sample: Sample, labels: Sequence[str], may_compile: Collection[str] | None) -> None:
+        """Gets these settings ready to run. Raises `Unbuilt`, but for the digests `may_compile`."""
+        self._trials = []
+        if sample not in self._fixtures:
+            self._fixtures[sample] = Fixture(sample, self._runtime)
+        self._may_compile = may_compile
+        try:
+            self._trials = [Trial(self._fixtures[sample], label) for label in labels]
+        finally:
+            self._may_compile = None
+
+    def measure(self, home: Home, hopeless: float) -> Measurement:
+        """Checks the setting that was set up, and times it: just once if that takes `hopeless` seconds."""
+        (trial,) = self._trials
+        self._log.take()
+        self._check(trial, thoroughly=False)
+        sources = self._launched_sources(home)
+        (seconds,) = self._timed([trial])
+        if seconds < hopeless:
+            runs = min(int(_SCREENING_SECONDS / seconds), _SCREENING_RUNS - 1)
+            # Whatever else happens on a machine only adds to a time.
+            seconds = min([seconds, *self._timed([trial] * runs)])
+        trial.check_guards()
+        return Measurement(seconds, sources)
+
+    def verify(self, home: Home) -> dict[str, bytes]:
+        """Checks every element and input, and gives the sources of the kernels that ran."""
+        (trial,) = self._trials
+        self._log.take()
+        self._check(trial, thoroughly=True)
+        return self._launched_sources(home)
+
+    def race(self, rounds: int) -> list[list[float]]:
+        """Each setting's seconds. They take turns, and each round starts with another."""
+        count = len(self._trials)
+        turns = [(start + step) % count for start in range(rounds) for step in range(count)]
+        times = self._timed([*self._trials, *(self._trials[turn] for turn in turns)])[count:]
+        for trial in self._trials:
+            trial.check_guards()
+        return [[each for turn, each in zip(turns, times, strict=True) if turn == i] for i in range(count)]
+
+    def release(self, samples: Collection[Sample]) -> None:
+        self._trials = []
+        self._fixtures = {each: kept for each, kept in self._fixtures.items() if each not in samples}
+
+    def _check(self, trial: Trial, *, thoroughly: bool) -> None:
+        try:
+            trial.check(thoroughly=thoroughly)
+        except Rejected:
+            self._fixtures.clear()  # It may have jumped a guard zone, into the copies of any inputs.
+            raise
+
+    def _timed(self, trials: Sequence[Trial]) -> list[float]:
+        """All are queued before any is waited for, so that no time includes a wait for the host."""
+        pending = []
+        for trial in trials:
+            self._sweep()
+            pending.append(trial.start())
+        return [max(seconds(), _CLOCK_TICK) for seconds in pending]
+
+    def _launched_sources(self, home: Home) -> dict[str, bytes]:
+        programs = {program for program, _ in self._log.take()[1]}
+        return dict(each for program in programs for each in home.fingerprints(program.snapshot).items())
+
+    def _compile_unless_others_can(self, snapshot: Snapshot) -> Compiled:
+        cached = snapshot.complete and self._runtime._compiler_identity() is not None
+        if cached and self._may_compile is not None and snapshot.digest not in self._may_compile:
+            raise Unbuilt(snapshot.digest, snapshot.source)
+        return self._compile(snapshot)
+
+
+_bench = functools.cache(Bench)
+_runtime = functools.cache(discovery.open)
+
+
+def on_bench(spec: str, method: Callable[..., T], *arguments: object) -> T:
+    return method(_bench(spec), *arguments)
+
+
+def build(spec: str, source: Source | None) -> None:
+    """Fills the disk cache; with no source, only gets ready to."""
+    try:
+        runtime = _runtime(spec)
+        if source is not None:
+            runtime.build(
+                source.path or source.text, dict(source.defines), source.include_dirs, source.options
+            )
+    except (BuildError, UnsupportedError):
+        raise
+    except Error:
+        pass  # Such as a GPU that admits one process. The bench then compiles for itself.
+
+
+def needs_values(sample: Sample) -> bool:
+    """Whether the types and shapes of its buffers are known only once it is generated."""
+    values = [
+        each for one in sample.case.arguments.values() for each in (one if type(one) is list else [one])
+    ]
+    return any(hasattr(each, "generate") and not isinstance(each, Random) for each in values)
+
+
+def _blank(value: Any, runtime: Runtime) -> Any:
+    if isinstance(value, list):
+        return [_blank(each, runtime) for each in value]
+    return runtime.zeros(value.shape, value.dtype) if isinstance(value, Random) else on_device(value, runtime)
+
+
+def _settings(variant: Variant, device: DeviceInfo) -> Iterator[Setting]:
+    steps = {name: sorted(values) for name, values in variant.tunable.items()}
+    for each in variant._space():
+        if each.lacks(device) is None:
+            place = tuple(steps[name].index(value) for name, value in each._values.items())
+            yield Setting(
+                each.label, each.name, tuple(each._values.items()), place, each.label == variant.label
+            )

@@ -1,0 +1,197 @@
+"""Builds, checks and times settings on the cases of one class of shape, through the child processes."""
+
+import math
+import threading
+import time
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from concurrent.futures import Future, wait
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import TypeAlias, TypeVar
+
+from gpurt.errors import Error, UnsupportedError
+from gpurt.tuning import bench, questions
+from gpurt.tuning.bench import Bench, Offer
+from gpurt.tuning.processes import ORDINARY, PATIENCE, URGENT, Timer, Workers
+from gpurt.tuning.rejection import Rejected, Unbuilt
+from gpurt.tuning.samples import Sample
+
+T = TypeVar("T")
+Call: TypeAlias = tuple[Sample, str]
+
+DEFAULT = "(default)"
+"""Stands for the operation's own choice, which may differ from case to case."""
+
+_HOPELESS = 2
+"""A setting this many times slower than the best on one case is timed no further."""
+
+_MOST_SMALL_CASES = 12
+_RUN_PATIENCE = {"cpu": 10.0}
+"""The least seconds before a run counts as a hang. PoCL finishes compiling a kernel when it first runs."""
+_DEFAULT_RUN_PATIENCE = 3.0
+
+
+@dataclass(frozen=True)
+class Equipment:
+    timer: Timer
+    workers: Workers
+    turn: threading.Lock
+    """Held while kernels run, on any timer: two runtimes may be of one device."""
+    timeout: float | None
+    end: float
+    """When the budget is spent, by `time.monotonic`."""
+
+
+class Track:
+    """A step that a setting fails raises `Rejected`."""
+
+    def __init__(self, offers: Mapping[Sample, Offer], equipment: Equipment) -> None:
+        self._offers = offers
+        self._equipment = equipment
+        self._timer = equipment.timer
+        self._first = next(iter(offers))
+        self._home = offers[self._first].home
+        self._variants = {each.label: each.variant for each in offers[self._first].settings}
+        self._expectations: list[Future[None]] = []
+        self._used = set(offers)
+        self._default_run: float | None = None
+        self.sources: dict[str, dict[str, bytes]] = {}
+        """For each setting, `Home.fingerprints` of the kernels that it has launched."""
+
+    def prepare(self) -> None:
+        """Has the inputs made, and starts on the expectations."""
+        submit = self._equipment.workers.submit
+        for future in [submit(("values", each), URGENT, each.keep_values) for each in self._offers]:
+            future.result()
+        self._expectations = [
+            submit(("expected", each), URGENT, each.keep_expectation) for each in self._offers
+        ]
+
+    def release(self) -> None:
+        with suppress(Rejected, Error):
+            self._timer.ask(PATIENCE, Bench.release, self._used)
+
+    def build(self, labels: Collection[str]) -> dict[str, Rejected]:
+        """Returns once the workers have nothing of this track's to do, or the budget is spent."""
+        calls = [(sample, label) for label in labels for sample in self._offers]
+        calls += [(sample, DEFAULT) for sample in self._small_cases(DEFAULT)[0]] if DEFAULT in labels else []
+        failures = self._build(calls, ORDINARY, self._equipment.end)
+        for future in wait(self._expectations, max(self._equipment.end - time.monotonic(), 0)).done:
+            future.result()
+        return failures
+
+    def measure(self, label: str, best: Sequence[float] | None) -> list[float]:
+        """Its seconds on each case. For one far behind the `best`, they are estimates."""
+        times = []
+        for index, sample in enumerate(self._offers):
+            hopeless = _HOPELESS * best[index] if best else math.inf
+            measured = self._run(sample, [label], Bench.measure, self._home, hopeless)
+            self.sources.setdefault(label, {}).update(measured.sources)
+            if best and measured.seconds > hopeless:
+                return [each * measured.seconds / best[index] for each in best]
+            times.append(measured.seconds)
+        if label == DEFAULT:
+            self._default_run = max(times)
+        return times
+
+    def race(self, labels: Sequence[str], rounds: int) -> dict[str, list[float]]:
+        """For each round, the mean logarithm of a setting's seconds on the cases."""
+        by_case = [self._run(each, labels, Bench.race, rounds, runs=rounds) for each in self._offers]
+        return {
+            label: [sum(map(math.log, each)) / len(each) for each in zip(*times, strict=True)]
+            for label, times in zip(labels, zip(*by_case, strict=True), strict=True)
+        }
+
+    def verify(self, label: str) -> None:
+        """In full: on ragged small cases, on others that need no further program, and on the timed ones."""
+        ragged, others = self._small_cases(label)
+        for rejected in self._build([(sample, label) for sample in ragged], URGENT, math.inf).values():
+            raise rejected
+        # A sample of the default's large result has been compared, and nothing new rests on the remainder.
+        for sample in (*ragged, *others, *(() if label == DEFAULT else self._offers)):
+            try:
+                may_compile = () if sample in others else None
+                self.sources[label] |= self._run(
+                    sample, [label], Bench.verify, self._home, may_compile=may_compile
+                )
+            except Unbuilt:
+                continue
+            except Rejected as rejected:
+                raise Rejected(rejected.reason, f"{rejected.detail}, in {sample.case}") from None
+
+    def _small_cases(self, label: str) -> tuple[list[Sample], list[Sample]]:
+        subject, like = self._first.subject, self._first.case
+        cases, variant = subject.op.cases, self._variants[self._named(label, self._first)]
+        held = self._ask(PATIENCE, Bench.holders, subject).get(variant, [])
+        ragged = questions.most_ragged(cases, held, like)
+        alike = [each for each in held if questions.types_of(cases[each]) == questions.types_of(like)]
+        others = [each for each in alike if each not in ragged][:_MOST_SMALL_CASES]
+        samples = [Sample(subject, "cases", index) for index in (*ragged, *others)]
+        self._used.update(samples)
+        return samples[: len(ragged)], samples[len(ragged) :]
+
+    def _build(self, calls: Iterable[Call], rank: int, until: float) -> dict[str, Rejected]:
+        """A call shows each program that it needs only once it has those before, so this goes in rounds."""
+        spec, failures = self._timer.device.spec, {}
+        built: dict[Call, list[str]] = {call: [] for call in calls}
+        while built and time.monotonic() < until:
+            futures = {}
+            for (sample, label), digests in built.items():
+                try:
+                    self._set_up(sample, [label], digests)
+                except Rejected as rejected:
+                    failures[label] = rejected
+                except Unbuilt as unbuilt:
+                    digests.append(unbuilt.digest)
+                    futures[sample, label] = self._equipment.workers.submit(
+                        (spec, unbuilt.digest), rank, bench.build, spec, unbuilt.source, until=until
+                    )
+            wait(futures.values(), None if until == math.inf else max(until - time.monotonic(), 0))
+            for (_, label), future in futures.items():
+                if future.done() and (error := future.exception()):
+                    failures[label] = _rejection(error)
+            built = {call: built[call] for call in futures if call[1] not in failures}
+        return failures
+
+    def _run(
+        self,
+        sample: Sample,
+        labels: Sequence[str],
+        step: Callable[..., T],
+        *arguments: object,
+        runs: int = 1,
+        may_compile: Collection[str] | None = None,
+    ) -> T:
+        with self._timer.lock:
+            self._set_up(sample, labels, may_compile)
+            with self._equipment.turn:
+                return self._ask(self._patience() * runs * len(labels), step, *arguments)
+
+    def _set_up(self, sample: Sample, labels: Sequence[str], may_compile: Collection[str] | None) -> None:
+        self._ask(PATIENCE, Bench.set_up, sample, [self._named(each, sample) for each in labels], may_compile)
+
+    def _ask(self, timeout: float, step: Callable[..., T], *arguments: object) -> T:
+        try:
+            return self._timer.ask(timeout, step, *arguments)
+        except Error as error:
+            raise _rejection(error) from None
+
+    def _patience(self) -> float:
+        """Ten runs of the default; until that is known, a good part of the budget."""
+        if self._equipment.timeout is not None:
+            return self._equipment.timeout
+        least = _RUN_PATIENCE.get(self._timer.device.kind, _DEFAULT_RUN_PATIENCE)
+        if self._default_run is None:
+            return least + max((self._equipment.end - time.monotonic()) / 4, least)
+        return least + 10 * self._default_run
+
+    def _named(self, label: str, sample: Sample) -> str:
+        return self._offers.get(sample, self._offers[self._first]).default if label == DEFAULT else label
+
+
+def _rejection(error: BaseException) -> Rejected:
+    if isinstance(error, Error):
+        return Rejected("build" if isinstance(error, UnsupportedError) else "launch", str(error))
+    if isinstance(error, Rejected):
+        return error
+    raise error
