@@ -327,7 +327,7 @@ class Return(Statement):
 
 
 class Assembly(Statement):
-    """GNU's `asm`, only with the feature `ptx`. Outputs come first, and the template names operands by number."""
+    """GNU's `asm`, only with the feature `ptx`. Outputs come first, and operands go by number."""
 
     template: bytes
     constraints: tuple[str, ...]
@@ -383,3 +383,11 @@ def children(node: Expression | Statement) -> list[Expression | Statement]:
         elif isinstance(value, tuple) and not isinstance(node, Swizzle):
             found += value
     return found
+
+
+def descendants(root: Expression | Statement) -> list[Expression | Statement]:
+    """A node and all under it, level by level."""
+    nodes = [root]
+    for node in nodes:
+        nodes += children(node)
+    return nodes

@@ -46,7 +46,7 @@ class Entry:
 
 @dataclass(frozen=True)
 class Translation:
-    """`options` are NVRTC's flags for `text`, all but the architecture. `log` has the front end's warnings."""
+    """`options` are the flags that NVRTC needs for `text`. `log` has the front end's warnings."""
 
     text: str
     options: tuple[str, ...]

@@ -8,6 +8,9 @@ from gpurt.clc.cuda.declarations import Declarations
 from gpurt.clc.cuda.names import Names
 from gpurt.clc.limits import MAX_TOKENS
 from gpurt.clc.tokens import build_error
+from gpurt.clc.types import Array, Pointer, Record, Space
+
+_WIDEST_ACCESS = 16
 
 
 @dataclass(frozen=True)
@@ -17,6 +20,8 @@ class Reach:
     locals: tuple[tree.Variable, ...]
     callees: frozenset[str]
     primitives: frozenset[str]
+    puns: frozenset[Space]
+    """The spaces in which it casts a pointer to one that needs more alignment."""
 
     @property
     def needs_launch(self) -> bool:
@@ -28,25 +33,32 @@ def _reaches(unit: tree.Unit) -> dict[str, Reach]:
     found: dict[str, Reach] = {}
     for name, function in unit.functions.items():
         locals, callees, primitives = [], set[str](), set[str]()
-        nodes: list[tree.Expression | tree.Statement] = [function.body]
-        for node in nodes:
-            nodes += tree.children(node)
+        puns = set[Space]()
+        for node in tree.descendants(function.body):
             if isinstance(node, tree.Declare) and node.variable.space == "local":
                 locals.append(node.variable)
             elif isinstance(node, tree.Primitive):
                 primitives.add(node.name)
+            elif isinstance(node, tree.Convert):
+                before, after = node.operand.type, node.type
+                if (
+                    isinstance(before, Pointer)
+                    and isinstance(after, Pointer)
+                    and after.target.alignment > before.target.alignment
+                ):
+                    puns.add(before.space)
             elif isinstance(node, tree.Call):
                 callees |= found[node.function].callees
                 primitives |= found[node.function].primitives
                 if unit.functions[node.function].kernel:
                     callees.add(node.function)
-        found[name] = Reach(tuple(locals), frozenset(callees), frozenset(primitives))
+        found[name] = Reach(tuple(locals), frozenset(callees), frozenset(primitives), frozenset(puns))
     return found
 
 
 @dataclass
 class Context:
-    """`relaxed` is `-cl-fast-relaxed-math`. `literals` are the compound ones that still lack a declaration."""
+    """`relaxed` is `-cl-fast-relaxed-math`. `literals` are the compound ones still to be declared."""
 
     unit: tree.Unit
     relaxed: bool
@@ -57,6 +69,18 @@ class Context:
         self.types = Declarations(self.names)
         self.reaches = _reaches(self.unit)
         self._skipped = 0
+        self._puns_private = any(reach.puns & {"private", "generic"} for reach in self.reaches.values())
+
+    def alignment_of(self, variable: tree.Variable) -> int:
+        """Kernels read arrays as vectors without having aligned them, and here that would fault."""
+        widened = isinstance(variable.type, Array | Record) and (
+            variable.space != "private" or self._puns_private
+        )
+        return max(variable.alignment, variable.type.alignment, _WIDEST_ACCESS if widened else 1)
+
+    def aligned(self, variable: tree.Variable) -> str:
+        alignment = self.alignment_of(variable)
+        return f"alignas({alignment}) " * (alignment > variable.type.alignment)
 
     def skip(self, elements: int, at: tree.Position) -> None:
         """C++ has no `[index] = value`, so each element that a designator skips is written out."""

@@ -91,7 +91,7 @@ class Declarations:
         return self._names[record, field.name]
 
     def records(self) -> list[str]:
-        """Each record after those that it holds. One that is pointed to before its definition is announced."""
+        """Each record after those that it holds. One that is pointed to earlier is announced."""
         definitions: dict[Record, str] = {}
         announced: dict[Record, str] = {}
         for record in self._met:  # It grows while it is walked.

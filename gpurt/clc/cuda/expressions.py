@@ -13,7 +13,7 @@ from gpurt.clc.conversions import converted, element_of, promoted
 from gpurt.clc.cuda import calls, places, spelling
 from gpurt.clc.cuda.context import Context
 from gpurt.clc.cuda.declarations import is_native
-from gpurt.clc.cuda.spelling import Binding, Code, called, infixed, prefixed
+from gpurt.clc.cuda.spelling import Binding, Code, called, indexed, infixed, prefixed
 from gpurt.clc.tree import Expression
 from gpurt.clc.types import BOOL, FLOAT, INT, ULONG, VOID, Array, Pointer, Record, Scalar, Type, Vector
 
@@ -56,14 +56,10 @@ class Expressions:
             case tree.Binary():
                 return self._binary(node)
             case tree.Compare() | tree.Logical():
-                plain = not isinstance(node.left.type, Pointer) or node.operator in ("==", "!=")
-                left, right = self.value(node.left, loose=plain), self.value(node.right, loose=plain)
+                left, right = self.value(node.left, loose=True), self.value(node.right, loose=True)
                 return self._truth(node, infixed(left, node.operator, right), loose)
             case tree.Unary():
-                code = prefixed(
-                    node.operator,
-                    self.value(node.operand, loose=node.type.size >= INT.size and node.operator != "!"),
-                )
+                code = prefixed(node.operator, self.value(node.operand, loose=True))
                 return (
                     self._truth(node, code, loose)
                     if node.operator == "!"
@@ -73,36 +69,21 @@ class Expressions:
                 return self._assignment(node)
             case tree.Update():
                 return self.update(node, used=True)
-            case tree.Call():
-                hidden = [Code("launch")] * self._context.reaches[node.function].needs_launch
-                arguments = [self.value(argument, loose=True) for argument in node.arguments]
-                return called(self._names[node.function], *arguments, *hidden)
-            case tree.Primitive():
-                if (plainer := calls.rewritten(node)) is not None:
-                    return self.value(plainer)
-                function = calls.function(node, relaxed=self._context.relaxed and not self._built_in)
-                return called(function, *[self.value(argument) for argument in node.arguments])
+            case tree.Call() | tree.Primitive():
+                return self._call(node)
             case tree.Conditional():
                 return self._conditional(node)
             case tree.Comma():
                 return Code(f"{self.value(node.left).text}, {self.value(node.right).argument}", Binding.COMMA)
-            case tree.AddressOf(place=place):
+            case tree.AddressOf(place=place) | tree.Decay(array=place):
                 return self._address(node, place)
-            case tree.Decay(array=array):
-                return (
-                    self._cast(node.type, self.value(array))
-                    if isinstance(array, tree.String)
-                    else self.place(array)
-                )
             case tree.PointerOffset():
-                code = infixed(
-                    self._steppable(node.pointer), node.operator, self.value(node.count, loose=True)
-                )
+                count = self.value(node.count, loose=True)
+                code = infixed(self._steppable(node.pointer), node.operator, count)
                 return self._cast(node.type, code) if _is_void_pointer(node.type) else code
             case tree.PointerDifference():
-                return self._cast(
-                    node.type, infixed(self._steppable(node.left), "-", self._steppable(node.right))
-                )
+                code = infixed(self._steppable(node.left), "-", self._steppable(node.right))
+                return self._cast(node.type, code)
             case tree.Reinterpret():
                 return called(f"as<{self._types.of(node.type)}>", self.value(node.operand))
             case tree.Splat():
@@ -120,13 +101,11 @@ class Expressions:
             case tree.Name(variable=variable):
                 return Code(self._names[variable])
             case tree.Index(pointer=pointer, index=index):
-                return Code(
-                    f"{self._steppable(pointer).at(Binding.POSTFIX)}[{self.value(index, loose=True).argument}]"
-                )
+                return indexed(self._steppable(pointer), self.value(index, loose=True))
             case tree.Dereference(pointer=pointer):
                 return prefixed("*", self._steppable(pointer))
             case tree.Member(record=record, field=field) if not field.type.size:
-                start = prefixed("(uchar *)", prefixed("&", self.place(record)))
+                start = prefixed("(uchar *)", self._pointer_to(record))
                 address = infixed(start, "+", Code(str(field.offset)))
                 return prefixed("*", self._cast(Pointer(field.type, "generic"), address))
             case tree.Member(record=record, field=field):
@@ -134,7 +113,7 @@ class Expressions:
             case tree.Swizzle(vector=vector, lanes=lanes):
                 return Code(f"{self._inside(vector)}s[{max(lanes[0], 0)}]")
             case tree.Lane(vector=vector, index=index):
-                return Code(f"{self._inside(vector)}s[{self.value(index, loose=True).argument}]")
+                return indexed(Code(f"{self._inside(vector)}s"), self.value(index, loose=True))
             case tree.CompoundLiteral(variable=variable, value=value) as literal:
                 self._context.literals.append(literal)
                 name = Code(self._names.outer(variable, "literal"))
@@ -159,6 +138,16 @@ class Expressions:
         right = self._right(node.operator, node.computed, node.value)
         return Code(f"{self.place(place).text} {node.operator}= {right.argument}", Binding.ASSIGNMENT)
 
+    def _call(self, node: tree.Call | tree.Primitive) -> Code:
+        if isinstance(node, tree.Call):
+            hidden = [Code("launch")] * self._context.reaches[node.function].needs_launch
+            arguments = [self.value(argument, loose=True) for argument in node.arguments]
+            return called(self._names[node.function], *arguments, *hidden)
+        if (plainer := calls.rewritten(node)) is not None:
+            return self.value(plainer)
+        function = calls.function(node, relaxed=self._context.relaxed and not self._built_in)
+        return called(function, *[self.value(argument) for argument in node.arguments])
+
     def _inside(self, whole: Expression) -> str:
         """What comes before a member's name."""
         if isinstance(whole, tree.Dereference):
@@ -170,32 +159,40 @@ class Expressions:
             lanes = ", ".join(str(max(lane, 0)) for lane in node.lanes)
             return called(f"swizzle<{node.type}, {lanes}>", self.value(node.vector))
         word = None if isinstance(node.type, Array) else places.word_of(node)
-        code = self.place(node)
-        return called(f"load_words<{word}>", prefixed("&", code)) if word else code
+        return called(f"load_words<{word}>", self._pointer_to(node)) if word else self.place(node)
 
     def _assignment(self, node: tree.Assign) -> Code:
         place = places.flattened(node.place)
         word = places.word_of(place)
         if isinstance(place, tree.Swizzle) and places.is_scattered(place):
-            if word or places.word_of(place.vector):
+            if word:
                 return self.value(places.lane_by_lane(place, node.value))
             lanes = ", ".join(map(str, place.lanes))
             return called(f"set_lanes<{lanes}>", self.place(place.vector), self.value(node.value))
         if word:
-            return called(f"store_words<{word}>", prefixed("&", self.place(place)), self.value(node.value))
+            return called(f"store_words<{word}>", self._pointer_to(place), self.value(node.value))
         return Code(
             f"{self.place(place).text} = {self.value(node.value, loose=True).argument}", Binding.ASSIGNMENT
         )
 
     def _address(self, node: Expression, place: Expression) -> Code:
+        """`node` is the place's `AddressOf` or `Decay`."""
         match place:
-            case tree.Dereference(pointer=pointer):
-                return self.value(pointer)
+            case tree.String() if self._function is None:  # A cast of one is no constant.
+                variable = tree.Variable("text", place.type, "constant", place.position, 1)
+                place = tree.CompoundLiteral(place.type, place.position, variable, place)
             case tree.String():
                 return self._cast(node.type, self.value(place))
             case tree.Index(pointer=pointer, index=index) if _is_void_pointer(pointer.type):
                 return self.value(tree.PointerOffset(node.type, node.position, "+", pointer, index))
-        return prefixed("&", self.place(place))
+        return self.place(place) if isinstance(node, tree.Decay) else self._pointer_to(place)
+
+    def _pointer_to(self, place: Expression) -> Code:
+        return (
+            self.value(place.pointer)
+            if isinstance(place, tree.Dereference)
+            else prefixed("&", self.place(place))
+        )
 
     def _steppable(self, pointer: Expression) -> Code:
         """C++ can't step through `void`."""

@@ -8,6 +8,7 @@ from gpurt.clc.tree import Position
 
 _PRAGMA = "#pragma "
 _INDENT = "    "
+_WIDTH = 130
 _MOST_BLANKS = 2
 """A longer gap in the user's file takes a mark."""
 _LAST_LINE = (1 << 31) - 1
@@ -32,17 +33,33 @@ def inline(lines: Iterable[Line]) -> str:
 
 
 def marked(lines: Iterable[Line]) -> str:
+    """What stood on one line of the user's stays on one, while it fits: that saves most marks."""
     texts: list[str] = []
-    file, number = None, 0
+    file, number = None, 0  # Of the next line.
+    inner: int | None = None  # The depth of the last line, once a block's inside has joined it.
     for text, at, depth in lines:
+        if at is None:
+            continues = text.startswith("}") and inner is not None and depth >= inner
+        else:
+            continues = (
+                depth > 0
+                and (at.file, at.line) == (file, number - 1)
+                and not texts[-1].lstrip().startswith("#")
+            )
+        if continues and len(texts[-1]) + len(text) < _WIDTH:
+            inner = (len(texts[-1]) - len(texts[-1].lstrip())) // len(_INDENT)
+            texts[-1] += f" {text}"
+            continue
         if at is not None:
-            gap = at.line - number
-            if at.file == file and 0 <= gap <= _MOST_BLANKS:
-                texts += [""] * gap
-            else:
-                name = "" if at.file == file else f" {file_name(at.file)}"
-                texts.append(f"#line {min(max(at.line, 1), _LAST_LINE)}{name}")
+            texts += _marks(at, file, number)
             file, number = at.file, at.line
         texts.append(_INDENT * depth + text)
-        number += 1
+        number, inner = number + 1, None
     return "\n".join(texts)
+
+
+def _marks(at: Position, file: str | None, number: int) -> list[str]:
+    if at.file == file and 0 <= at.line - number <= _MOST_BLANKS:
+        return [""] * (at.line - number)
+    name = "" if at.file == file else f" {file_name(at.file)}"
+    return [f"#line {min(max(at.line, 1), _LAST_LINE)}{name}"]

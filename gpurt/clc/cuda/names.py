@@ -14,15 +14,16 @@ _KEYWORDS = """alignas alignof and and_eq asm auto bitand bitor bool break case 
     static static_assert static_cast struct switch template this thread_local throw true try typedef typeid
     typename typeof union unsigned using virtual void volatile wchar_t while xor xor_eq"""
 
-# What the compiler defines before it reads a program. A name in our namespace hides all else but macros.
-_MACROS = r"""(cuda[A-Z]|CUDA|CU_|NV_)\w*[^_] | NULL | NOMINMAX | RESOURCE_ABI_BYTES | STD | THROWBADALLOC
-    | alloca | assert | offsetof | va_(arg|copy|end|start) | warpSize | linux | unix"""
+# A name in our namespace hides all that the compiler defines, but for its macros.
+_MACROS = r"""(cuda[A-Z]|CUDA|CU_|NV_|GPURT_)\w*[^_] | NULL | NOMINMAX | RESOURCE_ABI_BYTES | STD
+    | THROWBADALLOC | alloca | assert | offsetof | va_(arg|copy|end|start) | warpSize | linux | unix"""
 
 # A kernel's symbol is outside every namespace, beside the C library's and CUDA's own.
 _SYMBOLS = r"""(a?(sin|cos|tan)h? | (sin|cos|sincos)pi | sincos | atan2 | r?(sqrt|cbrt|hypot|norm([34]d)?)
     | exp(2|10|m1)? | log(2|10|1p|b)? | ilogb | pow | erfc?(inv)? | erfcx | normcdf(inv)? | [lt]gamma
-    | [jy][01n] | cyl_bessel_i[01] | ceil | floor | trunc | l{0,2}(rint|round) | nearbyint | f(abs|dim|ma|max|min|mod)
-    | fdivide | frexp | ldexp | modf | scalbl?n | remainder | remquo | copysign | nextafter | nan)f?
+    | [jy][01n] | cyl_bessel_i[01] | ceil | floor | trunc | l{0,2}(rint|round) | nearbyint
+    | f(abs|dim|ma|max|min|mod|divide) | frexp | ldexp | modf | scalbl?n | remainder | remquo
+    | copysign | nextafter | nan)f?
     | l{0,2}abs | u?(ll)?(min|max) | v?printf | malloc | free | mem(cpy|set) | clock(64)? | main
     | threadIdx | blockIdx | blockDim | gridDim | WARP_SZ | _ | cuda\w*[^_]"""
 
@@ -32,7 +33,7 @@ _SYMBOL = re.compile(_SYMBOLS, re.VERBOSE)
 
 
 def _identifier(name: str) -> str:
-    """`name` in ASCII, and without the leading underscores that mark the front end's and the compiler's own."""
+    """`name` in ASCII, without the leading underscores of the front end's and the compiler's own."""
     name = re.sub(r"[^A-Za-z0-9_]", lambda match: f"u{ord(match[0]):04x}", name)
     name = re.sub(r"^__overload_\d+_", "", name)
     name = re.sub(r"^_(_+|(?=[A-Z]))", "", name)

@@ -19,47 +19,52 @@ _EFFECTS = (tree.Assign, tree.Update, tree.Call, tree.Primitive, tree.BlockExpre
 
 @dataclass(frozen=True)
 class _Access:
-    """`declared` tells whether the C++ expression is volatile by itself."""
+    """A place is `plain` unless it is part of a whole whose volatility or misalignment C++ is not told."""
 
     alignment: int
     volatile: bool = False
-    declared: bool = True
+    plain: bool = True
 
 
 def _access(place: Expression) -> _Access | None:
     """None for a value that has no address."""
+    natural = place.type.alignment
     match place:
         case tree.Name(variable=variable):
-            return _Access(place.type.alignment, variable.volatile)
+            return _Access(natural, variable.volatile)
         case tree.CompoundLiteral() | tree.String():
-            return _Access(place.type.alignment)
+            return _Access(natural)
         case tree.Index(pointer=pointer) | tree.Dereference(pointer=pointer):
             while isinstance(pointer, tree.PointerOffset):
                 pointer = pointer.pointer
             if isinstance(pointer, tree.Decay):
                 return _access(pointer.array)
             type = cast(Pointer, pointer.type)
-            return _Access(type.target_alignment or place.type.alignment, type.volatile)
+            return _Access(min(type.target_alignment or natural, natural), type.volatile)
         case tree.Member(record=whole, field=field):
-            outer = _access(whole)
-            return outer and _Access(
-                math.gcd(outer.alignment, field.offset), outer.volatile or field.volatile, False
-            )
+            return _part(whole, math.gcd(natural, field.offset), field.volatile)
         case tree.Swizzle(vector=whole) | tree.Lane(vector=whole):
-            outer = _access(whole)
-            return outer and replace(outer, declared=False)
+            return _part(whole, natural, False)
     return None
 
 
+def _part(whole: Expression, alignment: int, volatile: bool) -> _Access | None:
+    outer = _access(whole)
+    if outer is None:
+        return None
+    volatile |= outer.volatile
+    plain = outer.plain and outer.alignment == whole.type.alignment and not volatile
+    return _Access(min(outer.alignment, alignment), volatile, plain)
+
+
 def word_of(place: Expression) -> str | None:
-    """The unit in which a place must be copied, if a plain access would be misaligned or not volatile."""
+    """The unit in which a place must be copied, if C++'s own access would be misaligned or not volatile."""
     access = _access(place)
     if access is None:
         return None
-    plain = not access.volatile or (access.declared and is_native(place.type))
-    if plain and access.alignment >= place.type.alignment:
+    if access == _Access(place.type.alignment, access.volatile and is_native(place.type)):
         return None
-    return "volatile " * access.volatile + _WORDS[min(access.alignment, place.type.alignment, 8)]
+    return "volatile " * access.volatile + _WORDS[min(access.alignment, 8)]
 
 
 def flattened(node: Expression) -> Expression:
@@ -107,7 +112,7 @@ class Steps:
 
     def settled(self, place: Expression) -> Expression:
         """The same place, in a form that can be evaluated again."""
-        if not _has_effects(place):
+        if not any(isinstance(node, _EFFECTS) for node in tree.descendants(place)):
             return place
         if isinstance(place, tree.Swizzle):
             return replace(place, vector=self.settled(place.vector))
@@ -116,15 +121,6 @@ class Steps:
         return tree.Dereference(
             place.type, self._at, self.keep("place", tree.AddressOf(pointer, self._at, place))
         )
-
-
-def _has_effects(node: Expression | tree.Statement) -> bool:
-    pending = [node]
-    while pending:
-        if isinstance(each := pending.pop(), _EFFECTS):
-            return True
-        pending += tree.children(each)
-    return False
 
 
 def as_assignment(node: tree.Update, *, used: bool) -> Expression:

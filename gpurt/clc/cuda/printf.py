@@ -16,7 +16,7 @@ _MOST_PRINTED = 32
 
 
 def as_plain_calls(node: tree.Primitive) -> Expression:
-    """CUDA's has no vectors and no `hh`, so each lane becomes a value of its own, of the type to be printed."""
+    """CUDA's has no vectors and no `hh`, so each lane becomes a value of the type to be printed."""
     at, steps = node.position, Steps(node.position)
     template, *given = node.arguments
     text = cast(tree.String, template).value.partition(b"\0")[0].decode("latin-1")

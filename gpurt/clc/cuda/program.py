@@ -7,10 +7,10 @@ from gpurt.clc import tree
 from gpurt.clc.cuda import prelude
 from gpurt.clc.cuda.context import Context
 from gpurt.clc.cuda.listing import Line, indented, marked
-from gpurt.clc.cuda.local_memory import LocalMemory, alignment_of
+from gpurt.clc.cuda.local_memory import LocalMemory
 from gpurt.clc.cuda.statements import Statements
 from gpurt.clc.tokens import unsupported
-from gpurt.clc.types import VOID, Array, Pointer
+from gpurt.clc.types import VOID, Pointer
 
 _WARP = 32
 _MOST_THREADS = 1024
@@ -28,7 +28,7 @@ class Program:
         self._names, self._types = context.names, context.types
         kernels = {name: context.reaches[name] for name, each in unit.functions.items() if each.kernel}
         self._called = {callee for reach in kernels.values() for callee in reach.callees}
-        self.local_memory = LocalMemory(kernels)
+        self.local_memory = LocalMemory(kernels, context.alignment_of)
         self.symbols = {name: self._names.symbol(unit.functions[name], name) for name in kernels}
         for name in unit.functions:
             if name not in kernels or name in self._called:
@@ -58,7 +58,7 @@ class Program:
         inner = [tree.Declare(each.position, each.variable, each.value) for each in literals]
         literals.clear()
         before = [line for each in inner for line in self._constant(each)]
-        return [*before, Line(f"{_aligned(variable)}__device__ {text};", declared.position)]
+        return [*before, Line(f"{self._context.aligned(variable)}__device__ {text};", declared.position)]
 
     def _function(self, function: tree.Function) -> list[Line]:
         statements = Statements(self._context, function)
@@ -105,10 +105,8 @@ class Program:
             offset = self._names.inner((variable, "offset"), f"{variable.name}_offset")
             return f"uint {offset}", f"{declaration} = {self._dynamic(type, offset)};"
         if type.alignment > _MOST_ARGUMENT_ALIGNMENT:
-            name, spelled = (
-                self._names.inner((variable, "bytes"), f"{variable.name}_bytes"),
-                self._types.of(type),
-            )
+            name = self._names.inner((variable, "bytes"), f"{variable.name}_bytes")
+            spelled = self._types.of(type)
             return f"Argument<{spelled}> {name}", f"{declaration} = as<{spelled}>({name});"
         return declaration, None
 
@@ -131,14 +129,10 @@ class Program:
     def _local(self, statements: Statements, variable: tree.Variable) -> str:
         name, offset = self._names.inner(variable, variable.name), self.local_memory.offsets.get(variable)
         if offset is None:
-            return f"{_aligned(variable)}__shared__ {statements.declaration(variable, None, const=False)};"
+            declaration = statements.declaration(variable, None, const=False)
+            return f"{self._context.aligned(variable)}__shared__ {declaration};"
         pointer = Pointer(variable.type, "local", volatile=variable.volatile)
         return f"auto &{name} = *{self._dynamic(pointer, offset)};"
-
-
-def _aligned(variable: tree.Variable) -> str:
-    alignment = alignment_of(variable)
-    return f"alignas({alignment}) " * (alignment > variable.type.alignment)
 
 
 def _defined(heading: Line, body: list[Line], function: tree.Function) -> list[Line]:

@@ -1,7 +1,6 @@
 """How C++ spells numbers and text, and how tightly its operators bind."""
 
 import math
-import re
 from enum import IntEnum, auto
 from typing import NamedTuple
 
@@ -67,6 +66,12 @@ def infixed(left: Code, operator: str, right: Code) -> Code:
     return Code(f"{left.at(binding)} {operator} {right.at(Binding(binding + 1))}", binding)
 
 
+def indexed(array: Code, index: Code) -> Code:
+    text = index.argument
+    opens_attribute = text.startswith("[")
+    return Code(f"{array.at(Binding.POSTFIX)}[{f'({text})' if opens_attribute else text}]")
+
+
 def called(function: str, *arguments: Code) -> Code:
     return Code(f"{function}({', '.join(argument.argument for argument in arguments)})")
 
@@ -107,10 +112,10 @@ def _signed(text: str) -> Code:
 def string(data: bytes) -> str:
     """A literal of these bytes. Three octal digits can't run into what follows."""
     text = "".join(_ESCAPES.get(byte, chr(byte) if 32 <= byte < 127 else f"\\{byte:03o}") for byte in data)
-    return '"' + text.replace("??", r"?\?").replace("??", r"?\?") + '"'
+    return '"' + text + '"'
 
 
 def file_name(name: str) -> str:
-    """A name for `#line`. The compiler copies it into PTX without escapes, so it may hold nothing that needs one."""
+    """A name for `#line`. The compiler copies it into PTX unescaped, so it may need no escape."""
     plain = "".join(letter if letter.isprintable() else "_" for letter in name.replace("\\", "/"))
-    return string(re.sub(r'"', "'", plain).encode())
+    return string(plain.replace('"', "'").encode())

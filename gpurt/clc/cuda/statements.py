@@ -5,14 +5,13 @@ from dataclasses import replace
 from typing import cast
 
 from gpurt.clc import tree
-from gpurt.clc.cuda import assembly, spelling
+from gpurt.clc.cuda import assembly, jumps, spelling
 from gpurt.clc.cuda.context import Context
 from gpurt.clc.cuda.expressions import Expressions
 from gpurt.clc.cuda.listing import Line, indented, inline
 from gpurt.clc.cuda.spelling import Code
-from gpurt.clc.tokens import unsupported
 from gpurt.clc.tree import Statement
-from gpurt.clc.types import INT, VOID, Pointer, Scalar
+from gpurt.clc.types import INT, VOID, Pointer, Scalar, Vector
 
 _SIMPLE = (tree.Evaluate, tree.Return, tree.Break, tree.Continue, tree.Goto, tree.Assembly)
 _MARKS = (tree.Case, tree.Label)
@@ -23,9 +22,11 @@ class Statements:
 
     def __init__(self, context: Context, function: tree.Function | None) -> None:
         self.expressions = Expressions(context, function, self._lambda)
+        self._context = context
         self._names = context.names
         self._types = context.types
         self._switched = [INT]
+        self._bypassed = set() if function is None else jumps.bypassed(function.body)
 
     def sequence(self, statements: Sequence[Statement]) -> list[Line]:
         """The inside of a block, indented but for its labels."""
@@ -33,7 +34,7 @@ class Statements:
         for statement in statements:
             own = self._lines(statement)
             lines += own if isinstance(statement, _MARKS) else indented(own)
-        if statements and isinstance(statements[-1], _MARKS):
+        if lines and lines[-1].text.endswith(":"):
             lines[-1] = Line(f"{lines[-1].text};")
         return lines
 
@@ -53,6 +54,11 @@ class Statements:
                 return self._lines(tree.Block(at, (*block.statements, *last)))
             case tree.Evaluate(expression=expression):
                 return [Line(f"{self._discarded(expression)};", at)]
+            case tree.Declare(variable=variable, value=tree.Expression() as value) if node in self._bypassed:
+                return [
+                    Line(f"{self._declared(replace(node, value=None))};", at),
+                    Line(f"{self._started(variable, value)};", at),
+                ]
             case tree.Declare(variable=variable):
                 return [] if variable.space == "local" else [Line(f"{self._declared(node)};", at)]
             case tree.Block(statements=statements):
@@ -103,10 +109,15 @@ class Statements:
     def _declared(self, node: tree.Declare) -> str:
         variable = node.variable
         self._names.inner(variable, variable.name)
-        alignment = f"alignas({variable.alignment}) " * (variable.alignment > variable.type.alignment)
-        return alignment + self.declaration(
-            variable, node.value, const=variable.const and node.value is not None
-        )
+        const = variable.const and node.value is not None
+        return self._context.aligned(variable) + self.declaration(variable, node.value, const=const)
+
+    def _started(self, variable: tree.Variable, value: tree.Expression) -> str:
+        """Gives a variable its first value, apart from its declaration."""
+        name = tree.Name(variable.type, variable.position, variable)
+        if isinstance(value, tree.Aggregate):
+            return f"initialized({self._names[variable]}, {self._text(value)})"
+        return self._text(tree.Assign(variable.type, variable.position, name, value))
 
     def _under(self, heading: Line, body: Statement, *, braced: bool = False) -> list[Line]:
         """A statement under `if`, `else`, a loop or `switch`. It has braces if it had them, or needs them."""
@@ -115,8 +126,10 @@ class Statements:
                 lines = self.sequence(body.statements)
             else:
                 lines = indented(self._lines(body))
-                if not braced and (len(lines) == 1 or not isinstance(body, _SIMPLE)) and _is_one(body):
-                    return _joined(heading, lines)
+                if not braced and (
+                    isinstance(body, tree.Loop) or (isinstance(body, _SIMPLE) and len(lines) == 1)
+                ):
+                    return [heading, *lines]
         return [heading._replace(text=f"{heading.text} {{"), *lines, Line("}")]
 
     def _branches(self, node: tree.If) -> list[Line]:
@@ -131,17 +144,19 @@ class Statements:
             arm = arm.otherwise
         return lines
 
+    def _start(self, start: Statement | None) -> str:
+        """What a `for` begins with. Its declarations are all of one kind."""
+        if isinstance(start, tree.Evaluate):
+            return self._discarded(start.expression)
+        texts = [self._declared(each) for each in jumps.declarations(start)]
+        kind = f"{self._types.of(jumps.declarations(start)[0].variable.type)} " if texts else ""
+        return ", ".join([*texts[:1], *(text.removeprefix(kind) for text in texts[1:])])
+
     def _loop(self, node: tree.Loop) -> list[Line]:
-        at, start = node.position, node.start
-        if isinstance(start, tree.Block):  # Several declarations, which C++ could join only if of one type.
-            return self._lines(tree.Block(at, (*start.statements, replace(node, start=None))))
-        first = ""
-        if start is not None:
-            first = (
-                self._declared(start)
-                if isinstance(start, tree.Declare)
-                else self._discarded(cast(tree.Evaluate, start).expression)
-            )
+        at, declared = node.position, jumps.declarations(node.start)
+        if not (_can_be_joined(declared) and self._bypassed.isdisjoint(declared)):
+            return self._lines(tree.Block(at, (*declared, replace(node, start=None))))
+        first = self._start(node.start)
         condition = "" if node.condition is None else self._text(node.condition)
         hint = [] if node.unroll is None else [Line(f"#pragma unroll {node.unroll or ''}".rstrip())]
         if node.form == "do":
@@ -152,47 +167,25 @@ class Statements:
                 Line(f"}} while ({condition});", node.condition and node.condition.position),
             ]
         step = "" if node.step is None else self._discarded(node.step)
-        heading = f"while ({condition})" if node.form == "while" else f"for ({first}; {condition}; {step})"
+        clauses = ";".join([first, *(clause and f" {clause}" for clause in (condition, step))])
+        heading = f"while ({condition})" if node.form == "while" else f"for ({clauses})"
         return [*hint, *self._under(Line(heading, at), node.body)]
 
     def _lambda(self, node: tree.BlockExpression) -> Code:
         """NVRTC has no statements in expressions."""
-        _check_jumps(node)
+        jumps.check_none_leaves(node)
         last = () if node.value is None else (tree.Return(node.position, node.value),)
         with self._names.scope():
             body = inline(self.sequence((*node.block.statements, *last)))
         return Code(f"[&]() -> {self._types.of(node.type)} {{ {body} }}()")
 
 
-def _is_one(statement: Statement) -> bool:
-    """Whether C++ takes what is printed for it as one statement, with no `else` left to dangle."""
-    return isinstance(statement, (*_SIMPLE, tree.Loop, tree.If))
-
-
-def _joined(heading: Line, lines: list[Line]) -> list[Line]:
-    """A statement stays on its heading's line if that is where it was."""
-    first, second = heading.position, lines[0].position
-    if len(lines) == 1 and first and second and (first.file, first.line) == (second.file, second.line):
-        return [heading._replace(text=f"{heading.text} {lines[0].text}")]
-    return [heading, *lines]
-
-
-def _check_jumps(root: tree.BlockExpression) -> None:
-    labels, gotos = set(), []
-    pending: list[tuple[tree.Expression | Statement, tuple[type, ...]]] = [
-        (root, (tree.Return, tree.Break, tree.Continue))
-    ]
-    escapes = []
-    for node, leaving in pending:
-        if isinstance(node, leaving):
-            escapes.append(node)
-        elif isinstance(node, tree.Label):
-            labels.add(node.name)
-        elif isinstance(node, tree.Goto):
-            gotos.append(node)
-        caught = {tree.Loop: (tree.Break, tree.Continue), tree.Switch: (tree.Break,)}.get(type(node), ())
-        inner = tuple(jump for jump in leaving if jump not in caught)
-        pending += [(child, inner) for child in tree.children(node)]
-    for jump in (*escapes, *(goto for goto in gotos if goto.label not in labels)):
-        problem = "on CUDA, gpurt does not support a jump out of a statement expression whose value is used"
-        raise unsupported(problem, "statement expression", jump.position)
+def _can_be_joined(declarations: list[tree.Declare]) -> bool:
+    """Whether one C++ declaration can hold them all."""
+    variables = [each.variable for each in declarations]
+    return len(variables) < 2 or all(
+        isinstance(each.type, Scalar | Vector)
+        and (each.type, each.alignment) == (variables[0].type, each.type.alignment)
+        and not (each.const or each.volatile)
+        for each in variables
+    )

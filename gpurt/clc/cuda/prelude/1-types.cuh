@@ -143,9 +143,9 @@ template <class Word, class T> GPURT_INLINE T store_words(volatile void* to, T x
 }
 
 //: initialized
-// A compound literal: C++ has none, and can't assign an array.
+// C++ can't assign an array.
 template <class T> GPURT_INLINE T& initialized(T& place, const T& value) {
-    memcpy(&place, &value, sizeof(T));
+    ::memcpy((void*)&place, (const void*)&value, sizeof(T));
     return place;
 }
 
