@@ -195,10 +195,11 @@ class Backend(ABC):
         return None
 
     def _timed_queue(self, queue: Handle, timed: bool) -> Handle:
-        """The queue to use from now on in place of an idle one: itself, or a new one.
+        """The queue to use from now on in place of `queue`: itself, or a new one.
 
-        If `timed`, `_elapsed` must work on its events, though the runtime was opened without `profile`.
-        Where this raises `NotImplementedError`, a trace waits for each command and uses the host's clock.
+        The core orders a new one after the old. If `timed`, `_elapsed` must work between any two events of
+        such queues, though the runtime was opened without `profile`. Where this raises
+        `NotImplementedError`, a trace waits for each command and uses the host's clock.
         """
         raise NotImplementedError
 

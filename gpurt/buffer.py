@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import math
 import operator
+import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NoReturn, SupportsIndex
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from gpurt import host
+from gpurt import host, lending
 from gpurt.backend import Handle
 from gpurt.errors import ArgumentError
 from gpurt.memory import Allocation, Block
@@ -21,9 +22,19 @@ if TYPE_CHECKING:
 
 
 class Buffer:
-    """A C-contiguous array on a device. Make one with `rt.upload`, `rt.empty` or `rt.zeros`."""
+    """A C-contiguous array on a device. Make one with `rt.upload`, `empty`, `zeros` or `from_dlpack`."""
 
-    __slots__ = ("__weakref__", "_allocation", "_dtype", "_offset", "_region", "_runtime", "_shape", "_size")
+    __slots__ = (
+        "__weakref__",
+        "_allocation",
+        "_dtype",
+        "_lent",
+        "_offset",
+        "_region",
+        "_runtime",
+        "_shape",
+        "_size",
+    )
 
     def __init__(
         self,
@@ -39,8 +50,12 @@ class Buffer:
         self._shape = shape
         self._dtype = dtype
         self._size = math.prod(shape)
-        memory = self._block().memory
-        self._region: Handle = runtime._region(memory, offset, self.nbytes) if self._size else None
+        self._lent: NDArray[Any] | None = None
+        block, nbytes = allocation.block, self._size * dtype.itemsize
+        chunk = (self._block() if block is None or runtime._scheduler.closed else block).chunk
+        self._region: Handle = chunk.region
+        if nbytes != chunk.nbytes:
+            self._region = runtime._region(chunk.memory, offset - chunk.skew, nbytes) if nbytes else None
 
     @property
     def runtime(self) -> Runtime:
@@ -75,11 +90,13 @@ class Buffer:
         """Whether the two share any byte."""
         if not isinstance(other, Buffer):
             raise ArgumentError(f"overlaps takes a Buffer, not a {type(other).__name__}")
+        start, other_start = self._offset, other._offset
         if self._allocation is not other._allocation:
-            return False
-        return max(self._offset, other._offset) < min(
-            self._offset + self.nbytes, other._offset + other.nbytes
-        )
+            place, other_place = self._place(), other._place()
+            if place is None or other_place is None or place[0] != other_place[0]:
+                return False
+            start, other_start = place[1], other_place[1]
+        return max(start, other_start) < min(start + self.nbytes, other_start + other.nbytes)
 
     def read(self, *, queue: Queue | None = None, after: After = ()) -> NDArray[Any]:
         """A copy of the contents, once the queue's earlier work and `after` have ended."""
@@ -124,11 +141,14 @@ class Buffer:
             between = runtime.empty(self._shape, self._dtype)
             between.copy_from(source, queue=queue, after=after)
             return self.copy_from(between, queue=queue)
+        if not self._size:
+            self._block()
+            source._block()
+            return runtime._scheduler.mark(queue, after)
+        runtime._scheduler.pace(queue)
         with runtime._scheduler.lock:
             self._block()
             source._block()
-            if not self._size:
-                return runtime._scheduler.mark(queue, after)
             regions = (self._region, source._region)
             return runtime._scheduler.submit(runtime._copy, regions, (self, source), queue, after)
 
@@ -160,8 +180,7 @@ class Buffer:
 
     def free(self) -> None:
         """Gives back the memory of this buffer and all its views, once queued work is done with it."""
-        self._allocation.block = None
-        self._runtime._pool.collect()
+        self._runtime._pool.free(self._allocation)
 
     def __getitem__(self, key: SupportsIndex | slice) -> Buffer:
         """A view along the first axis: `buffer[i]` or `buffer[a:b]`."""
@@ -194,9 +213,28 @@ class Buffer:
         return True
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        """A snapshot; with `copy=False`, the same memory."""
         if copy is False:
-            raise ValueError("a Buffer can't become a numpy array without a copy")
+            return np.asarray(lending.to_numpy(self), dtype, copy=False)
         return np.asarray(self.read(), dtype)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return lending.device_of(self)
+
+    def __dlpack__(
+        self,
+        *,
+        stream: object = None,
+        max_version: tuple[int, int] | None = None,
+        dl_device: tuple[int, int] | None = None,
+        copy: bool | None = None,
+    ) -> object:
+        """A DLPack capsule. `stream`, or else the host, waits for the work so far on every queue."""
+        return lending.to_dlpack(self, stream, max_version, dl_device, copy)
+
+    @property
+    def __cuda_array_interface__(self) -> dict[str, Any]:
+        return lending.cuda_interface(self)
 
     def __reduce__(self) -> NoReturn:
         raise TypeError("a Buffer can't be copied or pickled; use copy_from(), or read() its contents")
@@ -211,13 +249,27 @@ class Buffer:
             raise ArgumentError(f"{self!r} is used after free()")
         return block
 
+    def _place(self) -> tuple[object, int] | None:
+        """The address space and address of the first byte, if another library knows the memory."""
+        block = self._allocation.block
+        if block is None or block.chunk.place is None:
+            return None
+        space, address = block.chunk.place
+        return space, address + self._offset - block.chunk.skew
+
     def _transfer(
         self, primitive: Callable[..., None], array: NDArray[Any], queue: Queue | None, after: After
     ) -> None:
         block = self._block()  # Held so that a free() in another thread waits for the copy.
-        with self._runtime._scheduler.transfer(queue, after) as handle:
+        scheduler = self._runtime._scheduler
+        with scheduler.transfer(queue, after) as handle:
+            tracer = scheduler.tracing
+            start = time.perf_counter_ns()
             if self._size:
                 primitive(handle, self._region, host.bytes_of(array))
+            if tracer:
+                name = "read" if primitive == self._runtime._read else "write"
+                tracer.note("copy", name, start, bytes=self.nbytes)
         del block
 
     def _fill(self, element: bytes, queue: Queue | None, after: After) -> Event:
@@ -225,6 +277,7 @@ class Buffer:
         self._block()
         if not self._size:
             return runtime._scheduler.mark(queue, after)
+        runtime._scheduler.pace(queue)
         for width in (8, 4, 2, 1):
             pattern = (element * width)[:width]
             repeats = pattern * len(element) == element * width

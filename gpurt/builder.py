@@ -5,9 +5,11 @@ from __future__ import annotations
 import os
 import re
 import threading
+import time
 from collections import OrderedDict
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeAlias
 
 from gpurt import signals
 from gpurt.backend import Compiled
@@ -24,21 +26,24 @@ if TYPE_CHECKING:
 
 _REMEMBERED_PROGRAMS = 1024
 
+_Key: TypeAlias = tuple[PathLike | Source, BuildOptions]
+
 
 class Builder:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
         self._disk = DiskCache()
-        self._programs: OrderedDict[tuple[PathLike, BuildOptions], tuple[Snapshot, Program]] = OrderedDict()
+        self._programs: OrderedDict[_Key, tuple[Snapshot, Program]] = OrderedDict()
         self._lock = threading.Lock()
         self._compiling = threading.RLock()
         self.builds = 0
         self.cache_hits = 0
 
-    def build(self, given: PathLike, options: BuildOptions) -> Program:
-        if not isinstance(given, str | os.PathLike):
+    def build(self, given: PathLike | Source, options: BuildOptions) -> Program:
+        """A `Source` is one that was pickled."""
+        if not isinstance(given, (str, Path, Source, os.PathLike)):
             raise ArgumentError(f"build takes source text or a pathlib.Path, not a {type(given).__name__}")
-        key = (given if isinstance(given, str | Path) else Path(given), options)
+        key = (given if isinstance(given, (str, Path, Source)) else Path(given), options)
         known = self._programs.get(key)
         if known and known[0].is_current():
             return self._remember(key, *known, hit=True)
@@ -48,19 +53,21 @@ class Builder:
             known = self._programs.get(key)
             if known and snapshot.complete and known[0] == snapshot:
                 return self._remember(key, snapshot, known[1], hit=True)
+            tracer, start = self._runtime._scheduler.tracing, time.perf_counter_ns()
             with signals.preserved():
                 compiled, hit = self._load_or_compile(snapshot)
-            return self._remember(
-                key, snapshot, Program(self._runtime, snapshot.source.name, compiled), hit=hit
-            )
+            if tracer:
+                tracer.note(
+                    "build", Path(snapshot.source.name).name, start, file=snapshot.source.name, cached=hit
+                )
+            program = Program(self._runtime, snapshot.portable, options, compiled)
+            return self._remember(key, snapshot, program, hit=hit)
 
     def close(self) -> None:
         with self._lock:
             self._programs.clear()
 
-    def _remember(
-        self, key: tuple[PathLike, BuildOptions], snapshot: Snapshot, program: Program, *, hit: bool
-    ) -> Program:
+    def _remember(self, key: _Key, snapshot: Snapshot, program: Program, *, hit: bool) -> Program:
         with self._lock:
             self.cache_hits += hit
             self._programs[key] = snapshot, program
@@ -69,17 +76,17 @@ class Builder:
                 self._programs.popitem(last=False)
         return program
 
-    def _snapshot(self, given: PathLike, options: BuildOptions) -> Snapshot:
+    def _snapshot(self, given: PathLike | Source, options: BuildOptions) -> Snapshot:
+        defines = tuple((self._runtime.device.macros | dict(options.defines)).items())
+        if isinstance(given, Source):
+            return Snapshot.take(replace(given, defines=defines))
         if isinstance(given, str):
             path, stamps, text = None, {}, _checked_text(given)
         else:
             path = Path(given)
             stamps = {path: stamp(path)}
             text = read_source(path)
-        defines = self._runtime.device.macros | dict(options.defines)
-        return Snapshot.take(
-            Source(text, path, tuple(defines.items()), options.include_dirs, options.flags), stamps
-        )
+        return Snapshot.take(Source(text, path, defines, options.include_dirs, options.flags), stamps)
 
     def _load_or_compile(self, snapshot: Snapshot) -> tuple[Compiled, bool]:
         runtime = self._runtime

@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
 from importlib.metadata import EntryPoint, entry_points
+from numbers import Integral
 from typing import Any
 
 from gpurt import signals
@@ -107,6 +108,8 @@ def open(spec: str | None = None, **options: Any) -> Runtime:
 
     DEVICE is `gpu`, `cpu`, an index, or part of a device's or platform's name. `auto` takes a GPU, else a
     CPU driver that works, else the reference runtime, with a warning. A named runtime never falls back.
+
+    Every runtime takes `profile` and `memory_limit`, the most bytes that its pool may hold.
     """
     asked = default_spec() if spec is None else spec
     found = choices(asked)
@@ -154,12 +157,24 @@ def _matching(offers: tuple[Offer, ...], wanted: str) -> list[Offer]:
 
 def _open(offer: Offer, options: dict[str, Any]) -> Runtime:
     signature = inspect.signature(offer.runtime)
+    limit = options.get("memory_limit")
+    if limit is not None and (isinstance(limit, bool) or not isinstance(limit, Integral) or int(limit) < 0):
+        raise ArgumentError(f"memory_limit is {limit!r}; it must be a whole number of bytes, or None")
+    own = {
+        name: value
+        for name, value in options.items()
+        if name != "memory_limit" or name in signature.parameters
+    }
     try:
-        signature.bind(offer.device, **options)
+        signature.bind(offer.device, **own)
     except TypeError:
-        known = ", ".join(list(signature.parameters)[1:])
+        known = ", ".join(dict.fromkeys([*list(signature.parameters)[1:], "memory_limit"]))
         raise ArgumentError(
             f"{offer.device.spec} takes the options {known}; it got {', '.join(options)}"
         ) from None
     with signals.preserved():
-        return offer.runtime(offer.device, **options)
+        runtime = offer.runtime(offer.device, **own)
+    runtime._opened_with = options
+    if limit is not None:
+        runtime._pool.limit = min(int(limit), runtime._pool.limit)
+    return runtime

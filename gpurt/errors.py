@@ -29,6 +29,10 @@ class ArgumentError(Error):
     """An argument, or a file named by one, is not what the callee needs."""
 
 
+class NotExchangeable(ArgumentError, BufferError):
+    """An array can't pass between libraries as asked. DLPack calls for a `BufferError`."""
+
+
 class LaunchError(Error):
     """A grid is malformed, or passes a limit of this kernel on this device."""
 

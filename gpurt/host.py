@@ -15,20 +15,30 @@ from gpurt.errors import ArgumentError
 ShapeLike: TypeAlias = SupportsIndex | Sequence[SupportsIndex]
 
 _MOST_AXES = 64  # numpy's own limit: every buffer can be read.
+_USUAL_TYPES: dict[object, np.dtype[Any]] = {
+    spelling: dtype for dtype in map(np.dtype, "?bBhHiIlLefd") for spelling in (dtype, dtype.type, dtype.name)
+}
 
 
 def shape_of(shape: ShapeLike, least: int = 0) -> tuple[int, ...]:
+    if type(shape) is int and shape >= 0:
+        return (shape,)
     try:
-        sizes = tuple(map(operator.index, shape)) if isinstance(shape, Iterable) else (operator.index(shape),)
+        is_many = type(shape) is tuple or isinstance(shape, Iterable)
+        sizes = tuple(map(operator.index, shape)) if is_many else (operator.index(shape),)  # type: ignore[arg-type]
     except TypeError:
         raise ArgumentError(f"the shape is {shape!r}; it must be an int or a sequence of ints") from None
-    if len(sizes) > _MOST_AXES or min(sizes, default=0) < least:
+    if len(sizes) > _MOST_AXES or (sizes and min(sizes) < least):
         raise ArgumentError(f"the shape is {shape!r}; it may have {_MOST_AXES} sizes, none of them negative")
     return sizes
 
 
 def dtype_of(dtype: DTypeLike) -> np.dtype[Any]:
     """`dtype` in the machine's byte order, if a device can hold it."""
+    try:
+        return _USUAL_TYPES[dtype]
+    except (KeyError, TypeError):
+        pass
     try:
         given: np.dtype[Any] = np.dtype(dtype)
     except (TypeError, ValueError, SyntaxError):
@@ -63,6 +73,22 @@ def array_as(array: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
 def bytes_of(array: NDArray[Any]) -> Bytes:
     """A C-contiguous array's memory."""
     return array.reshape(-1).view(np.uint8)
+
+
+class _Memory:
+    def __init__(self, address: int, nbytes: int, owner: object) -> None:
+        self.__array_interface__ = {
+            "version": 3,
+            "shape": (nbytes,),
+            "typestr": "|u1",
+            "data": (address, False),
+        }
+        self._owner = owner
+
+
+def bytes_at(address: int, nbytes: int, owner: object = None) -> Bytes:
+    """An array on that memory, which keeps `owner`. If the address is a device's, nothing may read it."""
+    return np.asarray(_Memory(address, nbytes, owner))
 
 
 def number_as(value: object, dtype: np.dtype[Any]) -> np.generic:

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
 
 from gpurt.arguments import binder
 from gpurt.backend import Compiled, LoadedKernel
 from gpurt.errors import ArgumentError, LaunchError
 from gpurt.grid import Geometry, Grid
 from gpurt.limits import fitted
+from gpurt.options import BuildOptions
 from gpurt.queue import After, Event, Queue
 from gpurt.signature import Parameter, Signature
+from gpurt.source import Source
 
 if TYPE_CHECKING:
     from gpurt.runtime import Runtime
@@ -21,13 +24,19 @@ _REMEMBERED_GRIDS = 256
 class Program:
     """What `rt.build` gives."""
 
-    def __init__(self, runtime: Runtime, name: str, compiled: Compiled) -> None:
+    def __init__(self, runtime: Runtime, source: Source, options: BuildOptions, compiled: Compiled) -> None:
         self._runtime = runtime
-        self._name = name
+        self._name = source.name
+        self._source = source
+        self._options = options
         self._handle = compiled.handle
         self._signatures = compiled.signatures
         self._log = compiled.log
         self._kernels: dict[str, Kernel] = {}
+
+    @property
+    def runtime(self) -> Runtime:
+        return self._runtime
 
     @property
     def kernel_names(self) -> tuple[str, ...]:
@@ -49,18 +58,30 @@ class Program:
             if name not in self._kernels:
                 signature = self._signatures[name]
                 loaded = self._runtime._kernel(self._handle, signature)
-                self._kernels[name] = Kernel(self._runtime, signature, loaded)
+                self._kernels[name] = Kernel(self, signature, loaded)
             return self._kernels[name]
+
+    def __reduce__(self) -> tuple[Callable[..., Program], tuple[Any, ...]]:
+        return _rebuilt, (self._runtime, self._source, self._options)
 
     def __repr__(self) -> str:
         return f"<Program {self._name} on {self._runtime.device.spec}>"
 
 
+def _rebuilt(runtime: Runtime, source: Source, options: BuildOptions) -> Program:
+    return runtime._builder.build(source, options)
+
+
+def _reloaded(runtime: Runtime, source: Source, options: BuildOptions, name: str) -> Kernel:
+    return _rebuilt(runtime, source, options).kernel(name)
+
+
 class Kernel:
     """One kernel of a program, on one device."""
 
-    def __init__(self, runtime: Runtime, signature: Signature, loaded: LoadedKernel) -> None:
-        self._runtime = runtime
+    def __init__(self, program: Program, signature: Signature, loaded: LoadedKernel) -> None:
+        self._runtime = runtime = program._runtime
+        self._recipe = program._source, program._options
         self._signature = signature
         self._loaded = loaded
         self._scheduler = runtime._scheduler
@@ -70,6 +91,11 @@ class Kernel:
         self._needs_room = bool(self._locals) or loaded.local_memory > runtime.device.local_memory
         self._geometries: dict[Grid, Geometry | None] = {}
         self._latest: tuple[object, Geometry | None] = (object(), None)
+        self._scheduler.kernels[id(loaded.handle)] = self
+
+    @property
+    def runtime(self) -> Runtime:
+        return self._runtime
 
     @property
     def name(self) -> str:
@@ -100,13 +126,18 @@ class Kernel:
         if grid is not latest:
             geometry = self._geometry(grid)
         scheduler = self._scheduler
+        if scheduler.crowded:
+            scheduler.pace(queue)
         with scheduler.lock:
             values = self._bind(args)
             if self._needs_room:
                 self._check_local_memory(sum(values[i].nbytes for i in self._locals))
             if geometry is None:
-                return scheduler.mark(queue, after)
+                return scheduler.submit(self._runtime._mark, ((),), (), queue, after)
             return scheduler.launch(self._handle, geometry, values, args, queue, after)
+
+    def __reduce__(self) -> tuple[Callable[..., Kernel], tuple[Any, ...]]:
+        return _reloaded, (self._runtime, *self._recipe, self.name)
 
     def __repr__(self) -> str:
         return f"<Kernel {self.name} on {self._runtime.device.spec}>"

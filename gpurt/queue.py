@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, TypeAlias
 
@@ -10,6 +11,8 @@ from gpurt.errors import ArgumentError
 
 if TYPE_CHECKING:
     from gpurt.scheduler import Scheduler
+
+CHECKPOINT_COMMANDS = 256
 
 
 class Event:
@@ -32,7 +35,8 @@ class Event:
 
     def wait(self) -> None:
         """Returns when the work has ended. Ctrl-C ends the wait, though not the work."""
-        self._scheduler.wait_until(lambda: self.done)
+        if not self.done:
+            self._scheduler.wait_until(lambda: self.done)
 
     @property
     def elapsed(self) -> float:
@@ -50,11 +54,15 @@ After: TypeAlias = Event | Iterable[Event] | None
 class Queue:
     """Runs its work in order. Nothing but `after=` orders two queues."""
 
-    __slots__ = ("_handle", "_scheduler")
+    __slots__ = ("_checkpoints", "_handle", "_room", "_scheduler")
 
     def __init__(self, scheduler: Scheduler, handle: Handle) -> None:
         self._scheduler = scheduler
         self._handle = handle
+        self._room = CHECKPOINT_COMMANDS
+        """The commands until the next checkpoint."""
+        self._checkpoints: deque[Handle] = deque()
+        """Events that were not done when last asked. They measure how far the device lags behind."""
 
     def mark(self, *, after: After = ()) -> Event:
         """An event for the work so far. Later work on this queue also waits for `after`."""
@@ -63,3 +71,11 @@ class Queue:
     def finish(self) -> None:
         """Waits for the work so far."""
         self._scheduler.wait_for(self, ())
+
+    def hand_over(self, stream: object = None) -> None:
+        """Orders another library's later work after this queue's work so far.
+
+        On CUDA `stream` is that library's, as an integer; by default the legacy default stream. The host
+        then does not wait. On a device without streams, it does.
+        """
+        self._scheduler.hand_over(self, stream)

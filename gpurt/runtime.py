@@ -1,26 +1,32 @@
 """An open device: the public half of a runtime, which checks, caches and records for every back end."""
 
 import math
+import os
 import sys
-from collections.abc import Iterable, Mapping
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
-from typing import Self
+from pathlib import Path
+from typing import Any, Self, TextIO
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from gpurt import host
+from gpurt import borrowing, host, pickling
 from gpurt.backend import Backend
 from gpurt.buffer import Buffer
 from gpurt.builder import Builder
 from gpurt.device import DeviceInfo
+from gpurt.errors import ArgumentError
 from gpurt.graph import Graph
 from gpurt.memory import Allocation, Pool
 from gpurt.options import BuildOptions, PathLike
 from gpurt.program import Program
 from gpurt.queue import After, Queue
 from gpurt.scheduler import Scheduler
+from gpurt.timeline import Timeline
+from gpurt.tracing import Tracer
+from gpurt.variant import forget_choices
 
 
 @dataclass(frozen=True)
@@ -34,6 +40,8 @@ class Stats:
     launches: int
     bytes_in_use: int
     """The size of the buffers that are neither freed nor dropped."""
+    bytes_held: int = 0
+    """All that the pool has from the driver, in use or kept for reuse. `memory_limit` bounds this."""
 
 
 class Runtime(Backend):
@@ -45,9 +53,11 @@ class Runtime(Backend):
 
     def __init__(self, device: DeviceInfo, *, profile: bool = False) -> None:
         self._device_info = device
+        self._opened_with: dict[str, Any] = {"profile": profile}
         self._builder = Builder(self)
         self._scheduler = Scheduler(self, profiling=profile)
         self._pool = Pool(self._scheduler, device)
+        forget_choices()
 
     @property
     def device(self) -> DeviceInfo:
@@ -55,9 +65,11 @@ class Runtime(Backend):
 
     @property
     def stats(self) -> Stats:
-        self._pool.collect()
-        builder = self._builder
-        return Stats(builder.builds, builder.cache_hits, self._scheduler.launches, self._pool.bytes_in_use)
+        builder, pool = self._builder, self._pool
+        pool.collect()
+        return Stats(
+            builder.builds, builder.cache_hits, self._scheduler.launches, pool.bytes_in_use, pool.bytes_held
+        )
 
     @property
     def default_queue(self) -> Queue:
@@ -87,12 +99,14 @@ class Runtime(Backend):
         work still uses, which is what keeps scratch cheap in a loop that never waits.
         """
         sizes, element = host.shape_of(shape), host.dtype_of(dtype)
-        first = None if queue is None else self._scheduler._own_queue(queue)
-        graph = self._scheduler.recording  # A replay may run on any queue.
-        block = self._pool.allocate(
-            math.prod(sizes) * element.itemsize, first if self.reuses_memory and not graph else None
+        scheduler = self._scheduler
+        if queue is not None and queue is not scheduler.default_queue:
+            scheduler._own_queue(queue)
+        graph = scheduler.recording if scheduler.recordings else None
+        # A replay may run on any queue.
+        allocation = Allocation(
+            self._pool.allocate(math.prod(sizes) * element.itemsize, None if graph else queue)
         )
-        allocation = Allocation(block)
         if graph:
             graph._own(allocation)
         return Buffer(self, allocation, 0, sizes, element)
@@ -120,11 +134,33 @@ class Runtime(Backend):
         buffer._transfer(self._write, values, self._scheduler.side_queue if queue is None else queue, after)
         return buffer
 
+    def from_dlpack(
+        self, array: object, /, *, copy: bool | None = None, queue: Queue | None = None
+    ) -> Buffer:
+        """Another library's array, ready for `queue`: the same memory if kernels can use it, else a copy.
+
+        `copy=False` refuses to copy, with a `BufferError`, and `copy=True` to share.
+        """
+        return borrowing.from_dlpack(self, array, copy, queue)
+
     def queue(self) -> Queue:
         """A new queue, independent of all others."""
-        with self._scheduler.lock:
-            self._scheduler.check_usable()
-            return Queue(self._scheduler, self._create_queue())
+        return self._scheduler.new_queue()
+
+    @contextmanager
+    def trace(self, path: PathLike | None = None, *, file: TextIO | None = None) -> Iterator[None]:
+        """Follows the block's builds, copies and kernels, from every thread, and waits for them at its end.
+
+        It writes them to `path` in Chrome's trace format, and prints a table by kernel to `file`, by
+        default standard output. A block that fails does neither.
+        """
+        if not isinstance(path, str | os.PathLike | None):
+            raise ArgumentError(f"trace takes a file's path, not a {type(path).__name__}")
+        timeline = Timeline(f"{self.device.spec}: {self.device.name}")
+        saving = nullcontext() if path is None else timeline.saved_to(Path(path))
+        with saving, Tracer(self._scheduler, timeline).installed():
+            yield
+        print(timeline.table(), file=file)
 
     def record(self) -> AbstractContextManager[Graph]:
         """In the `with` block, this thread's launches, copies and fills go into a graph and do not run."""
@@ -135,14 +171,17 @@ class Runtime(Backend):
         self._scheduler.finish()
         self._pool.collect()
 
+    def trim(self) -> None:
+        """Gives the driver all memory that no buffer holds, after waiting for the work that may use it."""
+        self._pool.trim()
+
     def close(self) -> None:
-        """Waits for all work, then frees everything. Closing again does nothing."""
+        """Waits for all work, then frees all that no other library holds. Closing again does nothing."""
         if self._scheduler.closed:
             return
         self._scheduler.close()
-        self._pool.close()
         self._builder.close()
-        self._close()
+        self._pool.close(then=self._close)
 
     def __enter__(self) -> Self:
         return self
@@ -156,6 +195,9 @@ class Runtime(Backend):
         # A driver's objects free their memory as they are collected, even under a running kernel.
         if hasattr(self, "_pool") and not sys.is_finalizing():
             self.close()
+
+    def __reduce__(self) -> tuple[Callable[..., "Runtime"], tuple[Any, ...]]:
+        return pickling.reduced(self)
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.device.spec}: {self.device.name}>"

@@ -11,21 +11,31 @@ import time
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
+from gpurt import dlpack
 from gpurt.backend import Backend, Handle
 from gpurt.errors import ArgumentError, DeviceError, Forked
 from gpurt.grid import Geometry
-from gpurt.queue import After, Event, Queue
+from gpurt.queue import CHECKPOINT_COMMANDS, After, Event, Queue
 
 if TYPE_CHECKING:
     from gpurt.graph import Graph
+    from gpurt.program import Kernel
+    from gpurt.tracing import Tracer
+
+T = TypeVar("T")
 
 # Drivers' own waits ignore Ctrl-C, so waiting is polling. Sleeping for a fraction of the time spent so
 # far bounds both the overshoot and the CPU time that is taken from a CPU driver.
 _SPIN_SECONDS = 100e-6
 _SLEEP_FRACTION = 1 / 32
 _LONGEST_SLEEP = 2e-3
+
+_MOST_CHECKPOINTS = 16
+"""A queue that has this many ahead of the device makes its next command wait."""
+
+_MOST_BUSY_QUEUES = 1024
 
 _SCHEDULERS: weakref.WeakSet[Scheduler] = weakref.WeakSet()
 
@@ -40,12 +50,22 @@ class Scheduler:
         self.closed = False
         self.forked = False
         self.launches = 0
-        self.tracing: object = None
+        self.clock = 0
+        """The count of commands, on all queues together."""
+        self.passed = 0
+        """A reading of the clock up to which all commands are known to have ended."""
+        self.crowded: set[Queue] = set()
+        """The queues for which `pace` has work to do."""
+        self.tracing: Tracer | None = None
+        self.kernels: weakref.WeakValueDictionary[int, Kernel] = weakref.WeakValueDictionary()
+        """By the `id` of their handles, for a trace to name them."""
         self.recordings: dict[int, Graph] = {}
         self.default_queue = Queue(self, backend._create_queue())
         self.side_queue = Queue(self, backend._create_queue())
         """Prepares new buffers, so that making one does not wait for the user's work."""
         self._latest: dict[Queue, Handle] = {}
+        self._fence: tuple[int, tuple[Handle, ...]] | None = None
+        """A later reading of the clock than `passed`, and the events that end the commands up to it."""
         self._transfers = 0
         _SCHEDULERS.add(self)
 
@@ -78,9 +98,8 @@ class Scheduler:
             graph._add(primitive, operands, uses, events, launches)
             return Event(self, None, None)
         if events:
-            self._latest[queue] = self.backend._mark(queue._handle, _handles(events))
-        self._latest[queue] = event = primitive(queue._handle, *operands)
-        self.launches += launches
+            self._enqueue(self.backend._mark, (_handles(events),), (), queue)
+        event = self._enqueue(primitive, operands, uses, queue, launches)
         return Event(self, event, event)
 
     def launch(
@@ -93,19 +112,65 @@ class Scheduler:
         after: After,
     ) -> Event:
         """`submit` for a launch, with a short way for the usual one."""
-        if queue is not None or after or self.recordings or self.closed:
+        if queue is None:
+            queue = self.default_queue
+        elif type(queue) is not Queue or queue._scheduler is not self:
+            self._own_queue(queue)
+        if after or self.recordings or self.tracing or self.closed or queue._room <= 1:
             return self.submit(self.backend._launch, (kernel, geometry, values), uses, queue, after, 1)
-        queue = self.default_queue
         self._latest[queue] = event = self.backend._launch(queue._handle, kernel, geometry, values)
+        self.clock += 1
         self.launches += 1
+        queue._room -= 1
         return Event(self, event, event)
 
     def pace(self, queue: Queue | None) -> None:
         """Comes before each command, outside `lock`: waits while the queue holds too much work."""
+        if self.crowded and not self.recording:
+            own = self.default_queue if queue is None else self._own_queue(queue)
+            self.wait_until(lambda: own not in self.crowded or self._has_room(own))
+
+    def new_queue(self) -> Queue:
+        self.wait_until(
+            lambda: len(self._latest) < _MOST_BUSY_QUEUES or len(self.outstanding()) < _MOST_BUSY_QUEUES
+        )
+        with self.lock:
+            self.check_usable()
+            return Queue(self, self.backend._create_queue())
 
     def mark(self, queue: Queue | None, after: After) -> Event:
+        self.pace(queue)
         with self.lock:
             return self.submit(self.backend._mark, ((),), (), queue, after)
+
+    def move(self, queue: Queue, handle: Handle) -> None:
+        """Gives a queue another of the back end's, which goes on where the old one ends. Needs `lock`."""
+        queue._handle = handle
+        if queue in self._latest:
+            self._latest[queue] = self.backend._mark(handle, [self._latest[queue]])
+
+    def note_foreign_work(self, queue: Queue) -> None:
+        """Counts what another library has put on a queue's stream as that queue's work."""
+        with self.lock:
+            self.check_usable()
+            self._enqueue(self.backend._mark, ((),), (), queue)
+
+    def hand_over(self, queue: Queue | None, stream: object) -> None:
+        """Orders a stream of DLPack's after the work so far on one queue, or with None on all."""
+        backend = self.backend
+        self.check_usable()
+        if (backend._dlpack_device() or dlpack.HOST)[0] == dlpack.CUDA:
+            stream = dlpack.cuda_stream(stream)
+        if stream == dlpack.NO_ORDERING:
+            return
+        if stream is None or backend._stream(self.default_queue._handle) is None:
+            self.finish() if queue is None else queue.finish()
+            return
+        with self.lock:
+            self.check_usable()
+            for each in self.busy_queues() if queue is None else [queue]:
+                if (own := backend._stream(each._handle)) != stream:
+                    backend._hand_over(own, stream)
 
     def wait_for(self, queue: Queue | None, after: After) -> Handle:
         """Waits for a queue's work so far and for `after`. Gives the queue's handle."""
@@ -113,9 +178,12 @@ class Scheduler:
             self.check_usable()
             queue = self.default_queue if queue is None else self._own_queue(queue)
             events = _handles(self._own_events(after or ()))
-            if queue in self._latest:
+            if busy := queue in self._latest:
                 events.append(self._latest[queue])
         self.wait_until(lambda: all(map(self.done, events)))
+        with self.lock:
+            if busy and self._latest.get(queue) is events[-1]:
+                self._note_idle(queue)
         return queue._handle
 
     @contextmanager
@@ -151,20 +219,46 @@ class Scheduler:
             for queue, event in list(self._latest.items()):
                 with suppress(DeviceError):
                     if self.backend._done(event):
-                        del self._latest[queue]
+                        self._note_idle(queue)
             return dict(self._latest)
+
+    def busy_queues(self) -> list[Queue]:
+        """Those whose work is not known to have ended."""
+        with self.lock:
+            return list(self._latest)
+
+    def works_only_on(self, queue: Queue) -> bool:
+        return len(self._latest) == (queue in self._latest)
+
+    def advance(self) -> int:
+        """Asks the driver how far the work has come, and gives `passed`. Never waits."""
+        with self.lock:
+            if self._fence and all(map(self.ended, self._fence[1])):
+                self.passed, self._fence = self._fence[0], None
+            if self.passed < self.clock:
+                events = tuple(self.outstanding().values())
+                if not events:
+                    self.passed, self._fence = self.clock, None
+                elif not self._fence:
+                    self._fence = self.clock, events
+            return self.passed
 
     def finish(self) -> None:
         self.check_usable()
         events = self.outstanding().values()
         self.wait_until(lambda: all(map(self.done, events)))
+        self.advance()
 
     def close(self) -> None:
         """Refuses new work, and waits for the rest."""
         with self.lock:
             self.closed = True
         self.drain()
-        self._latest.clear()
+        with self.lock:
+            for queue in list(self._latest):
+                self._note_idle(queue)
+            if self.tracing:
+                self.tracing.end()
 
     def drain(self) -> None:
         """Waits until nothing is running, whether it ends well or not."""
@@ -172,12 +266,52 @@ class Scheduler:
         self.wait_until(lambda: not self._transfers and all(map(self.ended, events)))
 
     @staticmethod
-    def wait_until(condition: Callable[[], bool]) -> None:
+    def wait_until(condition: Callable[[], T | None]) -> T:
+        """Gives the first true result."""
         start = time.perf_counter()
-        while not condition():
+        while not (result := condition()):
             waited = time.perf_counter() - start
             if waited > _SPIN_SECONDS:
                 time.sleep(min(waited * _SLEEP_FRACTION, _LONGEST_SLEEP))
+        return result
+
+    def _enqueue(
+        self,
+        primitive: Callable[..., Handle],
+        operands: tuple[Any, ...],
+        uses: Sequence[object],
+        queue: Queue,
+        launches: int = 0,
+    ) -> Handle:
+        if self.tracing:
+            self._latest[queue] = event = self.tracing.enqueue(primitive, operands, uses, queue)
+        else:
+            self._latest[queue] = event = primitive(queue._handle, *operands)
+        self.clock += 1
+        self.launches += launches
+        queue._room -= launches or 1
+        if queue._room <= 0:
+            queue._room = CHECKPOINT_COMMANDS
+            queue._checkpoints.append(event)
+            if len(queue._checkpoints) >= _MOST_CHECKPOINTS:
+                self.crowded.add(queue)
+        return event
+
+    def _has_room(self, queue: Queue) -> bool:
+        with self.lock:
+            self.check_usable()
+            while queue._checkpoints and self.ended(queue._checkpoints[0]):
+                queue._checkpoints.popleft()
+            if len(queue._checkpoints) < _MOST_CHECKPOINTS:
+                self.crowded.discard(queue)
+            return queue not in self.crowded
+
+    def _note_idle(self, queue: Queue) -> None:
+        del self._latest[queue]
+        queue._checkpoints.clear()
+        self.crowded.discard(queue)
+        if not self._latest:
+            self.passed, self._fence = self.clock, None
 
     def _own_queue(self, queue: object) -> Queue:
         if not isinstance(queue, Queue):

@@ -10,12 +10,12 @@ import hashlib
 import re
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Self, TypeAlias
 
 from gpurt.errors import BuildError
-from gpurt.source import MAX_SOURCE_BYTES, Source, read_source
+from gpurt.source import HEADERS, MAX_SOURCE_BYTES, Source, read_source
 
 Stamp: TypeAlias = tuple[int, int, int, int] | None
 
@@ -46,6 +46,7 @@ class Snapshot:
     complete: bool
     _files: tuple[tuple[str, str], ...]
     _stamps: dict[Path, Stamp] = field(compare=False)
+    _headers: tuple[tuple[Path, str], ...] = field(default=(), compare=False)
 
     @classmethod
     def take(cls, source: Source, stamps: dict[Path, Stamp] | None = None) -> Self:
@@ -56,9 +57,13 @@ class Snapshot:
         except _NeedsPreprocessor:
             body, complete = _line(1, 0) + source.text, False
         defines = "".join(f"#define {name} {text}\n" for name, text in source.defines)
-        return cls(
-            source, f'#line 1 "<defines>"\n{defines}{body}', complete, tuple(joiner.files), joiner.stamps
-        )
+        text = f'#line 1 "<defines>"\n{defines}{body}'
+        return cls(source, text, complete, tuple(joiner.files), joiner.stamps, tuple(joiner.headers.items()))
+
+    @property
+    def portable(self) -> Source:
+        """The source with the headers that it was found to need, where those can be told."""
+        return replace(self.source, headers=self._headers) if self.complete else self.source
 
     @property
     def digest(self) -> str:
@@ -120,6 +125,7 @@ class _Joiner:
         self.source = source
         self.stamps = stamps
         self.files: list[tuple[str, str]] = []
+        self.headers: dict[Path, str] = {}
         self._numbers: dict[Path | None, int] = {}
         self._room = MAX_SOURCE_BYTES
         self._includes = 0
@@ -166,8 +172,12 @@ class _Joiner:
         if header is None or self._includes > _MOST_INCLUDES:
             raise _NeedsPreprocessor
         for path in self.source.candidates(header[1] or header[2], includer, angled=bool(header[2])):
-            if self.stamps.setdefault(path, stamp(path)) is not None and path.is_file():
-                yield from self.join(path, read_source(path), parents)
+            carried = self.source.headers is not None
+            if (carried or self.stamps.setdefault(path, stamp(path))) and self.source.has_header(path):
+                text = self.source.header(path)
+                if not path.is_relative_to(HEADERS):
+                    self.headers[path] = text
+                yield from self.join(path, text, parents)
                 return
         yield _line(line, parents[-1])
         yield f"#error {operand} file not found; add its folder to the include path\n"

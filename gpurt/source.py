@@ -3,6 +3,7 @@
 import codecs
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from gpurt.errors import ArgumentError
@@ -24,6 +25,8 @@ class Source:
     defines: tuple[tuple[str, str], ...] = ()
     include_dirs: tuple[Path, ...] = ()
     options: tuple[str, ...] = ()
+    headers: tuple[tuple[Path, str], ...] | None = None
+    """The user's headers, for a source that was pickled: it must not depend on the files that lie about."""
 
     @property
     def name(self) -> str:
@@ -36,6 +39,19 @@ class Source:
         path = (*self.include_dirs, HEADERS)
         for folder in (*path, beside) if angled else (beside, *path):
             yield folder / header
+
+    def has_header(self, path: Path) -> bool:
+        """Whether there is a header at one of the `candidates`."""
+        if self.headers is None or path.is_relative_to(HEADERS):
+            return path.is_file()
+        return path in self._carried
+
+    def header(self, path: Path) -> str:
+        return self._carried[path] if path in self._carried else read_source(path)
+
+    @cached_property
+    def _carried(self) -> dict[Path, str]:
+        return dict(self.headers or ())
 
 
 def normalized(text: str) -> str:

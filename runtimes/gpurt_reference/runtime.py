@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gpurt import clc
+from gpurt import clc, dlpack
 from gpurt.backend import Bytes, Compiled, LoadedKernel
 from gpurt.device import DeviceInfo
 from gpurt.errors import ArgumentError, OutOfMemory, UnsupportedError
@@ -51,6 +51,30 @@ def _triple(sizes: tuple[int, ...], filler: int) -> Triple:
     return x, y, z
 
 
+def _with_aliases_joined(values: Sequence[Any]) -> list[Any]:
+    """One array may be borrowed twice. The checker sees races only between views of one storage."""
+    joined = list(values)
+    shared = [
+        (v.storage.address + v.start, i)
+        for i, v in enumerate(values)
+        if isinstance(v, View) and v.storage.shared
+    ]
+    groups: list[list[tuple[int, int]]] = []
+    end = 0
+    for address, index in sorted(shared):
+        if address >= end:
+            groups.append([])
+        groups[-1].append((address, index))
+        end = max(end, address + values[index].size)
+    for group in groups:
+        if len({values[index].storage for _, index in group}) > 1:
+            low = group[0][0]
+            storage = Storage.at(low, max(address + values[index].size for address, index in group) - low)
+            for address, index in group:
+                joined[index] = View(storage, storage.origin + address - low, values[index].size)
+    return joined
+
+
 class ReferenceRuntime(Runtime):
     """Runs a kernel's own source in numpy, and raises `KernelFault` where it does something undefined.
 
@@ -85,7 +109,7 @@ class ReferenceRuntime(Runtime):
 
     def _allocate(self, nbytes: int) -> Storage:
         try:
-            return Storage(nbytes, defined=not self._checked)
+            return Storage.aligned(nbytes, defined=not self._checked)
         except MemoryError:
             raise OutOfMemory(f"the host can't supply {nbytes:,} bytes; use smaller buffers") from None
 
@@ -93,7 +117,21 @@ class ReferenceRuntime(Runtime):
         memory.release()
 
     def _region(self, memory: Storage, offset: int, nbytes: int) -> View:
-        return View(memory, offset, nbytes)
+        return View(memory, memory.origin + offset, nbytes)
+
+    def _dlpack_device(self) -> tuple[int, int]:
+        return dlpack.HOST
+
+    def _address(self, region: View) -> int:
+        region.storage.shared = True
+        region.storage.define(region.start, region.size)
+        return region.storage.address + region.start
+
+    def _borrow(self, address: int, nbytes: int) -> Storage:
+        return Storage.at(address, nbytes)
+
+    def _timed_queue(self, queue: None, timed: bool) -> None:
+        return None
 
     def _write(self, queue: None, target: View, host: Bytes) -> None:
         # A transfer runs outside the core's lock, and must not meet a launch halfway.
@@ -107,7 +145,7 @@ class ReferenceRuntime(Runtime):
     def _copy(self, queue: None, target: View, source: View) -> _Span:
         def copy() -> None:
             target.storage.data[target.span] = source.storage.data[source.span]
-            if source.storage.defined is None:
+            if source.storage.defined is None or target.storage.shared:
                 target.storage.define(target.start, target.size)
             else:
                 target.storage.marks()[target.span] = source.storage.defined[source.span]
@@ -145,7 +183,7 @@ class ReferenceRuntime(Runtime):
 
     def _launch(self, queue: None, kernel: Kernel, geometry: Geometry, values: Sequence[Any]) -> _Span:
         for value in values if "offset_views" not in self.device.features else ():
-            if isinstance(value, View) and value.start % _VIEW_ALIGNMENT:
+            if isinstance(value, View) and (value.start - value.storage.origin) % _VIEW_ALIGNMENT:
                 raise UnsupportedError(
                     f"a view starts at byte {value.start}, but a device without offset_views can give a "
                     f"kernel only multiples of {_VIEW_ALIGNMENT}; pass the whole buffer and an offset",
@@ -160,7 +198,7 @@ class ReferenceRuntime(Runtime):
             offset=_triple(geometry.offset, 0),
             sub_group_size=kernel.function.required_sub_group_size or sub_group_size(self.device),
         )
-        return _timed(Launch(kernel, ndrange, values).run)
+        return _timed(Launch(kernel, ndrange, _with_aliases_joined(values)).run)
 
     def _mark(self, queue: None, after: Sequence[_Span]) -> _Span:
         return _timed(lambda: None)

@@ -1,10 +1,13 @@
 """Bytes, and which of their bits have been written."""
 
 import mmap
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from gpurt import host
+from gpurt.memory import ALIGNMENT
 from gpurt_reference.values import UNSIGNED, DType, Value
 
 _MAPPED_BYTES = 1 << 22
@@ -21,6 +24,10 @@ def sparse_zeros(count: int, dtype: DType) -> Value:
         raise MemoryError(error.strerror) from None
 
 
+def _padded(size: int) -> int:
+    return -(-size // 8) * 8
+
+
 class Storage:
     """An allocation, or all the copies of one variable in a batch.
 
@@ -30,10 +37,39 @@ class Storage:
 
     def __init__(self, size: int, *, defined: bool) -> None:
         self.size = size
-        padded = -(-size // 8) * 8
+        padded = _padded(size)
         self.data: NDArray[np.uint8] = sparse_zeros(padded, UNSIGNED[1])
         self.defined: NDArray[np.uint8] | None = None if defined else sparse_zeros(padded, UNSIGNED[1])
         self._defined_since_look = 0
+        self.shared = False
+        """Whether another library has the address. Its writes can't be followed."""
+        self.origin = 0
+        """Where the buffer starts in `data`."""
+
+    @classmethod
+    def aligned(cls, size: int, *, defined: bool) -> Self:
+        """An allocation, whose address is as aligned as a device's would be."""
+        storage = cls(size, defined=defined)
+        if storage.address % ALIGNMENT:
+            roomy = sparse_zeros(len(storage.data) + ALIGNMENT, UNSIGNED[1])
+            storage.data = roomy[-roomy.ctypes.data % ALIGNMENT :][: len(storage.data)]
+        return storage
+
+    @classmethod
+    def at(cls, address: int, size: int) -> Self:
+        """Another library's memory, with the bytes back to an aligned address and on to a whole word.
+
+        Those lie on the same pages, and are outside every view.
+        """
+        storage = cls(0, defined=True)
+        storage.shared, storage.origin = True, address % ALIGNMENT
+        storage.size = storage.origin + size
+        storage.data = host.bytes_at(address - storage.origin, _padded(storage.size))
+        return storage
+
+    @property
+    def address(self) -> int:
+        return self.data.ctypes.data
 
     def marks(self) -> NDArray[np.uint8]:
         """`defined`, made if there is none."""

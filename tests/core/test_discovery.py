@@ -118,7 +118,7 @@ def test_auto_falls_to_the_reference_and_says_why(install):
 
 def test_an_unknown_option_lists_the_known_ones(install):
     install(plain="Plain")
-    with pytest.raises(gpurt.ArgumentError, match="takes the options profile; it got profil"):
+    with pytest.raises(gpurt.ArgumentError, match="takes the options profile, memory_limit; it got profil"):
         gpurt.open("plain", profil=True)
 
 

@@ -42,7 +42,7 @@ def runtime():
 
 
 def memory_of(buffer):
-    return buffer._allocation.block.memory
+    return buffer._allocation.block.chunk.memory
 
 
 def test_dropped_memory_is_reused_only_after_work_on_every_queue_has_ended(runtime):
@@ -54,6 +54,7 @@ def test_dropped_memory_is_reused_only_after_work_on_every_queue_has_ended(runti
     meanwhile = runtime.empty(KIB, "uint8")
     assert memory_of(meanwhile) is not first
     runtime.running = False
+    runtime.finish()
     assert memory_of(runtime.empty(KIB, "uint8")) is first
 
 

@@ -1,0 +1,172 @@
+"""DLPack's capsules: the structs of `dlpack.h`, and who frees them."""
+
+import ctypes
+import math
+import sys
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpurt.errors import ArgumentError, NotExchangeable
+
+Device: TypeAlias = tuple[int, int]
+
+VERSION = (1, 0)
+HOST: Device = (1, 0)
+CUDA = 2
+HOST_TYPES = (1, 3, 11)
+"""The host's own memory, and the pinned memory of CUDA and of ROCm."""
+
+LEGACY_STREAM = 1
+"""CUDA's default stream, which its own API also calls 0."""
+NO_ORDERING = -1
+
+_READ_ONLY, _IS_COPIED = 1, 2
+_KINDS = {0: "int", 1: "uint", 2: "float", 4: "bfloat", 5: "complex", 6: "bool"}
+_TYPES = {
+    (code, bits): np.dtype("bool" if code == 6 else f"{_KINDS[code]}{bits}")
+    for code, widths in {
+        0: (8, 16, 32, 64),
+        1: (8, 16, 32, 64),
+        2: (16, 32, 64),
+        5: (64, 128),
+        6: (8,),
+    }.items()
+    for bits in widths
+}
+
+
+class _Tensor(ctypes.Structure):
+    _fields_ = (
+        ("data", ctypes.c_void_p),
+        ("device_type", ctypes.c_int32),
+        ("device_id", ctypes.c_int32),
+        ("ndim", ctypes.c_int32),
+        ("code", ctypes.c_uint8),
+        ("bits", ctypes.c_uint8),
+        ("lanes", ctypes.c_uint16),
+        ("shape", ctypes.POINTER(ctypes.c_int64)),
+        ("strides", ctypes.POINTER(ctypes.c_int64)),
+        ("byte_offset", ctypes.c_uint64),
+    )
+
+
+class _Legacy(ctypes.Structure):
+    _fields_ = (("tensor", _Tensor), ("context", ctypes.c_void_p), ("deleter", ctypes.c_void_p))
+    flags = 0
+    major = VERSION[0]
+
+
+class _Versioned(ctypes.Structure):
+    _fields_ = (
+        ("major", ctypes.c_uint32),
+        ("minor", ctypes.c_uint32),
+        ("context", ctypes.c_void_p),
+        ("deleter", ctypes.c_void_p),
+        ("flags", ctypes.c_uint64),
+        ("tensor", _Tensor),
+    )
+
+
+# A capsule keeps the address of its name, not a copy.
+_FORMS = (
+    (b"dltensor_versioned", b"used_dltensor_versioned", _Versioned),
+    (b"dltensor", b"used_dltensor", _Legacy),
+)
+
+
+def _python_api(name: str, result: Any) -> Any:
+    """A prototype of our own: those of `ctypes.pythonapi` are shared with every other library."""
+    return ctypes.PYFUNCTYPE(result, ctypes.py_object, ctypes.c_char_p)((name, ctypes.pythonapi))
+
+
+_is_valid = _python_api("PyCapsule_IsValid", ctypes.c_int)
+_pointer = _python_api("PyCapsule_GetPointer", ctypes.c_void_p)
+_rename = _python_api("PyCapsule_SetName", ctypes.c_int)
+_Deleter = ctypes.PYFUNCTYPE(None, ctypes.c_void_p)
+
+
+def capsule_of(array: NDArray[Any], device: Device, *, versioned: bool, copied: bool) -> object:
+    """A capsule that keeps `array` alive. Its address is one on `device`, and is never followed here.
+
+    numpy makes the capsule, for the sake of its deleter. A consumer may call that in any thread, while an
+    exception is on its way, or as the interpreter ends, and no deleter written in Python survives all three.
+    """
+    versioned &= np.lib.NumpyVersion(np.__version__) >= "2.1.0"
+    capsule = array.__dlpack__(max_version=VERSION) if versioned else array.__dlpack__()
+    managed, _ = _opened(capsule)
+    managed.tensor.device_type, managed.tensor.device_id = device
+    if not array.size:
+        managed.tensor.data = None
+    if copied:
+        managed.flags |= _IS_COPIED
+    return capsule
+
+
+def cuda_stream(stream: object) -> int:
+    if stream is None or stream == 0:
+        return LEGACY_STREAM
+    if not isinstance(stream, int) or stream < NO_ORDERING:
+        raise ArgumentError(f"the stream is {stream!r}; on CUDA it is a stream's handle as an int, or None")
+    return stream
+
+
+def check_type(dtype: np.dtype[Any]) -> None:
+    if dtype not in _TYPES.values():
+        raise NotExchangeable(f"DLPack has no type for {dtype}; exchange buffer.view(np.uint8)")
+
+
+class Tensor:
+    """What a capsule held. The producer gets its memory back when this is dropped. Strides are in bytes."""
+
+    _deleter: Any = None
+
+    def __init__(self, capsule: object) -> None:
+        managed, used_name = _opened(capsule)
+        _rename(capsule, used_name)
+        self._managed = ctypes.addressof(managed)
+        self._deleter = managed.deleter and _Deleter(managed.deleter)
+        if managed.major != VERSION[0]:  # Only the deleter keeps its place between major versions.
+            raise NotExchangeable(
+                f"the tensor is of DLPack {managed.major}; gpurt reads version {VERSION[0]}"
+            )
+        tensor = managed.tensor
+        self.dtype = _dtype_of(tensor)
+        self.shape: tuple[int, ...] = tuple(tensor.shape[: tensor.ndim]) if tensor.ndim else ()
+        self.device: Device = tensor.device_type, tensor.device_id
+        self.address: int = (tensor.data or 0) + tensor.byte_offset
+        self.read_only = bool(managed.flags & _READ_ONLY)
+        self.nbytes = math.prod(self.shape) * self.dtype.itemsize
+        packed = [math.prod(self.shape[axis + 1 :]) for axis in range(tensor.ndim)]
+        steps = tensor.strides[: tensor.ndim] if tensor.strides else packed
+        self.strides = tuple(step * self.dtype.itemsize for step in steps)
+        self.contiguous = all(
+            size == 1 or step == due for size, step, due in zip(self.shape, steps, packed, strict=True)
+        )
+
+    @property
+    def span(self) -> tuple[int, int]:
+        """The offset of its lowest byte from `address`, and the count from there to its highest."""
+        reaches = [(size - 1) * stride for size, stride in zip(self.shape, self.strides, strict=True)]
+        return sum(min(reach, 0) for reach in reaches), sum(map(abs, reaches)) + self.dtype.itemsize
+
+    def __del__(self, is_finalizing: Any = sys.is_finalizing) -> None:
+        if self._deleter and not is_finalizing():
+            self._deleter(self._managed)
+
+
+def _opened(capsule: object) -> tuple[Any, bytes]:
+    """The struct in a capsule, and the name that says that it was taken."""
+    for name, used_name, struct in _FORMS:
+        if _is_valid(capsule, name):
+            return struct.from_address(_pointer(capsule, name)), used_name
+    raise NotExchangeable(f"__dlpack__ gave {capsule!r}; it must give a DLPack capsule that is not yet used")
+
+
+def _dtype_of(tensor: _Tensor) -> np.dtype[Any]:
+    if tensor.lanes == 1 and (tensor.code, tensor.bits) in _TYPES:
+        return _TYPES[tensor.code, tensor.bits]
+    name = f"{_KINDS[tensor.code]}{tensor.bits}" if tensor.code in _KINDS else f"DLPack's type {tensor.code}"
+    lanes = f" in vectors of {tensor.lanes}" if tensor.lanes != 1 else ""
+    raise NotExchangeable(f"a buffer can't hold {name}{lanes}; convert the tensor, or view it as integers")
