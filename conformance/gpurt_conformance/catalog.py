@@ -12,9 +12,9 @@ from gpurt import ArgumentError, Case, Op, Variant
 from gpurt.discovery import registered
 from gpurt.op import operation
 from gpurt.op_files import operations_in
-from gpurt_conformance import contract
+from gpurt_conformance import contract, spaces
 from gpurt_conformance.contract.promise import Promise
-from gpurt_conformance.verdict import CONTRACT
+from gpurt_conformance.verdict import CONTRACT, RAGGED
 
 FILES = "the files given"
 """The origin of operations that no package registers."""
@@ -26,9 +26,11 @@ class Trial:
 
     op: Op[...]
     variant: Variant | None
-    case: Case
+    case: Case | None
+    """None for a further setting of a variant: its cases are picked when it runs."""
     origin: str
     large: bool = False
+    other_types: bool = False
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,7 @@ class Check:
     group: str
     """Checks of one group build the same programs, so one worker runs them all."""
     subject: Promise | Trial | str
+    full_only: bool = False
 
     @property
     def row(self) -> str:
@@ -91,7 +94,22 @@ def _of_operation(name: str, op: Op[...], origin: str) -> Iterator[Check]:
             for index, case in enumerate(cases):
                 row = f"{_part(name)}/{title}/{_part(_types(case))}"
                 trial = Trial(op, variant, case, origin, large)
-                yield Check(f"{row}/{'large' if large else ''}{index}", group, trial)
+                yield Check(f"{row}/{'large' if large else ''}{index}", group, trial, large)
+    if op.cases:
+        yield from _of_settings(name, op, origin)
+
+
+def _of_settings(name: str, op: Op[...], origin: str) -> Iterator[Check]:
+    def check(setting: Variant, *, full_only: bool, other_types: bool = False) -> Check:
+        row = f"{_part(name)}/{_part(spaces.title(op, setting))}/{RAGGED}"
+        trial = Trial(op, setting, None, origin, other_types=other_types)
+        return Check(f"{row}/{int(other_types)}", row, trial, full_only)
+
+    for setting in spaces.in_use(op):
+        yield check(setting, full_only=False)
+        yield check(setting, full_only=True, other_types=True)
+    for setting in spaces.sampled(op):
+        yield check(setting, full_only=True)
 
 
 def _unrunnable(name: str, reason: str) -> Check:

@@ -34,6 +34,9 @@ class _Station:
         subject = check.subject
         if self.device.simulated and check.large:
             return False
+        if isinstance(subject, Trial) and subject.case is None and subject.variant:
+            # A setting is only ever chosen on its own kind of device.
+            return not self.column.partial and (self.device.simulated or subject.variant._suits(self.device))
         if not self.column.partial:
             return True
         return isinstance(subject, Trial) and self.device in profiles.worth_running(
@@ -80,7 +83,7 @@ class Machine:
 
     def run(self, check: Check) -> Report:
         columns, cells, origins = [], [], []
-        case = repr(check.subject.case) if isinstance(check.subject, Trial) else ""
+        case = repr(check.subject.case) if isinstance(check.subject, Trial) and check.subject.case else ""
         for station in self._stations.values():
             if station.takes(check):
                 start = time.perf_counter()

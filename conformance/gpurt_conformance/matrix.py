@@ -10,6 +10,7 @@ from gpurt import ArgumentError, Buffer, Op, Runtime
 from gpurt.case import on_device
 from gpurt.guards import HUGE, NAN, Guards
 from gpurt.op import PLUMBING, _widened
+from gpurt_conformance import spaces
 from gpurt_conformance.catalog import Trial
 from gpurt_conformance.failure import Failure
 
@@ -18,8 +19,20 @@ _SECOND_CALL = "in a second call, recorded in a graph and given views one elemen
 
 
 def run(trial: Trial, runtime: Runtime) -> None:
+    if trial.case is not None:
+        _run_case(trial, trial.case.values(), runtime)
+    elif trial.variant is not None:
+        for case in spaces.cases_for(trial.op, trial.variant, runtime, other_types=trial.other_types):
+            try:
+                values = case.values()
+                _judge(trial.op, _call(trial, values, runtime, awkward=False), values)
+            except Exception as error:
+                error.add_note(f"in {case}")
+                raise
+
+
+def _run_case(trial: Trial, values: Mapping[str, Any], runtime: Runtime) -> None:
     """Calls the operation plainly, and then as awkwardly as a user may."""
-    values = trial.case.values()
     first = _call(trial, values, runtime, awkward=False)
     _judge(trial.op, first, values)
     try:
@@ -36,7 +49,7 @@ def run(trial: Trial, runtime: Runtime) -> None:
 def _call(trial: Trial, values: Mapping[str, Any], runtime: Runtime, *, awkward: bool) -> NDArray[Any]:
     guards = Guards(runtime, HUGE if awkward else NAN)
     shift = awkward and "offset_views" in runtime.device.features
-    arguments: dict[str, Any] = {"variant": trial.variant.name} if trial.variant else {}
+    arguments: dict[str, Any] = {"variant": trial.variant.label} if trial.variant else {}
     with guards.installed():
         for name, value in values.items():
             guards.name, guards.shifted = f"'{name}'", shift and isinstance(value, np.ndarray | list)

@@ -7,6 +7,8 @@ from typing import Self
 from gpurt_conformance.report import Origin, Report, Status
 
 CONTRACT = "contract"
+RAGGED = "ragged"
+"""In place of the types, in the rows of a variant's further settings."""
 
 
 @dataclass(frozen=True)
@@ -63,7 +65,7 @@ def _unserved(report: Report) -> Iterator[str]:
             subject = f"the variant '{variant}' of {operation} passed on no device"
             excused = cell.status is Status.KNOWN_FAILURE  # Any other failure speaks for itself.
             variants[subject] = variants.get(subject, False) or (ran and not excused)
-            if cell.column in whole:
+            if cell.column in whole and dtype != RAGGED:
                 subject = f"no variant of {operation} ran for {dtype} on {cell.column}"
                 types[subject] = types.get(subject, False) or ran
     return (subject for subject, ran in (variants | types).items() if not ran)

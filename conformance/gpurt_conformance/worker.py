@@ -38,7 +38,7 @@ def pytest_collection(session: pytest.Session) -> bool:
     if settings.checks:
         wanted = [check for check in everything if check.name in settings.checks]
     else:
-        wanted = [check for check in everything if settings.full or not check.large]
+        wanted = [check for check in everything if settings.full or not check.full_only]
     items: list[pytest.Item] = [
         _Item.from_parent(session, name=check.name, nodeid=f"{check.group}::{check.name}", check=check)
         for check in wanted
@@ -77,7 +77,7 @@ def _origins(session: pytest.Session, settings: Settings) -> Iterator[Origin]:
     subjects = [item._check.subject for item in session.items if isinstance(item, _Item)]
     names: dict[str, list[str]] = {each.origin: [] for each in subjects if isinstance(each, Trial)}
     for check in catalog.checks(settings.files).values():
-        if isinstance(check.subject, Trial) and check.subject.origin in names and not check.large:
+        if isinstance(check.subject, Trial) and check.subject.origin in names and not check.full_only:
             names[check.subject.origin].append(check.name)
     for origin, checks in names.items():
         yield Origin(origin, tuple(checks), tuple(sources.packaged_kernels(origin)))

@@ -33,7 +33,7 @@ _MOST_WORKERS = 1024
 @click.option("--option", "options", multiple=True, metavar="NAME=VALUE", help="An option of gpurt.open.")
 @click.option("-k", "keywords", default="", metavar="EXPRESSION", help="Select by name, as in pytest.")
 @click.option("--check", "checks", multiple=True, metavar="NAME", help="Select by whole name; repeatable.")
-@click.option("--full", is_flag=True, help="Add the large cases.")
+@click.option("--full", is_flag=True, help="Add the large cases, and more settings.")
 @click.option("-n", "workers", default="0", metavar="WORKERS", help="Parallel workers: a number, or auto.")
 @click.option("--tx", "remotes", multiple=True, metavar="XSPEC", help="A pytest-xdist worker, as ssh=HOST.")
 @click.option("--timeout", default=300.0, show_default=True, metavar="SECONDS", help="The limit for a cell.")

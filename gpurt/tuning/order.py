@@ -55,19 +55,16 @@ class Order:
 
     def take(self, count: int, elsewhere: Mapping[str, float]) -> list[str]:
         """`elsewhere` has the scores in other classes of shape, over the best there."""
-
-        def urgency(setting: Setting) -> tuple[bool, bool, float]:
-            score = elsewhere.get(setting.label)
-            return score is not None and score > _HOPELESS, score != 0, self._estimates[setting]
-
         labels: list[str] = []
         while self._estimates and len(labels) < count:
-            setting = min(self._estimates, key=urgency)
+            hopeful = [each for each in self._estimates if elsewhere.get(each.label, 0) < _HOPELESS]
+            winners = [each for each in hopeful if elsewhere.get(each.label) == 0]
+            setting = min(winners or hopeful or self._estimates, key=self._estimates.__getitem__)
             self._picks += 1
             if self._picks % _EXPLORES_EVERY == 0 and not setting.declared:
                 best = min(self._best.values(), default=0)
                 promising = [
-                    each for each in self._estimates if self._best.get(each.variant, best) < best + _PROMISING
+                    each for each in hopeful if self._best.get(each.variant, best) < best + _PROMISING
                 ]
                 setting = max(promising, key=self._remoteness.__getitem__, default=setting)
             self.pick(setting.label)

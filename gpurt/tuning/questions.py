@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from gpurt.case import Case, on_device
+from gpurt.errors import UnsupportedError
 from gpurt.op import Op
 from gpurt.runtime import Runtime
 from gpurt.variant import Question, overheard
@@ -35,7 +36,12 @@ def holders(op: Op[...], runtime: Runtime) -> dict[str, list[int]]:
     """For each variant, the indices of the small cases that the operation would let it run."""
     found: dict[str, list[int]] = {variant.name: [] for variant in op.variants}
     for index, case in enumerate(op.cases):
-        question = question_of(op, {name: on_device(each, runtime) for name, each in case.values().items()})
+        try:
+            question = question_of(
+                op, {name: on_device(each, runtime) for name, each in case.values().items()}
+            )
+        except UnsupportedError:
+            continue
         for name in {variant.name for variant in question.variants} if question else ():
             found.setdefault(name, []).append(index)
     return found

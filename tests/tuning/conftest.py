@@ -1,0 +1,10 @@
+import pytest
+
+from gpurt.variant import forget_choices
+
+
+@pytest.fixture(autouse=True)
+def _nothing_remembered():
+    forget_choices()
+    yield
+    forget_choices()

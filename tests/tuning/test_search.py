@@ -1,0 +1,123 @@
+"""`gpurt tune` on a driver, with settings that really fail."""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import gpurt
+from gpurt.tuning import results
+from gpurt.tuning.samples import Subject
+from tests.command import in_process
+
+SPEC = "opencl:pocl"
+OPERATIONS = Path(__file__).with_name("operations.py")
+
+
+@pytest.fixture
+def tune(capfd):
+    return lambda line: in_process(f"tune --runtime {SPEC} --budget 600 {line}", capfd)
+
+
+def chosen(op, runtime, shape):
+    return gpurt.Variant.choose(op.variants, runtime.device, tuned=(op.name, shape)).label
+
+
+def test_faster_settings_that_are_wrong_overrun_crash_hang_or_do_not_build_are_skipped(tune):
+    outcome = tune(f"{OPERATIONS}:minefield --timeout 6 --json")
+    (found,) = outcome.json["classes"]
+    assert {label: each["reason"] for label, each in found["skipped"].items()} == {
+        "wrong": "wrong",
+        "drops_tail": "wrong",
+        "spoils_input": "wrong",
+        "overrun": "overrun",
+        "crash": "crash",
+        "hang": "timeout",
+        "unbuildable": "build",
+    }
+    assert "in Case(x=float32:37)" in found["skipped"]["drops_tail"]["detail"]
+    assert (outcome.status, found["winner"], found["stored"]) == (0, "fair", True)
+    assert "9 of 9 settings tried" in outcome.err
+    with gpurt.open(SPEC) as runtime:
+        assert (
+            gpurt.Variant.choose(Subject("minefield", OPERATIONS).op.variants, runtime.device).name == "fair"
+        )
+
+
+def test_each_operation_gets_its_verdict(tune, tuning_file):
+    names = ("settled", "hopeless", "unasking", "reading")
+    outcome = tune(" ".join(f"{OPERATIONS}:{name}" for name in names))
+    assert outcome.status == 1
+    assert "the default stays: looped:ROUNDS=0" in outcome.out
+    assert "no setting that was tried is right" in outcome.out
+    assert "unasking: nothing to tune: it never hands its `variant` to Variant.choose" in outcome.out
+    assert "fair: " in outcome.out
+    assert "in place of a default that fails" in outcome.out
+    stored = {each.key.operation: each.variant for each in results.read(tuning_file)}
+    assert stored == {"settled": None, "reading": "fair"}
+
+
+def test_a_users_shape_tunes_its_class_and_new_shapes_still_compile_nothing(tune, tmp_path):
+    for name in ("operations.py", "double.cl", "faults.h"):
+        shutil.copy(OPERATIONS.with_name(name), tmp_path)
+    subject = Subject("sized", tmp_path / "operations.py")
+    (found,) = tune(f"{subject.file}:sized x=random:float32:20001 --json").json["classes"]
+    assert (found["shape_class"], found["cases"]) == ("large", ["Case(x=float32:20001)"])
+
+    with gpurt.open(SPEC) as runtime:
+        assert [chosen(subject.op, runtime, shape) for shape in ("large", "small")] == [
+            "looped:ROUNDS=0",
+            "looped:ROUNDS=1000",
+        ]
+        for size in (5000, 3001, 4096, 7777):
+            x = np.arange(size, dtype=np.float32)
+            np.testing.assert_array_equal(subject.op(runtime.upload(x)).read(), 2 * x)
+        assert len(runtime._builder._programs) == 1
+        assert runtime.stats.builds == 0, "the tuner has filled the disk cache"
+
+    with (tmp_path / "faults.h").open("a") as header:
+        header.write("#define EDITED\n")
+    with gpurt.open(SPEC) as runtime:
+        assert chosen(subject.op, runtime, "large") == "looped:ROUNDS=1000"
+
+
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
+def test_an_interrupted_search_keeps_what_it_found(tuning_file, tmp_path, ending):
+    line = f"tune {OPERATIONS}:stuck --runtime {SPEC} --budget 600 --timeout 600 --json"
+    with subprocess.Popen(
+        [sys.executable, "-m", "gpurt", *line.split()],
+        env=os.environ | {"TMPDIR": str(tmp_path)},
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+    ) as process:
+        assert "settings tried" in process.stderr.readline()
+        process.send_signal(ending)
+        out, _ = process.communicate(timeout=120)
+    (result,) = results.read(tuning_file)
+    assert result.parameters["ROUNDS"] < 1000
+    if ending == signal.SIGINT:
+        assert process.returncode == 130
+        assert json.loads(out)["interrupted"]
+    deadline = time.monotonic() + 120
+    while list(tmp_path.glob("gpurt-tune-*")) and time.monotonic() < deadline:
+        time.sleep(0.1)
+    assert not list(tmp_path.glob("gpurt-tune-*"))
+
+
+def test_a_spent_budget_stores_nothing_and_says_so(capfd, tuning_file):
+    outcome = in_process(f"tune {OPERATIONS}:settled --runtime {SPEC} --budget 1e-6", capfd)
+    assert (outcome.status, tuning_file.exists()) == (0, False)
+    assert "not reached" in outcome.out
+
+
+@pytest.mark.parametrize(("spec", "status"), [("absent", 3), ("reference", 2)])
+def test_only_a_real_device_is_tuned(capfd, spec, status):
+    assert in_process(f"tune gemm --runtime {spec}", capfd).status == status
