@@ -2,13 +2,15 @@
 
 import functools
 import re
+import sys
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any
 
 import click
 
-from gpurt import ArgumentError, Grid
+from gpurt import ArgumentError, Grid, Runtime
 from gpurt.cli import values
 from gpurt.cli.job import Job, KernelJob, OpJob
 from gpurt.grid import Order
@@ -29,6 +31,17 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print one JS
 runtime_option = click.option(
     "--runtime", "spec", metavar="SPEC", help="NAME[:DEVICE]. Default: $GPURT_RUNTIME, else auto."
 )
+trace_option = click.option(
+    "--trace",
+    type=click.Path(dir_okay=False, path_type=Path),
+    metavar="FILE.json",
+    help="Write a trace that Perfetto opens, and print a table by kernel.",
+)
+
+
+def traced(runtime: Runtime, trace: Path | None, as_json: bool) -> AbstractContextManager[None]:
+    """What `--trace` asks for. Under `--json` the table goes to standard error."""
+    return nullcontext() if trace is None else runtime.trace(trace, file=sys.stderr if as_json else None)
 
 
 def _sizes(ctx: click.Context, param: click.Parameter, text: str | None) -> tuple[int, ...] | None:

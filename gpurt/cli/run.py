@@ -1,6 +1,7 @@
 """`gpurt run`."""
 
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
 import click
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 import gpurt
 from gpurt.cli import terminal
 from gpurt.cli.job import Job
-from gpurt.cli.job_options import VALUES_HELP, json_option, runtime_option, takes_job
+from gpurt.cli.job_options import VALUES_HELP, json_option, runtime_option, takes_job, trace_option, traced
 from gpurt.cli.outputs import Outputs, takes_outputs
 
 
@@ -18,10 +19,16 @@ from gpurt.cli.outputs import Outputs, takes_outputs
 @takes_job
 @takes_outputs
 @runtime_option
+@trace_option
 @json_option
-def command(job: Job, outputs: Outputs, spec: str | None, as_json: bool) -> int:
+def command(job: Job, outputs: Outputs, spec: str | None, trace: Path | None, as_json: bool) -> int:
     """Run a library operation, or a kernel of your own, on arrays from files."""
-    with terminal.kernel_output(to_stderr=as_json), terminal.progress() as step, gpurt.open(spec) as runtime:
+    with (
+        terminal.kernel_output(to_stderr=as_json),
+        gpurt.open(spec) as runtime,
+        traced(runtime, trace, as_json),
+        terminal.progress() as step,
+    ):
         step(f"building {job} and reading its inputs")
         call = job.prepare(runtime)
         outputs.check_names({**call.buffers, **dict.fromkeys(call.outputs)})

@@ -1,5 +1,5 @@
 """The OpenCL runtime, on pyopencl."""
 
-from gpurt_opencl.runtime import OpenCLRuntime
+from gpurt_opencl.runtime import OpenCLRuntime, adopt
 
-__all__ = ["OpenCLRuntime"]
+__all__ = ["OpenCLRuntime", "adopt"]

@@ -7,12 +7,12 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pyopencl as cl
 from pyopencl import _cl
 
-from gpurt import BuildError
+from gpurt import BuildError, agreement
 from gpurt.backend import Compiled
 from gpurt.signature import Signature
 from gpurt.snapshot import Snapshot
@@ -56,9 +56,9 @@ class Compiler:
         names = _kernel_names(program)
         kernels = [signatures.declared(native_kernel(program, name), self._device) for name in names]
         resolved = signatures.resolved(kernels, snapshot.source)
-        confirmed = self._confirms(snapshot, signatures.assertions(resolved, snapshot))
+        confirmed = self._confirms(snapshot, agreement.assertions(resolved, snapshot))
         header = json.dumps({"kernels": kernels, "log": log, "confirmed": confirmed}).encode()
-        artifact = header + b"\n" + (b"" if self._is_pocl or not names else _binary(program))
+        artifact = header + b"\n" + (b"" if self._is_pocl or not names else _binary(program, self._device))
         found = resolved if confirmed else signatures.unresolved(kernels)
         return replace(self._compiled(program, snapshot, found, log), artifact=artifact)
 
@@ -150,9 +150,11 @@ def _kernel_names(program: _cl._Program) -> list[str]:
         return []  # Intel's answer for a program with no kernel.
 
 
-def _binary(program: _cl._Program) -> bytes:
-    binaries = program.get_info(cl.program_info.BINARIES)
-    return bytes(binaries[0]) if isinstance(binaries, list) else b""
+def _binary(program: _cl._Program, device: cl.Device) -> bytes:
+    """An adopted context may have more devices, each with its place in the list."""
+    binaries: Any = program.get_info(cl.program_info.BINARIES)
+    devices: Any = program.get_info(cl.program_info.DEVICES)
+    return bytes(binaries[devices.index(device)])
 
 
 def _warnings(snapshot: Snapshot, log: str) -> str:

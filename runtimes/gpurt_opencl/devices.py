@@ -11,6 +11,7 @@ from gpurt import DeviceInfo
 from gpurt.backend import Missing
 from gpurt.device import DeviceKind
 from gpurt.errors import Forked
+from gpurt.intel import wheel_registered
 from gpurt_opencl import intel, nvidia, pocl
 
 _NO_DRIVER = (
@@ -70,10 +71,8 @@ def _is_preferred(device: cl.Device) -> bool:
 
 def _platforms() -> list[cl.Platform]:
     """The loader lists platforms in any order, and one twice if two files name its library."""
-    if os.environ.get("OCL_ICD_FILENAMES") == "":
-        del os.environ["OCL_ICD_FILENAMES"]  # The loader crashes on an empty list.
     pocl.provide_cache_folder()
-    with intel.wheel_registered():
+    with wheel_registered():
         try:
             platforms = cl.get_platforms()
         except cl.Error:

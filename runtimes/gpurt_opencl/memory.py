@@ -2,16 +2,15 @@
 
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
-import numpy as np
 import pyopencl as cl
 from pyopencl import _cl
 
 from gpurt import OutOfMemory, UnsupportedError
 from gpurt.backend import Bytes
-
-_ALIGNMENT = 128  # That of `double16`.
+from gpurt.host import bytes_at
+from gpurt.memory import ALIGNMENT
 
 
 class SharedMemory:
@@ -22,12 +21,24 @@ class SharedMemory:
 
     def allocate(self, nbytes: int) -> cl.SVMAllocation:
         try:
-            return cl.SVMAllocation(self._context, nbytes, _ALIGNMENT, cl.svm_mem_flags.READ_WRITE)
+            return cl.SVMAllocation(self._context, nbytes, ALIGNMENT, cl.svm_mem_flags.READ_WRITE)
         except cl.Error:  # clSVMAlloc gives no reason.
             raise OutOfMemory(f"the driver has no {nbytes:,} bytes left; free some buffers") from None
 
-    def region(self, memory: cl.SVMAllocation, offset: int, nbytes: int) -> cl.SVMPointer:
+    def region(self, memory: cl.SVMPointer, offset: int, nbytes: int) -> cl.SVMPointer:
         return cl.SVM(memory.buf[offset : offset + nbytes])
+
+    def place(self, region: cl.SVMPointer) -> tuple[object, int]:
+        return None, region.svm_ptr
+
+    def borrow(self, data: cl.SVMPointer, offset: int, nbytes: int) -> tuple[Any, tuple[object, int]]:
+        """Part of a program's own memory, for `region`, and its place."""
+        memory = cl.SVM(bytes_at(data.svm_ptr + offset, nbytes))
+        return memory, self.place(memory)
+
+    def lend(self, region: cl.SVMPointer, claim: object) -> tuple[cl.SVMPointer, int]:
+        """What keeps `claim` for an array, and the array's offset in it."""
+        return cl.SVM(bytes_at(region.svm_ptr, len(region.buf), claim)), 0
 
     def write(self, queue: cl.CommandQueue, target: cl.SVMPointer, host: Bytes) -> None:
         _cl._enqueue_svm_memcpy(queue, True, target, cl.SVM(_writable(host)))
@@ -69,15 +80,33 @@ class _Window:
 class BufferMemory:
     """`cl_mem` objects, for devices without SVM."""
 
-    def __init__(self, context: cl.Context) -> None:
+    def __init__(self, context: cl.Context, device: cl.Device) -> None:
         self._context = context
-        self._alignment = context.devices[0].mem_base_addr_align // 8
+        self._alignment = device.mem_base_addr_align // 8
 
     def allocate(self, nbytes: int) -> cl.Buffer:
         return cl.Buffer(self._context, cl.mem_flags.READ_WRITE, nbytes)
 
-    def region(self, memory: cl.Buffer, offset: int, nbytes: int) -> _Window:
+    def region(self, memory: cl.Buffer | _Window, offset: int, nbytes: int) -> _Window:
+        if isinstance(memory, _Window):
+            return _Window(memory.buffer, memory.offset + offset, nbytes, self._alignment)
         return _Window(memory, offset, nbytes, self._alignment)
+
+    def place(self, region: _Window) -> tuple[object, int]:
+        return region.buffer.int_ptr, region.offset
+
+    def borrow(self, data: Any, offset: int, nbytes: int) -> tuple[Any, tuple[object, int]]:
+        """Part of a program's own memory, for `region`, and its place."""
+        if parent := data.get_info(cl.mem_info.ASSOCIATED_MEMOBJECT):  # A sub-buffer can have none itself.
+            data, offset = parent, offset + data.get_info(cl.mem_info.OFFSET)
+        memory = _Window(_another_handle(data), offset, nbytes, self._alignment)
+        return memory, self.place(memory)
+
+    def lend(self, region: _Window, claim: object) -> tuple[cl.Buffer, int]:
+        """What keeps `claim` for an array, and the array's offset in it."""
+        handle = _another_handle(region.buffer)
+        vars(handle)["_gpurt_claim"] = claim
+        return handle, region.offset
 
     def write(self, queue: cl.CommandQueue, target: _Window, host: Bytes) -> None:
         # A blocking write promises only that the host's bytes were taken.
@@ -98,14 +127,13 @@ class BufferMemory:
         return lambda index, window: kernel.set_arg(index, window.argument)
 
 
-class _Address:
-    def __init__(self, host: Bytes) -> None:
-        self.__array_interface__ = {**host.__array_interface__, "data": (host.ctypes.data, False)}
+def _another_handle(memory: Any) -> cl.Buffer:
+    return cast(cl.Buffer, cl.Buffer.from_int_ptr(memory.int_ptr))
 
 
 def _writable(host: Bytes) -> Bytes:
     """pyopencl wants even the source of a copy to be writable. This gives the same memory, not a copy."""
-    return host if host.flags.writeable else np.asarray(_Address(host))
+    return host if host.flags.writeable else bytes_at(host.ctypes.data, host.size, host)
 
 
 Memory = SharedMemory | BufferMemory

@@ -1,43 +1,99 @@
 """The primitives, on one OpenCL device."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 import pyopencl as cl
 from pyopencl import _cl
 
-from gpurt import DeviceInfo, Runtime, RuntimeUnavailable
+import gpurt
+from gpurt import ArgumentError, Buffer, DeviceInfo, Runtime, RuntimeUnavailable, signals
 from gpurt.backend import Bytes, Command, Compiled, Handle, LoadedKernel, Missing
 from gpurt.grid import Geometry
 from gpurt.signature import Signature
 from gpurt.snapshot import Snapshot
-from gpurt_opencl import graph, intel
+from gpurt_opencl import graph, intel, interop
 from gpurt_opencl.compiler import Built, Compiler
 from gpurt_opencl.devices import discover
 from gpurt_opencl.errors import code_of, failure, translated
 from gpurt_opencl.kernel import Launcher
 from gpurt_opencl.memory import BufferMemory, SharedMemory
 
+if TYPE_CHECKING:
+    from pyopencl.array import Array
+
+
+def adopt(queue: cl.CommandQueue, **options: Any) -> OpenCLRuntime:
+    """A runtime whose default queue is a pyopencl program's own, so that the two run in one order.
+
+    `options` are those of `gpurt.open`. Give `svm=True` if the program's arrays are in SVM.
+    """
+    wanted = interop.check_queue(queue).device
+    with signals.preserved():
+        devices = discover()[0]
+    for device, native in devices.items():
+        if native == wanted:
+            return cast(OpenCLRuntime, gpurt.open(device.spec, queue=queue, **options))
+    raise RuntimeUnavailable(
+        f"the queue's device, {wanted.name}, is none of those that `gpurt devices` lists"
+    )
+
+
+def _is_timed(queue: cl.CommandQueue) -> bool:
+    return bool(queue.properties & cl.command_queue_properties.PROFILING_ENABLE)
+
 
 class OpenCLRuntime(Runtime):
     interface_version = 1
     priority = 10
 
-    def __init__(self, device: DeviceInfo, *, profile: bool = False, svm: bool = True) -> None:
-        """`svm=False` uses buffer objects, as a device without shared virtual memory must."""
+    def __init__(
+        self,
+        device: DeviceInfo,
+        *,
+        profile: bool = False,
+        svm: bool | None = None,
+        queue: cl.CommandQueue | None = None,
+    ) -> None:
+        """`svm=False` uses buffer objects, as a device without shared virtual memory must.
+
+        `queue` is a pyopencl program's, as in `adopt`. Buffer objects are then the default, as in pyopencl.
+        """
         self._device = discover()[0][device]
+        self._adopted = self._unused = None if queue is None else interop.check_queue(queue)
+        if queue is not None and queue.device != self._device:
+            raise ArgumentError(f"the queue is not on {device.spec}; use gpurt_opencl.adopt(queue)")
+        if queue is not None and profile and not _is_timed(queue):
+            raise ArgumentError("profile=True needs a queue that was made with PROFILING_ENABLE")
         try:
-            self._context = cl.Context([self._device])
+            self._context = cl.Context([self._device]) if queue is None else queue.context
         except cl.Error as error:
             raise RuntimeUnavailable(f"{device.name} can't be opened ({error}); check its driver") from None
-        if not svm:
+        if not (queue is None if svm is None else svm):
             device = replace(device, features=device.features - {"offset_views"})
-        self._memory = (SharedMemory if "offset_views" in device.features else BufferMemory)(self._context)
+        has_svm = "offset_views" in device.features
+        self._memory = SharedMemory(self._context) if has_svm else BufferMemory(self._context, self._device)
         self._compiler = Compiler(self._context, self._device)
         self._borrows_waiter = intel.drives_cpu(self._device)
-        self._queue_properties: Any = cl.command_queue_properties.PROFILING_ENABLE if profile else 0
+        self._profile = profile
         super().__init__(device, profile=profile)
+
+    def from_pyopencl(self, array: Array) -> Buffer:
+        """A buffer on the array's own memory. The default queue waits for the array's events."""
+        return interop.from_array(self, self._adopted_queue(), array)
+
+    def to_pyopencl(self, buffer: Buffer) -> Array:
+        """An array on the buffer's own memory. The adopted queue waits for the work so far on all others."""
+        return interop.to_array(self, self._adopted_queue(), buffer)
+
+    def _adopted_queue(self) -> cl.CommandQueue:
+        self._scheduler.check_usable()
+        if self._adopted is None:
+            raise ArgumentError("pyopencl's arrays need a runtime from gpurt_opencl.adopt(queue)")
+        return self._adopted
 
     @classmethod
     def _list_devices(cls) -> Sequence[DeviceInfo | Missing]:
@@ -45,8 +101,20 @@ class OpenCLRuntime(Runtime):
         return [*devices, *missing]
 
     def _create_queue(self) -> cl.CommandQueue:
+        first, self._unused = self._unused, None  # The core asks for its default queue first.
+        return first or self._timed_queue(None, self._profile)
+
+    def _timed_queue(self, queue: cl.CommandQueue | None, timed: bool) -> cl.CommandQueue:
+        if queue is not None and queue is self._adopted:  # The program's own work is ordered by that one.
+            if not _is_timed(queue):
+                raise NotImplementedError
+            return queue
+        properties: Any = cl.command_queue_properties.PROFILING_ENABLE if timed else 0
         with translated("making a queue"):
-            return cl.CommandQueue(self._context, self._device, self._queue_properties)
+            return cl.CommandQueue(self._context, self._device, properties)
+
+    def _mark_others(self) -> cl.Event | None:
+        return self._adopted and self._mark(self._adopted, ())
 
     def _allocate(self, nbytes: int) -> Handle:
         with translated(f"allocating {nbytes:,} bytes"):
@@ -111,7 +179,8 @@ class OpenCLRuntime(Runtime):
     def _mark(self, queue: cl.CommandQueue, after: Sequence[cl.Event]) -> cl.Event:
         with translated("ordering queues"):
             for event in after:  # A queue may wait only for work that another has flushed.
-                event.command_queue.flush()
+                if source := event.command_queue:  # A user event has none.
+                    source.flush()
             return _cl._enqueue_marker_with_wait_list(queue, after)
 
     def _done(self, event: cl.Event) -> bool:
@@ -125,7 +194,7 @@ class OpenCLRuntime(Runtime):
             raise failure(status, "running queued work")
         done = status == cl.command_execution_status.COMPLETE
         if self._borrows_waiter and not done:
-            intel.lend_thread(event)
+            intel.waiter.lend(event)
         return done
 
     def _elapsed(self, first: cl.Event, last: cl.Event) -> float:

@@ -1,7 +1,7 @@
 """Kernels' signatures: from the driver, with the front end's help for names that the driver leaves open."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any, TypedDict
@@ -10,14 +10,7 @@ import pyopencl as cl
 
 from gpurt import Error
 from gpurt.signature import AddressSpace, Layout, Parameter, Signature
-from gpurt.snapshot import Snapshot
 from gpurt.source import Source
-
-_DRIVER_MACRO = re.compile(
-    r"^[ \t]*#[ \t]*(?:if|elif|define)\w*\s.*\b(?:_|cl_|CL_|FP_FAST|POCL)(?!_attribute)", re.M
-)
-_TYPE_NAME = re.compile(r"(?:(?:struct|union|enum) )?\w+\*?")
-_REAL_TYPE_CLASS = 8
 
 _SPACES: dict[object, AddressSpace] = {
     cl.kernel_arg_address_qualifier.GLOBAL: "global",
@@ -71,40 +64,6 @@ def resolved(kernels: Iterable[Declared], source: Source) -> dict[str, Signature
             if name in signatures:
                 signatures[name] = _with_layouts(signatures[name], parsed)
     return signatures
-
-
-def assertions(signatures: Mapping[str, Signature], snapshot: Snapshot) -> str:
-    """OpenCL C that compiles only if the driver sees each typedef and struct as the front end did.
-
-    They can differ only where the source asks about a macro that drivers define; otherwise this is empty.
-    """
-    named = {
-        parameter.type.removesuffix("*"): parameter.layout
-        for signature in signatures.values()
-        for parameter in signature.parameters
-        if parameter.layout and _TYPE_NAME.fullmatch(parameter.type)
-    }
-    claims = [
-        claim
-        for name, layout in named.items()
-        if not Layout.of_built_in(name)
-        for claim in _claims(name, layout)
-    ]
-    if not claims or (snapshot.complete and not _DRIVER_MACRO.search(snapshot.text)):
-        return ""
-    return f"typedef char gpurt_layouts_agree[{' && '.join(claims)} ? 1 : -1];\n"
-
-
-def _claims(name: str, layout: Layout) -> Iterator[str]:
-    yield f"sizeof({name}) == {layout.size}"
-    if layout.dtype.fields is None:
-        yield f"__builtin_types_compatible_p({name}, {layout.name})"
-        return
-    for field, (dtype, offset, *_) in layout.dtype.fields.items():
-        if dtype.kind in "iuf":
-            member = f"(({name} *)0)->{field}"
-            yield f"__builtin_offsetof({name}, {field}) == {offset} && sizeof({member}) == {dtype.itemsize}"
-            yield f"(__builtin_classify_type({member}) == {_REAL_TYPE_CLASS}) == {int(dtype.kind == 'f')}"
 
 
 def _spelling(type_name: str) -> str:
