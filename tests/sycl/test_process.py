@@ -75,6 +75,21 @@ def test_the_listing_says_which_back_ends_build_from_source(sycl_spec, capfd):
     assert remarks == {"sycl": devices.BUILDS_FROM_SOURCE}
 
 
+def test_a_child_forked_after_opencl_loaded_the_driver_is_refused(sycl_spec, python):
+    code = """
+        import os, gpurt
+        gpurt.open("opencl:intel")
+        if os.fork() == 0:
+            try:
+                gpurt.open("sycl")
+            except gpurt.RuntimeUnavailable as error:
+                print(error, flush=True)
+            os._exit(0)
+        os.wait()
+    """
+    assert '"spawn"' in python(code).stdout
+
+
 def test_leaving_with_work_in_flight_is_clean(sycl_spec, python):
     assert python(SPIN + "kernel.launch(grid, x, 1 << 26).done").stderr == ""
 
