@@ -3,7 +3,9 @@
 import statistics
 import time
 from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import asdict, dataclass
+from pathlib import Path
 
 import click
 import numpy as np
@@ -11,12 +13,13 @@ import numpy as np
 import gpurt
 from gpurt.cli import terminal
 from gpurt.cli.job import RESULT, Call, Job, OpJob, op_call
-from gpurt.cli.job_options import VALUES_HELP, json_option, runtime_option, takes_job
+from gpurt.cli.job_options import VALUES_HELP, json_option, runtime_option, takes_job, trace_option, traced
 from gpurt.cli.values import Empty
 from gpurt.op import PLUMBING
 
 _FLUSH_BYTES = 256 << 20  # Several times the largest caches of GPUs.
 _SECONDS = 2.0
+_TRACED_RUNS = 3
 _SAMPLES = range(5, 200)
 
 
@@ -39,9 +42,17 @@ class Timing:
 )
 @click.option("--flush/--no-flush", default=True, help="Empty the device's caches before each run (default).")
 @runtime_option
+@trace_option
 @json_option
 def command(
-    job: Job, warmup: int, repeat: int | None, flops: int | None, flush: bool, spec: str | None, as_json: bool
+    job: Job,
+    warmup: int,
+    repeat: int | None,
+    flops: int | None,
+    flush: bool,
+    spec: str | None,
+    trace: Path | None,
+    as_json: bool,
 ) -> int:
     """Time an operation or a kernel on the device's own clock.
 
@@ -50,8 +61,9 @@ def command(
     """
     with (
         terminal.kernel_output(to_stderr=as_json),
-        terminal.progress() as step,
         gpurt.open(spec, profile=True) as runtime,
+        ExitStack() as tracing,
+        terminal.progress() as step,
     ):
         step(f"building {job} and making its inputs")
         call, label = _prepared(job, runtime)
@@ -67,6 +79,10 @@ def command(
             flops = op.flops(**given) if op.flops and flops is None else flops
             traffic = op.traffic(**given) if op.traffic else traffic
         timing = _timed(runtime, call, warmup, repeat, flush and not runtime.device.simulated, step)
+        # Entered last and left after the progress display, so it sees no timed run and prints in peace.
+        tracing.enter_context(traced(runtime, trace, as_json))
+        for _ in range(_TRACED_RUNS if trace else 0):
+            call.start()
 
     rates = [amount / timing.median if amount and timing.median else None for amount in (flops, traffic)]
     if as_json:

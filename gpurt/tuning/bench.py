@@ -89,6 +89,8 @@ class Bench:
             return "it never hands its `variant` to Variant.choose, which is what applies the results"
         if question.tuned is None or question.home is None:
             return "other operations share its variants, so its Variant.choose needs tuned=(NAME, CLASS)"
+        if question.home != op._home:
+            return f"it leaves the choice to '{question.home.operation}'; tune that"
         stored = stored_setting(question, runtime.device)
         variants = [
             each

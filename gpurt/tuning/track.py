@@ -123,8 +123,12 @@ class Track:
         subject, like = self._first.subject, self._first.case
         cases, variant = subject.op.cases, self._variants[self._named(label, self._first)]
         held = self._ask(PATIENCE, Bench.holders, subject).get(variant, [])
-        ragged = questions.most_ragged(cases, held, like)
-        alike = [each for each in held if questions.types_of(cases[each]) == questions.types_of(like)]
+        typed = [
+            each for each, case in enumerate(cases) if questions.types_of(case) == questions.types_of(like)
+        ]
+        # A variant that no small case would be given must still be right when it is named.
+        alike = [each for each in typed if each in held] or typed
+        ragged = questions.most_ragged(cases, alike or held or range(len(cases)), like)
         others = [each for each in alike if each not in ragged][:_MOST_SMALL_CASES]
         samples = [Sample(subject, "cases", index) for index in (*ragged, *others)]
         self._used.update(samples)

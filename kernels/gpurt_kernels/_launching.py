@@ -27,17 +27,23 @@ _programs: WeakValueDictionary[tuple[object, ...], Program] = WeakValueDictionar
 
 
 def build(
-    runtime: Runtime, source: Path, defines: Mapping[str, int | str] | None = None, **types: np.dtype[Any]
+    runtime: Runtime,
+    source: Path,
+    defines: Mapping[str, int | str] | None = None,
+    options: tuple[str, ...] = (),
+    **types: np.dtype[Any],
 ) -> Program:
     """A source that may include "library.h". `x=float16` defines X_TYPE as `half` and X_IS_HALF as 1."""
-    key = (id(runtime), source, *(defines or {}).items(), *types.items())
+    key = (id(runtime), source, options, *(defines or {}).items(), *types.items())
     program = _programs.get(key)
     if program is None:
         macros = dict(defines or {})
         for name, dtype in types.items():
             macros[f"{name.upper()}_TYPE"] = _C_TYPES[dtype]
             macros[f"{name.upper()}_IS_HALF"] = dtype == np.float16
-        program = _programs[key] = runtime.build(source, defines=macros, include_dirs=[_INCLUDE])
+        program = _programs[key] = runtime.build(
+            source, defines=macros, include_dirs=[_INCLUDE], options=options
+        )
     return program
 
 

@@ -1,3 +1,6 @@
+import json
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -26,6 +29,13 @@ def test_a_kernel_is_timed_with_the_arithmetic_that_it_is_said_to_do(cli):
     assert all(
         word in cli(f"{line} --flops 4608").out for word in ("median", "minimum", "spread", "GFLOP/s", "GB/s")
     )
+
+
+def test_a_trace_holds_runs_of_its_own_and_not_the_timed_ones(cli):
+    line = "bench blur.cl src=a.npy dst=empty:float32:48x32 w=32 --global 32,48 --repeat 7 --no-flush"
+    assert cli(f"{line} --trace t.json --json").json["seconds"]["samples"] == 7
+    events = json.loads(Path("t.json").read_text())["traceEvents"]
+    assert sum(event["name"] == "blur" for event in events) == 3
 
 
 def test_with_no_arguments_an_operation_runs_one_of_its_cases(cli):
