@@ -12,7 +12,7 @@ from gpurt.clc.limits import MAX_INCLUDE_DEPTH, MAX_INCLUDES
 from gpurt.clc.macros import Expander, Macro
 from gpurt.clc.tokens import File, Token, joined, quoted, split, unquoted
 from gpurt.errors import ArgumentError
-from gpurt.source import Source, read_source
+from gpurt.source import Source
 
 # Clang, which reads the tokens again, would take these for a directive, a joined line or a comment.
 _STRAY = frozenset(("#", "##", "\\", "/*"))
@@ -196,7 +196,7 @@ class _Preprocessor:
             raise at.error(f"a program may include files at most {MAX_INCLUDES:,} times")
         candidates = self._source.candidates(header[1:-1], at.file.path, angled=header[0] == "<")
         try:
-            return next(filter(Path.is_file, candidates), None)
+            return next(filter(self._source.has_header, candidates), None)
         except OSError as error:
             raise at.error(f"can't look for '{header[1:-1]}': {error.strerror}") from None
 
@@ -212,7 +212,7 @@ class _Preprocessor:
             raise rest[0].error(f"#include may nest at most {MAX_INCLUDE_DEPTH} deep; is a guard missing?")
         if real not in self._files:
             try:
-                text = read_source(path)
+                text = self._source.header(path)
             except ArgumentError as error:
                 raise rest[0].error(str(error)) from None
             self.expander.charge(rest[0], 0, len(text))
