@@ -49,16 +49,23 @@ def command(
     features = cuda.FEATURES - ({"mma"} if architecture < _FIRST_WITH_MMA else set())
     macros = {f"GPURT_HAS_{feature.upper()}": "1" for feature in sorted(features)} | dict(options.defines)
     source = Source(read_source(path), path, tuple(macros.items()), options.include_dirs, options.flags)
-    if target is not None and target.exists() and target.samefile(path):
-        raise ArgumentError(f"{target} is the source itself; save the translation under another name")
     translation = cuda.translate(source, architecture=architecture)
     if translation.log:
         click.echo(translation.log, err=True)
     if target is not None:
-        with replacing(target) as file:
-            file.write(translation.text.encode())
+        _save(translation.text, target, path)
     if as_json:
         symbols = {name: entry.symbol for name, entry in translation.entries.items()}
         terminal.print_json({"text": translation.text, "options": translation.options, "symbols": symbols})
     elif target is None:
         click.echo(translation.text, nl=False)
+
+
+def _save(text: str, target: Path, source: Path) -> None:
+    try:
+        if target.exists() and target.samefile(source):
+            raise ArgumentError(f"{target} is the source itself; save the translation under another name")
+        with replacing(target) as file:
+            file.write(text.encode())
+    except OSError as error:
+        raise ArgumentError(f"{target}: can't be written: {error.strerror}") from None

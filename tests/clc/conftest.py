@@ -4,6 +4,7 @@ import pytest
 
 import gpurt
 from tests.clc.driver_faults import faults_of
+from tests.cuda.conftest import cuda  # noqa: F401
 
 
 @pytest.fixture(scope="package")

@@ -22,6 +22,8 @@ def runtime(request):
 def test_collectives_give_what_their_definitions_say(scope, runtime):
     if "sub_group_shuffle" not in runtime.device.features:
         pytest.skip(f"{runtime.device.platform} has no sub-groups")
+    if effects.WIDTH not in runtime.device.sub_group_sizes:
+        pytest.skip(f"{runtime.device.platform} has no sub-groups of {effects.WIDTH}")
     expected = effects.COLLECTIVES[scope]
     calls = "\n".join(f"out[{row * effects.SIZE} + item] = {call};" for row, call in enumerate(expected))
     text = f"""

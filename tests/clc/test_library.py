@@ -12,6 +12,12 @@ PI = 4 * np.arctan(np.longdouble(1))
 INF, NAN = np.inf, np.nan
 
 
+@pytest.fixture(params=["reference", "cuda"])
+def runtime(request):
+    """Those that run our own library."""
+    return request.getfixturevalue(request.param)
+
+
 def find(name, scalar, lanes):
     """The overload whose first argument has this type."""
     return next(each for each in OVERLOADS if each.name == name and each.parameters[0][:2] == (scalar, lanes))
@@ -62,7 +68,7 @@ def spread(kind, random):
 
 
 @pytest.mark.parametrize("scalar", FLOATS)
-def test_functions_keep_within_their_ulps(scalar, reference):
+def test_functions_keep_within_their_ulps(scalar, runtime):
     if scalar == "double" and np.finfo(np.longdouble).nmant <= 52:
         pytest.skip("this machine has no type wider than double to measure with")
     overloads = [find(name, scalar, 4) for name in REAL]
@@ -70,7 +76,7 @@ def test_functions_keep_within_their_ulps(scalar, reference):
     arguments = [[spread(kind, random) for kind in overload.inputs] for overload in overloads]
     worst = {}
     with np.errstate(all="ignore"):
-        results = edges.results(reference, overloads, arguments)
+        results = edges.results(runtime, overloads, arguments)
         for name, given, (ours,) in zip(REAL, arguments, results, strict=True):
             exact = REAL[name](*(array.astype(np.longdouble) for array in given))
             assert np.array_equal(np.isnan(ours), np.isnan(exact)), name
@@ -92,10 +98,10 @@ EXACT = {
 
 @pytest.mark.parametrize("lanes", [1, 2])
 @pytest.mark.parametrize("scalar", INTEGERS)
-def test_integer_functions_give_the_exact_result_or_saturate(scalar, lanes, reference):
+def test_integer_functions_give_the_exact_result_or_saturate(scalar, lanes, runtime):
     overloads = [find(name, scalar, lanes) for name in EXACT]
     arguments = [edges.inputs(overload) for overload in overloads]
-    results = edges.results(reference, overloads, arguments)
+    results = edges.results(runtime, overloads, arguments)
     for name, given, (ours,) in zip(EXACT, arguments, results, strict=True):
         limits = np.iinfo(ours.dtype)
         exact = np.clip(EXACT[name](*(array.astype(object) for array in given)), limits.min, limits.max)
@@ -138,7 +144,7 @@ EDGE_CASES = {
 
 
 @pytest.mark.parametrize("scalar", FLOATS)
-def test_edge_cases_are_those_of_the_specification(scalar, reference):
+def test_edge_cases_are_those_of_the_specification(scalar, runtime):
     overloads = [find(name, scalar, 1) for name in EDGE_CASES]
 
     def columns(kinds, rows):
@@ -146,14 +152,14 @@ def test_edge_cases_are_those_of_the_specification(scalar, reference):
         return [np.resize(np.array(column, kind.dtype), (64, 1)) for kind, column in pairs]
 
     arguments = [columns(each.inputs, [case[0] for case in EDGE_CASES[each.name]]) for each in overloads]
-    for overload, ours in zip(overloads, edges.results(reference, overloads, arguments), strict=True):
+    for overload, ours in zip(overloads, edges.results(runtime, overloads, arguments), strict=True):
         expected = columns(overload.outputs, [case[1:] for case in EDGE_CASES[overload.name]])
         # As text, NaN equals NaN and the zeros differ.
         assert str([each.tolist() for each in ours]) == str([each.tolist() for each in expected]), overload
 
 
 @pytest.mark.parametrize("scalar", ["half", "double"])
-def test_shuffles_look_only_at_the_low_bits_of_their_masks(scalar, reference):
+def test_shuffles_look_only_at_the_low_bits_of_their_masks(scalar, runtime):
     overloads = [
         each
         for each in OVERLOADS
@@ -161,20 +167,20 @@ def test_shuffles_look_only_at_the_low_bits_of_their_masks(scalar, reference):
     ]
     arguments = [edges.inputs(overload) for overload in overloads]
     for (*vectors, mask), (ours,) in zip(
-        arguments, edges.results(reference, overloads, arguments), strict=True
+        arguments, edges.results(runtime, overloads, arguments), strict=True
     ):
         lanes = np.hstack(vectors)
         np.testing.assert_array_equal(ours, np.take_along_axis(lanes, (mask % lanes.shape[1]).astype(int), 1))
 
 
-def test_infinite_lanes_alone_give_a_normalized_vector_its_direction(reference):
+def test_infinite_lanes_alone_give_a_normalized_vector_its_direction(runtime):
     given = np.resize(np.float32([[-INF, 5, 0, -1], [INF, INF, -INF, INF], [0, -0.0, 0, 0]]), (64, 4))
-    ((ours,),) = edges.results(reference, [find("normalize", "float", 4)], [[given]])
+    ((ours,),) = edges.results(runtime, [find("normalize", "float", 4)], [[given]])
     assert str(ours[:3].tolist()) == "[[-1.0, 0.0, 0.0, -0.0], [0.5, 0.5, -0.5, 0.5], [0.0, -0.0, 0.0, 0.0]]"
 
 
 @pytest.mark.parametrize("signs", ["uu", "ss", "us", "su"])
-def test_integer_dot_products_are_exact_or_saturate(signs, reference):
+def test_integer_dot_products_are_exact_or_saturate(signs, runtime):
     left, right = ("uchar" if sign == "u" else "char" for sign in signs)
     total = "uint" if signs == "uu" else "int"
     text = f"""
@@ -190,9 +196,9 @@ def test_integer_dot_products_are_exact_or_saturate(signs, reference):
     )
     limits = np.iinfo(SCALARS[total])
     sums = random.choice([limits.min, limits.max, limits.max - 999, 5], 256).astype(limits.dtype)
-    out = reference.empty((256, 4), limits.dtype)
-    buffers = map(reference.upload, (p, q, sums))
-    reference.build(text).kernel("k").launch(gpurt.Grid(global_size=256), *buffers, out)
+    out = runtime.empty((256, 4), limits.dtype)
+    buffers = map(runtime.upload, (p, q, sums))
+    runtime.build(text).kernel("k").launch(gpurt.Grid(global_size=256), *buffers, out)
     dots = np.sum(p.astype(np.int64) * q, axis=1)
     saturated = np.clip(dots + sums, limits.min, limits.max)
     assert out.read().T.tolist() == [dots.tolist()] * 2 + [saturated.tolist()] * 2

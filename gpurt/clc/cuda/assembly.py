@@ -2,9 +2,10 @@
 
 from gpurt.clc import tree
 from gpurt.clc.conversions import converted, is_float
-from gpurt.clc.cuda import spelling
+from gpurt.clc.cuda import places, spelling
 from gpurt.clc.cuda.declarations import is_native
 from gpurt.clc.cuda.expressions import Expressions
+from gpurt.clc.tokens import unsupported
 from gpurt.clc.types import DOUBLE, FLOAT, UINT, ULONG, Pointer, Scalar
 
 _REGISTERS = {"h": Scalar("ushort"), "r": UINT, "l": ULONG, "f": FLOAT, "d": DOUBLE}
@@ -15,15 +16,24 @@ def statement(node: tree.Assembly, expressions: Expressions) -> str:
     inputs: list[str] = []
     for constraint, operand in zip(node.constraints, node.operands, strict=True):
         written = constraint.startswith(("=", "+"))
+        if written and places.is_scattered(places.flattened(operand)):
+            raise unsupported(
+                "on CUDA, an output of inline assembly can't be several lanes",
+                "inline assembly",
+                operand.position,
+            )
         fitted = _fitted(operand, _REGISTERS.get(constraint[-1:]), written)
         code = expressions.place(fitted) if written else expressions.value(fitted)
         (outputs if written else inputs).append(f"{spelling.string(constraint.encode())}({code.text})")
     clobbers = [spelling.string(name.encode()) for name in node.clobbers]
     lists = [", ".join(items) for items in (outputs, inputs, clobbers)]
-    while lists[1:] and not lists[-1]:
+    while lists and not lists[-1]:
         lists.pop()
     operands = "".join(f" : {items}".rstrip() for items in lists)
-    return f"asm{' volatile' * node.volatile}({spelling.string(node.template)}{operands});"
+    template = (
+        node.template if node.operands else node.template.replace(b"%%", b"%")
+    )  # Then NVRTC sees no escapes.
+    return f"asm{' volatile' * node.volatile}({spelling.string(template)}{operands});"
 
 
 def _fitted(operand: tree.Expression, register: Scalar | None, written: bool) -> tree.Expression:

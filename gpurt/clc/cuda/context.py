@@ -1,6 +1,6 @@
 """What the parts of one translation share."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from gpurt.clc import tree
 from gpurt.clc.cuda import calls
@@ -8,7 +8,7 @@ from gpurt.clc.cuda.declarations import Declarations
 from gpurt.clc.cuda.names import Names
 from gpurt.clc.limits import MAX_TOKENS
 from gpurt.clc.tokens import build_error
-from gpurt.clc.types import Array, Pointer, Record, Space
+from gpurt.clc.types import Array, Pointer, Record, Type
 
 _WIDEST_ACCESS = 16
 
@@ -20,12 +20,18 @@ class Reach:
     locals: tuple[tree.Variable, ...]
     callees: frozenset[str]
     primitives: frozenset[str]
-    puns: frozenset[Space]
-    """The spaces in which it casts a pointer to one that needs more alignment."""
+    puns_private: bool
+    """Whether it casts a pointer that may lead to private memory to one that needs more alignment."""
 
     @property
     def needs_launch(self) -> bool:
         return not self.primitives.isdisjoint(calls.OF_THE_LAUNCH)
+
+
+def _puns_private(before: Type, after: Type) -> bool:
+    if not (isinstance(before, Pointer) and isinstance(after, Pointer)):
+        return False
+    return before.space in ("private", "generic") and after.target.alignment > before.target.alignment
 
 
 def _reaches(unit: tree.Unit) -> dict[str, Reach]:
@@ -33,49 +39,39 @@ def _reaches(unit: tree.Unit) -> dict[str, Reach]:
     found: dict[str, Reach] = {}
     for name, function in unit.functions.items():
         locals, callees, primitives = [], set[str](), set[str]()
-        puns = set[Space]()
+        puns_private = False
         for node in tree.descendants(function.body):
             if isinstance(node, tree.Declare) and node.variable.space == "local":
                 locals.append(node.variable)
             elif isinstance(node, tree.Primitive):
                 primitives.add(node.name)
             elif isinstance(node, tree.Convert):
-                before, after = node.operand.type, node.type
-                if (
-                    isinstance(before, Pointer)
-                    and isinstance(after, Pointer)
-                    and after.target.alignment > before.target.alignment
-                ):
-                    puns.add(before.space)
+                puns_private |= _puns_private(node.operand.type, node.type)
             elif isinstance(node, tree.Call):
                 callees |= found[node.function].callees
                 primitives |= found[node.function].primitives
                 if unit.functions[node.function].kernel:
                     callees.add(node.function)
-        found[name] = Reach(tuple(locals), frozenset(callees), frozenset(primitives), frozenset(puns))
+        found[name] = Reach(tuple(locals), frozenset(callees), frozenset(primitives), puns_private)
     return found
 
 
-@dataclass
 class Context:
     """`relaxed` is `-cl-fast-relaxed-math`. `literals` are the compound ones still to be declared."""
 
-    unit: tree.Unit
-    relaxed: bool
-    names: Names = field(default_factory=Names)
-    literals: list[tree.CompoundLiteral] = field(default_factory=list)
-
-    def __post_init__(self) -> None:
+    def __init__(self, unit: tree.Unit, *, relaxed: bool) -> None:
+        self.relaxed = relaxed
+        self.names = Names()
+        self.literals: list[tree.CompoundLiteral] = []
         self.types = Declarations(self.names)
-        self.reaches = _reaches(self.unit)
+        self.reaches = _reaches(unit)
         self._skipped = 0
-        self._puns_private = any(reach.puns & {"private", "generic"} for reach in self.reaches.values())
+        self._puns_private = any(reach.puns_private for reach in self.reaches.values())
 
     def alignment_of(self, variable: tree.Variable) -> int:
         """Kernels read arrays as vectors without having aligned them, and here that would fault."""
-        widened = isinstance(variable.type, Array | Record) and (
-            variable.space != "private" or self._puns_private
-        )
+        exposed = variable.space != "private" or self._puns_private
+        widened = exposed and isinstance(variable.type, Array | Record)
         return max(variable.alignment, variable.type.alignment, _WIDEST_ACCESS if widened else 1)
 
     def aligned(self, variable: tree.Variable) -> str:

@@ -11,12 +11,13 @@ from gpurt.clc.tree import Expression
 from gpurt.clc.types import DOUBLE, INT, VOID, Array, Pointer, Scalar, Vector
 
 _INTEGERS = {8: "char", 16: "short", 32: "int", 64: "long"}
+_FIXED = (tree.String, tree.Constant)
 _MOST_PRINTED = 32
 """CUDA's `printf` takes no more values."""
 
 
 def as_plain_calls(node: tree.Primitive) -> Expression:
-    """CUDA's has no vectors and no `hh`, so each lane becomes a value of the type to be printed."""
+    """CUDA's has no vectors, `hh` or `.*`, so each lane becomes a value of the type to be printed."""
     at, steps = node.position, Steps(node.position)
     template, *given = node.arguments
     text = cast(tree.String, template).value.partition(b"\0")[0].decode("latin-1")
@@ -26,7 +27,9 @@ def as_plain_calls(node: tree.Primitive) -> Expression:
         raise unsupported(f"gpurt does not support printf with {error}", "printf", at) from None
     conversions = [piece for piece in pieces if isinstance(piece, formats.Conversion)]
     in_order = len(given) == len(conversions) <= _MOST_PRINTED and not any(each.lanes for each in conversions)
-    supply = iter([each if in_order or _lanes(each) == 0 else steps.keep("printed", each) for each in given])
+    supply = iter(
+        [each if in_order or isinstance(each, _FIXED) else steps.keep("printed", each) for each in given]
+    )
     fields: list[tuple[str, list[Expression]]] = []
     for piece in pieces:
         fields += [(piece.replace("%", "%%"), [])] if isinstance(piece, str) else _fields(piece, supply)
@@ -50,9 +53,11 @@ def _fields(
     conversion: formats.Conversion, supply: Iterator[Expression]
 ) -> list[tuple[str, list[Expression]]]:
     """A format and its values for each lane."""
-    sizes = [converted(next(supply), INT) for size in (conversion.width, conversion.precision) if size == "*"]
-    value = next(supply)
+    sizes = [converted(next(supply), INT)] if conversion.width == "*" else []
     precision = "" if conversion.precision is None else f".{conversion.precision or 0}"
+    if conversion.precision == "*":
+        precision = _fixed_precision(next(supply))
+    value = next(supply)
     length = "ll" if conversion.bits == 64 and conversion.letter in "diouxX" else ""
     field = f"%{conversion.flags}{conversion.width}{precision}{length}{conversion.letter}"
     lanes = [value]
@@ -61,6 +66,13 @@ def _fields(
             tree.Swizzle(value.type.element, value.position, value, (n,)) for n in range(value.type.lanes)
         ]
     return [("," * bool(n) + field, [*sizes, _printed(conversion, lane)]) for n, lane in enumerate(lanes)]
+
+
+def _fixed_precision(given: Expression) -> str:
+    if not isinstance(given, tree.Constant):
+        problem = "on CUDA, the precision for printf's `.*` must be a number or a macro for one"
+        raise unsupported(problem, "printf", given.position)
+    return f".{min(int(given.value), formats.MAX_WIDTH)}" if given.value >= 0 else ""
 
 
 def _printed(conversion: formats.Conversion, value: Expression) -> Expression:

@@ -24,7 +24,7 @@ class Program:
 
     def __init__(self, unit: tree.Unit, *, relaxed: bool) -> None:
         self._unit = unit
-        self._context = context = Context(unit, relaxed)
+        self._context = context = Context(unit, relaxed=relaxed)
         self._names, self._types = context.names, context.types
         kernels = {name: context.reaches[name] for name, each in unit.functions.items() if each.kernel}
         self._called = {callee for reach in kernels.values() for callee in reach.callees}
@@ -37,7 +37,10 @@ class Program:
             self._names.outer(declared.variable, declared.variable.name)
 
     def text(self) -> str:
-        lines = [line for declared in self._unit.constants for line in self._constant(declared)]
+        lines = [
+            Line(f"extern __device__ {self._static(variable, None)};") for variable in _used_early(self._unit)
+        ]
+        lines += [line for declared in self._unit.constants for line in self._constant(declared)]
         for function in self._unit.functions.values():
             if not function.kernel or function.name in self._called:
                 lines += [Line(""), *self._function(function)]
@@ -53,12 +56,15 @@ class Program:
     def _constant(self, declared: tree.Declare) -> list[Line]:
         """In global memory, like the buffers that `constant` pointers lead to, and so of any size."""
         variable, literals = declared.variable, self._context.literals
-        const = variable.const or variable.space == "constant"
-        text = Statements(self._context, None).declaration(variable, declared.value, const=const)
+        text = self._static(variable, declared.value)
         inner = [tree.Declare(each.position, each.variable, each.value) for each in literals]
         literals.clear()
         before = [line for each in inner for line in self._constant(each)]
         return [*before, Line(f"{self._context.aligned(variable)}__device__ {text};", declared.position)]
+
+    def _static(self, variable: tree.Variable, value: tree.Expression | None) -> str:
+        const = variable.const or variable.space == "constant"
+        return Statements(self._context, None).declaration(variable, value, const=const)
 
     def _function(self, function: tree.Function) -> list[Line]:
         statements = Statements(self._context, function)
@@ -133,6 +139,18 @@ class Program:
             return f"{self._context.aligned(variable)}__shared__ {declaration};"
         pointer = Pointer(variable.type, "local", volatile=variable.volatile)
         return f"auto &{name} = *{self._dynamic(pointer, offset)};"
+
+
+def _used_early(unit: tree.Unit) -> list[tree.Variable]:
+    """The program's variables whose address is in the value of an earlier one."""
+    order = {declared.variable: index for index, declared in enumerate(unit.constants)}
+    early = {
+        node.variable: None
+        for index, declared in enumerate(unit.constants)
+        for node in tree.descendants(declared)
+        if isinstance(node, tree.Name) and order.get(node.variable, index) > index
+    }
+    return list(early)
 
 
 def _defined(heading: Line, body: list[Line], function: tree.Function) -> list[Line]:

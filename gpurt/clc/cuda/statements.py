@@ -138,7 +138,9 @@ class Statements:
         while arm is not None:
             opening = "" if not lines else f"{lines.pop().text} else " if lines[-1] == Line("}") else "else "
             if not isinstance(arm, tree.If):
-                return lines + self._under(Line(opening.rstrip()), arm)
+                return lines + self._under(
+                    Line(opening.rstrip(), arm.position if opening == "else " else None), arm
+                )
             heading = Line(f"{opening}if ({self._text(arm.condition)})", arm.position)
             lines += self._under(heading, arm.then, braced=not isinstance(arm.then, _SIMPLE))
             arm = arm.otherwise

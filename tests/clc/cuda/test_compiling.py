@@ -1,0 +1,119 @@
+"""NVRTC takes every kernel that we have.
+
+By default each variant's files are built with the first defines that its cases give them, and some built-ins
+stand for the rest. With GPURT_TEST_FULL=1 nothing is left out. GPURT_CAMPAIGN counts the generated kernels.
+"""
+
+import os
+from pathlib import Path
+
+import pytest
+
+from gpurt.clc import cuda, parse, tree
+from gpurt.clc.primitives import PRIMITIVES, Family
+from gpurt.op import operation, operation_names
+from gpurt.source import read_source
+from gpurt_conformance import contract
+from tests.clc import effects, test_expressions
+from tests.clc.cuda import collectives, programs
+from tests.clc.cuda.building import CARD, Recorder, translated
+from tests.clc.overloads import OVERLOADS, kernel
+from tests.clc.sources import nodes, source
+from tests.clc.test_effects import SPACES
+from tests.reference.generator import Generator
+from tests.reference.test_differential import SEEDS
+
+FULL = bool(os.environ.get("GPURT_TEST_FULL"))
+CL2 = ("-cl-std=CL2.0",)
+CONTRACT = sorted(Path(contract.__file__).parent.glob("*.cl"))
+
+ON_VALUES = {name for name, family in PRIMITIVES.items() if family in (Family.FLOAT, Family.INTEGER)}
+CONVERSIONS = (
+    "convert_half",
+    "convert_float",
+    "convert_double2_rtp",
+    "convert_uchar2_sat",
+    "convert_long_rtn",
+)
+PICKED = [
+    overload
+    for overload in OVERLOADS
+    if FULL or (overload.result.lanes < 3 and overload.name in (*ON_VALUES, *CONVERSIONS, "native_powr"))
+]
+OTHERS = [
+    effects.COPIES,
+    SPACES,
+    programs.PRINTING,
+    programs.ASSEMBLY,
+    collectives.TEXT,
+    """kernel void k(global ulong *p, local uint4 *q) {
+        vstore3(vload3(1, p), 0, p); __gpurt_copy_async(q, (global uint4 *)p);
+        __gpurt_copy_commit(); __gpurt_copy_wait(0); """
+    + "".join(f"atom_{call.replace(', ', ', (ulong)')};" for call in effects.ATOMICS)
+    + "}",
+]
+
+
+@pytest.fixture(scope="module")
+def compiled():
+    """The texts that have compiled: several operations share a program."""
+    return set()
+
+
+@pytest.mark.parametrize("name", operation_names())
+def test_every_variant_of_the_library_compiles(name, nvrtc, compiled):
+    op = operation(name)
+    for variant in op.variants or [None]:
+        assert variant is None or variant.lacks(CARD) is None
+        with Recorder(every_build=FULL) as recorder:
+            builds = recorder.builds(op, variant)
+        assert builds
+        for _, translation in builds:
+            if translation.text not in compiled:
+                compiled.add(translation.text)
+                assert nvrtc(translation)
+
+
+@pytest.mark.parametrize("path", CONTRACT, ids=lambda path: path.name)
+def test_the_contracts_kernels_compile(path, nvrtc):
+    translation = translated(read_source(path), path=path)
+    image = nvrtc(translation)
+    assert translation.entries
+    assert all(f".text.{name}\0".encode() in image for name in translation.entries)
+
+
+def test_the_intrinsics_compile_for_a_card_without_the_matrix_step(nvrtc):
+    (path,) = (path for path in CONTRACT if path.stem == "intrinsics")
+    older = source(read_source(path), path=path, features=cuda.FEATURES - {"mma"})
+    assert nvrtc(cuda.translate(older, architecture=75), 75)
+
+
+@pytest.mark.parametrize("start", range(0, len(PICKED), 200))
+def test_the_built_ins_on_values_compile(start, nvrtc):
+    assert nvrtc(translated(kernel(PICKED[start : start + 200]), options=CL2))
+
+
+def test_every_other_primitive_compiles(nvrtc):
+    called = {overload.name for overload in PICKED}
+    for text in OTHERS:
+        called |= {node.name for node in nodes(parse(source(text, options=CL2)), tree.Primitive)}
+        assert nvrtc(translated(text, options=CL2))
+    assert not PRIMITIVES.keys() - called
+
+
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [
+        (programs.TEXT, ()),
+        (test_expressions.program(test_expressions.PROGRAMS), ()),
+        (programs.LANGUAGE, CL2),
+    ],
+    ids=["unlike C++", "expressions", "language"],
+)
+def test_the_programs_that_define_the_language_compile(text, options, nvrtc):
+    assert nvrtc(translated(text, options=options))
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_a_generated_kernel_compiles(seed, nvrtc):
+    assert nvrtc(translated(Generator(seed).kernel().source))
