@@ -24,27 +24,26 @@
 #if TEAMS
 
 /* A team past the last row has no columns, but takes part in the shuffles. */
-#define FIND_ROW                                                                             \
-    const int team = held, member = get_local_id(0) & (team - 1);                            \
+#define FIND_ROW                                                                                 \
+    const int team = held, member = get_local_id(0) & (team - 1);                                \
     const long row = first_row + get_group_id(0) * (GROUP / team) + (int)get_local_id(0) / team; \
-    const long start = row * n;                                                              \
+    const long start = row * n;                                                                  \
     const int vectors = row < rows ? n / 8 : 0
 
 #define FOR_EACH_HELD(i) _Pragma("unroll") for (int i = 0; i < KEPT; i++) if (member + i * team < vectors)
 #define FOR_THE_REST(column) for (int column = 0; false;)
 #define HELD(i) 0, member + i * team, vectors
 
-#define OVER_TEAM(name, combine)                                                             \
-    INLINE float team_##name(float x, int team)                                              \
-    {                                                                                        \
-        for (int mask = 1; mask < team; mask *= 2)                                           \
-            x = combine(x, gpurt_shuffle_xor(x, mask));                                      \
-        return x;                                                                            \
+INLINE float over_team(float x, int team, bool adding)
+{
+    for (int mask = 1; mask < team; mask *= 2) {
+        const float other = gpurt_shuffle_xor(x, mask);
+        x = adding ? x + other : fmax(x, other);
     }
-#define PLUS(x, y) ((x) + (y))
-OVER_TEAM(sum, PLUS)
-OVER_TEAM(max, fmax)
-#define OVER_ROW(name, x) team_##name(x, team)
+    return x;
+}
+#define ROW_SUM(x) over_team(x, team, true)
+#define ROW_MAX(x) over_team(x, team, false)
 
 #else
 
@@ -62,7 +61,8 @@ OVER_TEAM(max, fmax)
 #define FOR_THE_REST(column) \
     _Pragma("unroll 1") for (int column = CHUNK * held + 8 * ITEM; column < n; column += 8 * ITEMS)
 #define HELD(i) CHUNK * (FIRST_CHUNK + i), get_local_id(0) % 32, 32
-#define OVER_ROW(name, x) OVER_GROUP(name, x, scratch)
+#define ROW_SUM(x) OVER_GROUP(sum, x, scratch)
+#define ROW_MAX(x) OVER_GROUP(max, x, scratch)
 
 #endif
 
@@ -112,7 +112,7 @@ kernel void rmsnorm(long first_row, long rows, int n, int held, int aligned, glo
     }
     FOR_EACH_HELD(i)
         squares += kept[i] * kept[i];
-    const float factor = rsqrt(OVER_ROW(sum, sum8(squares)) / n + eps);
+    const float factor = rsqrt(ROW_SUM(sum8(squares)) / n + eps);
 
     FOR_EACH_HELD(i)
         kept[i] = kept[i] * factor * load_held(weight, HELD(i));
@@ -133,7 +133,7 @@ kernel void layernorm(long first_row, long rows, int n, int held, int aligned, g
         sums += READ(x + start, column, 0.0f);
     FOR_EACH_HELD(i)
         sums += kept[i];
-    const float mean = OVER_ROW(sum, sum8(sums)) / n;
+    const float mean = ROW_SUM(sum8(sums)) / n;
 
     /* The variance takes a pass of its own: the mean square less the squared mean would cancel. */
     FOR_EACH_HELD(i) {
@@ -144,7 +144,7 @@ kernel void layernorm(long first_row, long rows, int n, int held, int aligned, g
         const float8 centred = READ(x + start, column, mean) - mean;
         squares += centred * centred;
     }
-    const float factor = rsqrt(OVER_ROW(sum, sum8(squares)) / n + eps);
+    const float factor = rsqrt(ROW_SUM(sum8(squares)) / n + eps);
 
     FOR_EACH_HELD(i)
         kept[i] = kept[i] * factor * load_held(weight, HELD(i)) + load_held(bias, HELD(i));
@@ -169,7 +169,7 @@ kernel void softmax(long first_row, long rows, int n, int held, int aligned, glo
     }
     FOR_EACH_HELD(i)
         tops = LARGER(tops, kept[i]);
-    const float top = OVER_ROW(max, max8(tops));
+    const float top = ROW_MAX(max8(tops));
 
     FOR_EACH_HELD(i) {
         kept[i] = exp(kept[i] - top);
@@ -177,7 +177,7 @@ kernel void softmax(long first_row, long rows, int n, int held, int aligned, glo
     }
     FOR_THE_REST(column)
         sums += exp(READ(x + start, column, -INFINITY) - top);
-    const float factor = 1.0f / OVER_ROW(sum, sum8(sums));
+    const float factor = 1.0f / ROW_SUM(sum8(sums));
 
     FOR_EACH_HELD(i)
         store_held(out + start, HELD(i), kept[i] * factor);
