@@ -78,14 +78,12 @@ class Launcher:
         except cl.Error as error:
             raise failure(code_of(error), f"launching kernel '{self._signature.name}'") from None
 
-    def bound(self, geometry: Geometry, values: Sequence[Any]) -> Callable[[cl.CommandQueue], cl.Event]:
-        """This launch, on a kernel object of its own whose arguments are set for good."""
+    def bound(self, values: Sequence[Any]) -> cl.Kernel:
+        """A kernel object of its own, with these arguments set for good."""
         native, setters, _ = self._instance(_nulls(values))
         for index, setter in setters:
             setter(index, values[index])
-        size, local_size, offset = geometry
-        start = offset if any(offset) else None
-        return lambda queue: _cl.enqueue_nd_range_kernel(queue, native, size, local_size, start)
+        return native
 
     def _instance_for(self, values: Sequence[Any]) -> _Instance:
         nulls = _nulls(values)

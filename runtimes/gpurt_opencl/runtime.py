@@ -170,10 +170,10 @@ class OpenCLRuntime(Runtime):
     ) -> Handle:
         return kernel.launch(queue, geometry, values)
 
-    def _prepare(self, commands: Sequence[Command]) -> graph.Steps:
+    def _prepare(self, commands: Sequence[Command]) -> list[graph.Step]:
         return graph.prepare(commands, self._memory)
 
-    def _replay(self, queue: cl.CommandQueue, prepared: graph.Steps) -> tuple[cl.Event, cl.Event]:
+    def _replay(self, queue: cl.CommandQueue, prepared: list[graph.Step]) -> tuple[cl.Event, cl.Event]:
         return graph.replay(queue, prepared)
 
     def _mark(self, queue: cl.CommandQueue, after: Sequence[cl.Event]) -> cl.Event:
