@@ -6,10 +6,13 @@ The rival is the library's own source with N, K and the group size fixed by -D. 
 """
 
 import os
+import re
 import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Mapping
+from pathlib import Path
 
 import numpy as np
 from race import heading
@@ -17,7 +20,8 @@ from race import heading
 import gpurt
 from gpurt_kernels import qmatmul
 from gpurt_kernels._launching import _INCLUDE
-from gpurt_kernels._qmatmul import variants
+from gpurt_kernels._qmatmul import launches
+from gpurt_kernels._qmatmul.problem import Problem
 from gpurt_kernels._weights.device import decoder, kernel_arguments
 from gpurt_kernels._weights.samples import RandomWeights
 
@@ -25,28 +29,31 @@ SHAPES = [(256, 3072), (3072, 3072), (8192, 3072), (3072, 8192), (32000, 3072)]
 TOKENS = (28, 1)
 WAYS = ("built once", "-D for each shape")
 FIXED = "call.n = FIXED_N, call.k = FIXED_K, call.shift = FIXED_SHIFT"
-FIRST_USE = "input = input_of(PRODUCT_ARGUMENTS);"
+KERNEL_START = re.compile(r"void qmatmul_\w+\(.*\)\n\{")
 
 
-def kernel_for_shape(problem: variants.Problem, way: variants.Way, name: str, **defines: int) -> gpurt.Kernel:
+def kernel_for_shape(
+    problem: Problem, source: str, defines: Mapping[str, int], options: tuple[str, ...] = ()
+) -> gpurt.Kernel:
     """Stands in for the library's look-up of a kernel."""
-    path = way.source
-    text = path.read_text()
-    if FIRST_USE not in text:
+    path = Path(launches.__file__).with_name(f"{source}.cl")
+    text, found = KERNEL_START.subn(rf"\g<0> {FIXED};", path.read_text())
+    if not found:
         sys.exit(f"{path.name} has changed: its sizes can't be fixed")
     sizes = dict(
         zip(("FIXED_N", "FIXED_K", "FIXED_SHIFT"), kernel_arguments(problem.weights)[2:], strict=True)
     )
     return problem.weights.runtime.build(
-        text.replace(FIRST_USE, f"input = ({FIXED}, input_of(PRODUCT_ARGUMENTS));"),
-        defines={decoder(problem.weights): 1, **way.parameters, **defines, **sizes},
+        text,
+        defines={decoder(problem.weights): 1, **defines, **sizes},
         include_dirs=[path.parent, _INCLUDE],
-    ).kernel(name)
+        options=options,
+    ).kernel(f"qmatmul_{source}")
 
 
 def start(spec: str, way: str) -> None:
     if way != WAYS[0]:
-        variants._kernel = kernel_for_shape
+        launches._kernel = kernel_for_shape
     generator = np.random.default_rng(0)
     layers = [RandomWeights("int4", shape, 128).generate(generator) for shape in SHAPES]
     inputs = {(m, k): gpurt.Random((m, k), np.float16).generate(generator) for m in TOKENS for _, k in SHAPES}

@@ -1,46 +1,59 @@
-"""int4 qmatmul beside torch's int4 and cuBLAS's float16 on a GPU, or numpy's float32 on a CPU.
+"""qmatmul beside torch's int4 and cuBLAS's float16 on a GPU, or numpy's float32 on a CPU.
 
-    python benchmarks/qmatmul.py [SPEC]
+    python benchmarks/qmatmul.py [SPEC...]
 
-Every rival's result is checked first. Calls rotate through enough weights to overflow the caches.
+Every rival's result is checked first. Calls rotate through enough weights to overflow the caches. On a GPU
+all rivals replay a graph of calls.
 """
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
 from typing import Any
 
 import numpy as np
-from race import Rival, heading, race, verdict
+from race import Rival, Row, gpurt_graph, heading, race, report, target_for, torch_graph
 
 import gpurt
 from gpurt_kernels import QuantizedWeights, qmatmul
+from gpurt_kernels._weights.samples import RandomWeights
 
 ROTATED_BYTES = 192 << 20
 GROUP = 128
 CHECKED_ROWS = 64
+CALLS_A_GRAPH = 28
 
-Upload = Callable[[], Any]
+SMALL, LARGE = (14336, 4096), (28672, 8192)
+TARGETS = {SMALL: {1: (2.3, 2.1)}, LARGE: {1: (3.1, 2.9), 16: (2.4, 2.2)}}
+"""For each shape and M: times cuBLAS's float16, on CUDA and on OpenCL."""
+GGUF_TARGET = 0.85
+
+Call = Callable[[int], object]
 
 
 class Matrix:
-    """Random int4 weights [n, k], and each rival's copies of them."""
+    """Random weights [n, k], and each rival's copies of them."""
 
-    def __init__(self, n: int, k: int) -> None:
-        generator = np.random.default_rng(0)
-        self.n, self.k = n, k
-        self.data = np.frombuffer(generator.bytes(n * k // 2), np.uint8).reshape(n // 32, k // 2, 32)
-        # These scales are exact in bfloat16 too, which torch's kernel takes.
-        self.scales = (generator.integers(128, 256, (k // GROUP, n)) / 2**14).astype(np.float16)
-        self.weights = QuantizedWeights.from_osv32(self.data, self.scales, (n, k), GROUP)
-        self.first_rows = QuantizedWeights.from_osv32(
-            self.data[: CHECKED_ROWS // 32], self.scales[:, :CHECKED_ROWS], (CHECKED_ROWS, k), GROUP
-        )
-        self._copies: dict[str, list[Any]] = {}
+    def __init__(self, format: str, n: int, k: int) -> None:
+        self.n, self.k, generator = n, k, np.random.default_rng(0)
+        if format == "int4":
+            self.data = np.frombuffer(generator.bytes(n * k // 2), np.uint8).reshape(n // 32, k // 2, 32)
+            # These scales are exact in bfloat16 too, which torch's kernel takes.
+            self.scales = (generator.integers(128, 256, (k // GROUP, n)) / 2**14).astype(np.float16)
+            self.weights = QuantizedWeights.from_osv32(self.data, self.scales, (n, k), GROUP)
+            self.first_rows = QuantizedWeights.from_osv32(
+                self.data[: CHECKED_ROWS // 32], self.scales[:, :CHECKED_ROWS], (CHECKED_ROWS, k), GROUP
+            )
+        else:
+            self.first_rows = RandomWeights(format, (CHECKED_ROWS, k)).generate(generator)
+            blocks = np.tile(self.first_rows._data, (n // CHECKED_ROWS, 1, 1))
+            self.weights = QuantizedWeights(format, (n, k), 32, blocks)
+        self._copies: dict[object, list[Any]] = {}
 
     def x(self, m: int, dtype: type[np.generic]) -> np.ndarray:
         return (np.random.default_rng(1).integers(-128, 128, (m, self.k)) / 128).astype(dtype)
 
-    def copies(self, who: str, nbytes: int, upload: Upload) -> list[Any]:
+    def copies(self, who: object, nbytes: int, upload: Callable[[], Any]) -> list[Any]:
         if who not in self._copies:
             self._copies[who] = [upload() for _ in range(-(-ROTATED_BYTES // nbytes))]
         return self._copies[who]
@@ -59,26 +72,24 @@ class Matrix:
         return torch.stack([pairs & 15, pairs >> 4], dim=-1).reshape(self.n, self.k).to(torch.int8) - 8
 
 
-def ours(runtime: gpurt.Runtime, matrix: Matrix, x: np.ndarray, activations: str = "float") -> Rival:
-    copies = matrix.copies("gpurt", matrix.weights.nbytes, lambda: matrix.weights.to(runtime))
+def ours(runtime: gpurt.Runtime, matrix: Matrix, x: np.ndarray, activations: str = "float") -> Call:
+    copies = matrix.copies(runtime, matrix.weights.nbytes, lambda: matrix.weights.to(runtime))
     given, out = runtime.upload(x), runtime.upload(np.full((len(x), matrix.n), np.nan, x.dtype))
     for weights in copies:
         qmatmul(given, weights, activations=activations, out=out)
     values = {"x": x, "weights": matrix.first_rows, "activations": activations}
     if wrong := qmatmul.judge(out.read()[:, :CHECKED_ROWS], values):
         sys.exit(f"gpurt is wrong on {matrix.weights}: {wrong}")
-    return Rival(
-        lambda i: qmatmul(given, copies[i % len(copies)], activations=activations, out=out), runtime.finish
-    )
+    return lambda i: qmatmul(given, copies[i % len(copies)], activations=activations, out=out)
 
 
-def numpy_float32(matrix: Matrix, x: np.ndarray) -> Rival:
+def numpy_float32(matrix: Matrix, x: np.ndarray) -> Call:
     copies = matrix.copies("numpy", 4 * matrix.n * matrix.k, matrix.weights.dequantize)
     matrix.check_peer("numpy", x, x @ copies[0].T)
-    return Rival(lambda i: x @ copies[i % len(copies)].T)
+    return lambda i: x @ copies[i % len(copies)].T
 
 
-def cublas_float16(matrix: Matrix, x: np.ndarray) -> Rival:
+def cublas_float16(matrix: Matrix, x: np.ndarray) -> Call:
     import torch
 
     def upload() -> Any:
@@ -89,10 +100,10 @@ def cublas_float16(matrix: Matrix, x: np.ndarray) -> Rival:
     given = torch.from_numpy(x).cuda()
     out = torch.mm(given, copies[0])
     matrix.check_peer("cuBLAS", x, out.cpu().numpy())
-    return Rival(lambda i: torch.mm(given, copies[i % len(copies)], out=out), torch.cuda.synchronize)
+    return lambda i: torch.mm(given, copies[i % len(copies)], out=out)
 
 
-def torch_int4(matrix: Matrix, x: np.ndarray) -> Rival:
+def torch_int4(matrix: Matrix, x: np.ndarray) -> Call:
     import torch
 
     def upload() -> tuple[Any, Any]:
@@ -109,51 +120,81 @@ def torch_int4(matrix: Matrix, x: np.ndarray) -> Rival:
         return torch._weight_int4pack_mm(given, packed, GROUP, scales)
 
     matrix.check_peer("torch", x, multiply(0).float().cpu().numpy())
-    return Rival(multiply, torch.cuda.synchronize)
+    return multiply
 
 
-def report(
-    matrix: Matrix, m: int, rivals: dict[str, Rival], targets: dict[str, float], calls: int | None
-) -> None:
-    seconds = race(rivals, calls)
-    own = seconds.pop("gpurt")
-    rate = matrix.weights.nbytes / own / 1e9
-    print(f"{matrix.n}x{matrix.k}, M = {m}: gpurt {own * 1e6:,.1f} us, {rate:,.1f} GB/s")
-    for name, time in seconds.items():
-        ratio = verdict(time / own, targets[name]) if name in targets else f"{time / own:.2f}"
-        print(f"  {name:24} {time * 1e6:10,.1f} us   ratio {ratio}", flush=True)
+def on_gpu(
+    runtimes: Sequence[gpurt.Runtime], matrix: Matrix, m: int, peers: dict[str, Callable[..., Call]]
+) -> dict[str, float]:
+    """Seconds a call, by the peer's name or the runtime's spec."""
+    x = matrix.x(m, np.float16)
+    rivals = {rt.device.spec: gpurt_graph(rt, ours(rt, matrix, x), CALLS_A_GRAPH) for rt in runtimes}
+    rivals |= {name: torch_graph(peer(matrix, x), CALLS_A_GRAPH) for name, peer in peers.items()}
+    return {name: seconds / CALLS_A_GRAPH for name, seconds in race(rivals, brisk=True).items()}
 
 
-def on_gpu(runtime: gpurt.Runtime) -> None:
-    targets = {1: {"torch int4": 1.3, "cuBLAS float16": 2.2}, 8: {"torch int4": 2.5}}
-    for matrix in (Matrix(32000, 4096), Matrix(28672, 8192)):
-        for m, target in targets.items():
-            x = matrix.x(m, np.float16)
-            rivals = {
-                "gpurt": ours(runtime, matrix, x),
-                "torch int4": torch_int4(matrix, x),
-                "cuBLAS float16": cublas_float16(matrix, x),
-            }
-            report(matrix, m, rivals, target, calls=300)
+def detail(matrix: Matrix, seconds: float) -> str:
+    return f"{seconds * 1e6:,.1f} us, {matrix.weights.nbytes / seconds / 1e9:,.0f} GB/s"
 
 
-def on_cpu(runtime: gpurt.Runtime) -> None:
-    matrix = Matrix(14336, 4096)
-    for m, target in ((1, {"numpy float32": 2.0}), (28, {})):
+def gpu_rows(runtimes: Sequence[gpurt.Runtime], with_torch: bool) -> Iterator[Row]:
+    peers = {"cuBLAS float16": cublas_float16} | ({"torch's int4": torch_int4} if with_torch else {})
+    rates = {}
+    for (n, k), targets in TARGETS.items():
+        matrix = Matrix("int4", n, k)
+        for m, (cuda, opencl) in targets.items():
+            seconds = on_gpu(runtimes, matrix, m, peers)
+            for rt in runtimes:
+                spec, own = rt.device.spec, seconds[rt.device.spec]
+                rates[spec, (n, k), m] = matrix.weights.nbytes / own
+                for name, peer in peers.items():
+                    target = target_for(rt, cuda=cuda, opencl=opencl) if peer is cublas_float16 else None
+                    yield Row(
+                        f"int4 {n}x{k}, M = {m}", name, spec, seconds[name] / own, target, detail(matrix, own)
+                    )
+    for format in ("q4_0", "q4_k"):
+        matrix = Matrix(format, *LARGE)
+        for spec, own in on_gpu(runtimes, matrix, 1, {}).items():
+            name, ratio = (
+                f"{format.upper()} {matrix.n}x{matrix.k}, M = 1",
+                matrix.weights.nbytes / own / rates[spec, LARGE, 1],
+            )
+            yield Row(name, "our int4's bytes a second", spec, ratio, GGUF_TARGET, detail(matrix, own))
+
+
+def cpu_rows(runtime: gpurt.Runtime) -> Iterator[Row]:
+    matrix = Matrix("int4", *SMALL)
+    for m in (1, 28):
         x = matrix.x(m, np.float32)
-        rivals = {
-            "gpurt": ours(runtime, matrix, x),
-            "gpurt, int8 activations": ours(runtime, matrix, x, "int8"),
-            "numpy float32": numpy_float32(matrix, x),
-        }
-        report(matrix, m, rivals, target, calls=None)
+        rivals = {kind: Rival(ours(runtime, matrix, x, kind), runtime.finish) for kind in ("float", "int8")}
+        seconds = race(rivals | {"numpy": Rival(numpy_float32(matrix, x))})
+        for kind in rivals:
+            name, own = f"int4 {matrix.n}x{matrix.k}, M = {m}, {kind} activations", seconds[kind]
+            target = 2 if (m, kind) == (1, "float") else None
+            yield Row(
+                name,
+                "numpy float32",
+                runtime.device.spec,
+                seconds["numpy"] / own,
+                target,
+                detail(matrix, own),
+            )
 
 
-def main(spec: str | None = None) -> None:
-    with gpurt.open(spec) as runtime:
-        print(heading(runtime.device))
-        (on_gpu if runtime.device.kind == "gpu" else on_cpu)(runtime)
+def rows(runtimes: Sequence[gpurt.Runtime], *, with_torch: bool = False) -> Iterator[Row]:
+    if runtimes[0].device.kind == "gpu":
+        yield from gpu_rows(runtimes, with_torch)
+    else:
+        for runtime in runtimes:
+            yield from cpu_rows(runtime)
+
+
+def main(specs: Sequence[str | None]) -> None:
+    with ExitStack() as stack:
+        runtimes = [stack.enter_context(gpurt.open(spec)) for spec in specs]
+        print(heading(runtimes[0].device))
+        report(rows(runtimes, with_torch=True))
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:2])
+    main(sys.argv[1:] or [None])

@@ -45,6 +45,7 @@ qmatmul = Op(
     traffic=definition.traffic,
     cases=cases.CASES,
     large_cases=cases.LARGE_CASES,
+    tuning_cases=cases.TUNING_CASES,
     variants=variants.VARIANTS,
     dtypes={"x": FLOATS, "out": FLOATS},
     readers={"weights": read_weights},

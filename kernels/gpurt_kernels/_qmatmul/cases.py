@@ -37,6 +37,8 @@ CASES = [
     _case(1, 300, 33, _SINGLE, group=64),
     _case(3, 160, 9, _HALF, group=64, **_INT8),
     _case(1, 150, 17, _SINGLE, group=128, **_INT8),
+    # A row long enough for the matrix step to sum a whole group by itself.
+    _case(2, 1576, 3, _HALF, group=128),
     # Past each variant's tile of tokens, with and without rows that vectors can load.
     _case(33, 72, 35, _HALF),
     _case(10, 36, 40, _SINGLE, group=128),
@@ -79,7 +81,14 @@ LARGE_CASES = [
     *(_case(m, 3072, 3072, dtype, **_INT8) for m, dtype in ((1, _SINGLE), (28, _HALF))),
     *(_case(m, 3060, 3072, _SINGLE, group=64) for m in (1, 28)),
     *(_case(m, 3072, 3072, _HALF, name) for name in ("q4_0", "q8_0", "q4_k") for m in (1, 28)),
+    _case(16, 4096, 14336, _HALF, group=128),
     _case(1, 3072, 105_900, _HALF, "q6_k"),
     _case(300, 1024, 1000, _HALF, "q6_k", **_INT8),
     _case(70_000, 32, 40, _HALF),
+]
+
+TUNING_CASES = [
+    *(_case(m, 4096, 14336, _HALF, group=128) for m in (1, 8, 16, 32)),
+    *(_case(m, 4096, 4096, _HALF, group=128) for m in (1, 8, 16, 32, 256)),
+    *(_case(m, 4096, 14336, _SINGLE, group=128) for m in (1, 8)),
 ]

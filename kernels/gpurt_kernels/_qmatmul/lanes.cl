@@ -1,13 +1,11 @@
 /* qmatmul for GPUs in float32 arithmetic: for float32 x, and for devices without the matrix step.
  *
- * See slices.h for who loads what. No lane talks to another before the end, so sub-groups of any width do.
- *
- * RUN_n, SLICES_n   for n tokens: see slices.h.
+ * See slices.h for who loads what. A lane multiplies its words by the eight values of x that they meet.
+ * No lane talks to another before the end, so sub-groups of any width do.
  */
 
+#define SHUFFLES 0
 #include "slices.h"
-
-#define MOST_TOKENS 8
 
 INLINE float8 load_plain_x(Input input, int token, int column)
 {
@@ -16,69 +14,56 @@ INLINE float8 load_plain_x(Input input, int token, int column)
                          : load8((global const float *)input.values + at);
 }
 
-INLINE void add_block(float4 *sums, int tokens, Input input, int first_token, Rows rows, int block, Codes eight,
-                      bool plain)
+/* sums[t] has the lane's four rows for token t. */
+INLINE void add_block(float4 *sums, Input input, Place place, Codes eight, Scales scales)
 {
-    const int word = get_local_id(0) % 4, column = block * BLOCK + word * 8;
-    const Scaling scaling = load_scaling(rows, block, word / SCALING_WORDS);
+    const int column = place.block * BLOCK + LANE_T * 8;
+    const Scaling scaling = scaling_of(scales, LANE_T / SCALING_WORDS);
     float4 weights[8];
 #pragma unroll
     for (int i = 0; i < 8; i++)
         weights[i] = code_value(eight, i);
 #pragma unroll
-    for (int t = 0; t < tokens; t++) {
-        const int token = first_token + t;
-        const Eight values = {plain ? load_plain_x(input, token, column) : load_x(input, token, column)};
+    for (int t = 0; t < TOKENS; t++) {
+        const int token = place.token + t;
+        const Eight values = {place.plain ? load_plain_x(input, token, column) : load_x(input, token, column)};
         float4 products = 0.0f;
 #pragma unroll
         for (int i = 0; i < 8; i++)
             products += weights[i] * values.at[i];
-        sums[t] += step_of(input, token, block) * scaled(scaling, products, sum8(values.vector));
+        sums[t] += step_of(input, token, place.block) * scaled(scaling, products, sum8(values.vector));
     }
 }
 
-INLINE void multiply(PRODUCT_PARAMETERS, local float4 *partials, int tokens, int run)
+INLINE void add_run(float4 *sums, Input input, Place place, Run run)
 {
-    const int item = get_local_id(0), slice = item / 32, slices = get_local_size(0) / 32, word = item % 4;
-    const Input input = input_of(PRODUCT_ARGUMENTS);
-    const int plain = plain_blocks(input, call.flags, run);
-    for (long tile = get_group_id(0); tile < tile_count(call.n, call.m, tokens); tile += get_num_groups(0)) {
-        const Corner corner = corner_of(tile, call.n, tokens);
-        const Rows rows = rows_of(PRODUCT_ARGUMENTS, corner.row + item % 32 / 4 * 4);
-        float4 sums[MOST_TOKENS];
+    if (place.plain && TOKENS == 1) {
 #pragma unroll
-        for (int t = 0; t < tokens; t++)
-            sums[t] = 0.0f;
-
-        Codes now[LONGEST_RUN], next[LONGEST_RUN];
-        load_run(next, run, rows, slice * run, plain);
-        for (int block = slice * run; block < plain; block += slices * run) {
+        for (int i = 0; i < RUN; i++, place.block++)
+            add_block(sums, input, place, run.codes[i], run.scales[i]);
+        return;
+    }
+    /* Long bodies are not unrolled. The blocks move up instead, since registers can't be indexed. */
+    const int end = smaller(place.block + RUN, input.blocks);
+#pragma unroll 1
+    for (; place.block < end; place.block++) {
+        add_block(sums, input, place, run.codes[0], run.scales[0]);
 #pragma unroll
-            for (int i = 0; i < run; i++)
-                now[i] = next[i];
-            load_run(next, run, rows, block + slices * run, plain);
-#pragma unroll
-            for (int i = 0; i < run; i++)
-                add_block(sums, tokens, input, corner.token, rows, block + i, now[i], true);
+        for (int i = 1; i < RUN; i++) {
+            run.codes[i - 1] = run.codes[i];
+            run.scales[i - 1] = run.scales[i];
         }
-        for (int block = plain + slice; block < input.blocks; block += slices)
-            add_block(sums, tokens, input, corner.token, rows, block, load_codes(rows, block, word), false);
-
-#pragma unroll
-        for (int t = 0; t < tokens; t++)
-            partials[((slice * 4 + word) * tokens + t) * (TILE / 4) + item % 32 / 4] = sums[t];
-        store_tile(PRODUCT_ARGUMENTS, (local const float *)partials, slices * 4, tokens, corner);
     }
 }
 
-kernel void qmatmul_lanes_1(PRODUCT_PARAMETERS)
+INLINE void leave_sums(local float4 *to, int stride, const float4 *sums)
 {
-    local float4 partials[SLICES_1 * 4 * 1 * TILE / 4];
-    multiply(PRODUCT_ARGUMENTS, partials, 1, RUN_1);
+#pragma unroll
+    for (int t = 0; t < TOKENS; t++)
+        to[t * stride] = sums[t];
 }
 
-kernel void qmatmul_lanes_8(PRODUCT_PARAMETERS)
+kernel void qmatmul_lanes(PRODUCT_PARAMETERS, local float4 *room)
 {
-    local float4 partials[SLICES_8 * 4 * 8 * TILE / 4];
-    multiply(PRODUCT_ARGUMENTS, partials, 8, RUN_8);
+    multiply(PRODUCT_ARGUMENTS, room);
 }

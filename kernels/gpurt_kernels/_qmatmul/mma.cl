@@ -1,35 +1,44 @@
 /* qmatmul on the matrix step, for x in halves: float16 activations, or the integers of int8 ones.
  *
  * See slices.h for who loads what. The step does not mind in which order rows and columns come, as long as
- * both operands agree, so a lane's loads are its fragments as they stand, and nothing passes through local
- * memory. The weights are its first operand, as exact integers; eight tokens, an octet, are its second.
- * Scales are applied to each block's sums, in float32.
+ * both operands agree, so a lane's loads are its fragments as they stand.
+ * The weights are its first operand, as exact integers, and scales are applied to each block's sums
+ * in float32. Lane t gets the results for columns 2t and 2t + 1 of the second operand. Those eight columns are
  *
- * RUN_n, SLICES_n   for n tokens: see slices.h. Runs longer than 2 cost more in registers than they gain.
+ *     for 2 tokens    both tokens of each block of a run. Lane t so gets block t, whose scales it has loaded,
+ *                     and scaling costs a quarter.
+ *     for more        eight tokens, an octet, of one block.
+ *
+ * sums[2i] and sums[2i + 1] have a lane's four rows for its two columns of octet i.
  */
 
+#define SHUFFLES 1
 #include "slices.h"
 
-#define MOST_OCTETS 4
 #define HALF_1024 0x6400u
 #define TWO_ONES 0x3c003c00u
+
+/* The step truncates, and over a run may lose 40 epsilons. Only a row as long as this is allowed so much. */
+#define LONG_ROW 1536
 
 /* The eight columns of each of a lane's four rows, as halves. */
 typedef struct {
     uint4 row[4];
 } Halves;
 
-/* A lane's four rows, for tokens 2t and 2t + 1 of an octet. */
+/* For each of a lane's four rows, its two columns. */
 typedef struct {
-    float4 even, odd;
-} Sums;
+    float8 of[SCALINGS];
+} Products;
 
-#ifdef WEIGHTS_Q4
+#if BITS == 4
+#define NIBBLES_AS_HALVES(word) (BIAS ? gpurt_nibbles_to_half8(word) : gpurt_unsigned_nibbles_to_half8(word))
+
 INLINE Halves halves_of(Codes eight)
 {
     const Halves halves = {{
-        gpurt_nibbles_to_half8(eight.low.x), gpurt_nibbles_to_half8(eight.low.y),
-        gpurt_nibbles_to_half8(eight.low.z), gpurt_nibbles_to_half8(eight.low.w),
+        NIBBLES_AS_HALVES(eight.low.x), NIBBLES_AS_HALVES(eight.low.y),
+        NIBBLES_AS_HALVES(eight.low.z), NIBBLES_AS_HALVES(eight.low.w),
     }};
     return halves;
 }
@@ -55,108 +64,145 @@ INLINE Halves halves_of(Codes eight)
 }
 #endif
 
-/* A block's products for two of a lane's rows: the first row's two tokens, then the second's. */
-INLINE float4 two_steps(uint4 first, uint4 second, uint4 values)
+/* Adds a block's products for two of a lane's rows: the first row's two columns, then the second's. */
+INLINE float4 two_steps(uint4 first, uint4 second, uint4 values, float4 sums)
 {
-    const float4 begun = gpurt_mma_16x8x16((uint4)(first.x, second.x, first.y, second.y), values.lo, (float4)(0.0f));
+    const float4 begun = gpurt_mma_16x8x16((uint4)(first.x, second.x, first.y, second.y), values.lo, sums);
     return gpurt_mma_16x8x16((uint4)(first.z, second.z, first.w, second.w), values.hi, begun);
 }
 
-INLINE Sums block_sums(Halves weights, const Scaling *scalings, uint4 values)
+INLINE Products with_block(Products products, Halves weights, uint4 values)
 {
-    Sums sums;
 #pragma unroll
     for (int which = 0; which < SCALINGS; which++) {
         /* A step sums over all four words of a block, so those under the other scale are masked. */
-        const uint4 own = get_local_id(0) % 4 / SCALING_WORDS == which ? values : (uint4)(0);
-        const float8 products =
-            (float8)(two_steps(weights.row[0], weights.row[1], own), two_steps(weights.row[2], weights.row[3], own));
-#ifdef HAS_OFFSETS
-        const float2 sum_of_x = two_steps((uint4)(TWO_ONES), (uint4)(TWO_ONES), own).lo;
-#else
-        const float2 sum_of_x = 0.0f;
-#endif
-        const float4 even = scaled(scalings[which], products.even, sum_of_x.x);
-        const float4 odd = scaled(scalings[which], products.odd, sum_of_x.y);
-        sums.even = which ? sums.even + even : even;
-        sums.odd = which ? sums.odd + odd : odd;
+        const uint4 own = LANE_T / SCALING_WORDS == which ? values : (uint4)(0);
+        products.of[which] = (float8)(two_steps(weights.row[0], weights.row[1], own, products.of[which].lo),
+                                      two_steps(weights.row[2], weights.row[3], own, products.of[which].hi));
     }
-    return sums;
+    return products;
 }
 
-INLINE void add_block(Sums *sums, int octets, Input input, int first_token, Rows rows, int block, Codes eight,
-                      bool plain)
+/* The lane's two columns are those of `token` and the next, in `block`; `values` is the whole second operand. */
+INLINE void add_scaled(float4 *sums, Products products, const Scaling *scalings, uint4 values, Input input, int token,
+                       int block)
 {
-    const int g = get_local_id(0) % 32 / 4, t = get_local_id(0) % 4, column = block * BLOCK + t * 8;
-    const Halves weights = halves_of(eight);
+#ifdef HAS_OFFSETS
+    const float2 sum_of_x = two_steps((uint4)(TWO_ONES), (uint4)(TWO_ONES), values, (float4)(0.0f)).lo;
+#else
+    const float2 sum_of_x = 0.0f;
+#endif
+#pragma unroll
+    for (int which = 0; which < SCALINGS; which++) {
+        sums[0] += step_of(input, token, block) * scaled(scalings[which], products.of[which].even, sum_of_x.x);
+        sums[1] += step_of(input, token + 1, block) * scaled(scalings[which], products.of[which].odd, sum_of_x.y);
+    }
+}
+
+/* The eight values of x that the lane's word of the run's block i meets. */
+INLINE uint4 load_values(Input input, Place place, int token, int i)
+{
+    if (STAGED && place.plain)
+        return *staged_piece(place, token, 4 * i + LANE_T);
+    const int column = (place.block + i) * BLOCK + LANE_T * 8;
+    global const half *row = (global const half *)input.values + start_of(input, place.token + token);
+    return place.plain ? *(global const uint4 *)(row + column)
+                       : gpurt_pack_half8(load_x(input, place.token + token, column));
+}
+
+INLINE void add_for_two(float4 *sums, Input input, Place place, Run run, const Scaling *scalings)
+{
+    const uint4 values = load_values(input, place, LANE_G % 2, LANE_G / 2);
+    Products products = {{(float8)(0.0f)}};
+#pragma unroll
+    for (int i = 0; i < RUN; i++)
+        if (place.plain || place.block + i < input.blocks)
+            products = with_block(products, halves_of(run.codes[i]), LANE_G / 2 == i ? values : (uint4)(0));
+    add_scaled(sums, products, scalings, values, input, place.token, block_at(input, place, LANE_T));
+}
+
+INLINE float4 from_lane(float4 x, int lane)
+{
+    return (float4)(gpurt_shuffle(x.x, lane), gpurt_shuffle(x.y, lane), gpurt_shuffle(x.z, lane),
+                    gpurt_shuffle(x.w, lane));
+}
+
+INLINE void add_for_octets(float4 *sums, Input input, Place place, Run run, const Scaling *own_scalings)
+{
+#pragma unroll
+    for (int i = 0; i < RUN; i++) {
+        if (!place.plain && place.block + i >= input.blocks)
+            break;
+        Scaling scalings[SCALINGS];
+#pragma unroll
+        for (int which = 0; which < SCALINGS; which++) {
+            scalings[which].scale = from_lane(own_scalings[which].scale, 4 * LANE_G + i);
+#ifdef HAS_OFFSETS
+            scalings[which].offset = from_lane(own_scalings[which].offset, 4 * LANE_G + i);
+#endif
+        }
+        const Halves weights = halves_of(run.codes[i]);
+#pragma unroll
+        for (int octet = 0; octet < TOKENS / 8; octet++) {
+            const uint4 values = load_values(input, place, 8 * octet + LANE_G, i);
+            const Products none = {{(float8)(0.0f)}};
+            add_scaled(sums + 2 * octet, with_block(none, weights, values), scalings, values, input,
+                       place.token + 8 * octet + 2 * LANE_T, place.block + i);
+        }
+    }
+}
+
+/* For a run with one scale, which every lane has loaded: the step's own sums go on through all four blocks. */
+INLINE void add_group_for_octets(float4 *sums, Input input, Place place, Run run, const Scaling *scalings)
+{
+    Products products[SUMS / 2] = {{{(float8)(0.0f)}}};
+#pragma unroll
+    for (int i = 0; i < RUN; i++) {
+        const Halves weights = halves_of(run.codes[i]);
+#pragma unroll
+        for (int octet = 0; octet < TOKENS / 8; octet++)
+            products[octet] = with_block(products[octet], weights, load_values(input, place, 8 * octet + LANE_G, i));
+    }
+#pragma unroll
+    for (int octet = 0; octet < TOKENS / 8; octet++)
+        add_scaled(sums + 2 * octet, products[octet], scalings, (uint4)(0), input,
+                   place.token + 8 * octet + 2 * LANE_T, place.block);
+}
+
+INLINE void add_run(float4 *sums, Input input, Place place, Run run)
+{
     Scaling scalings[SCALINGS];
 #pragma unroll
     for (int which = 0; which < SCALINGS; which++)
-        scalings[which] = load_scaling(rows, block, which);
-#pragma unroll
-    for (int octet = 0; octet < octets; octet++) {
-        const int token = first_token + 8 * octet;
-        global const half *row = (global const half *)input.values + start_of(input, token + g);
-        const uint4 values =
-            plain ? *(global const uint4 *)(row + column) : gpurt_pack_half8(load_x(input, token + g, column));
-        const Sums more = block_sums(weights, scalings, values);
-        sums[octet].even += step_of(input, token + 2 * t, block) * more.even;
-        sums[octet].odd += step_of(input, token + 2 * t + 1, block) * more.odd;
+        scalings[which] = scaling_of(run.scales[0], which);
+    if (TOKENS == 2)
+        add_for_two(sums, input, place, run, scalings);
+#ifdef WEIGHTS_Q4
+    else if (place.plain && input.group == RUN * BLOCK && input.columns >= LONG_ROW)
+        add_group_for_octets(sums, input, place, run, scalings);
+#endif
+    else
+        add_for_octets(sums, input, place, run, scalings);
+}
+
+INLINE void leave_sums(local float4 *to, int stride, const float4 *sums)
+{
+    if (TOKENS == 2) {
+        /* Even lanes gather the first token, and odd ones the second. */
+        const int lane = 4 * LANE_G + LANE_T;
+        const bool odd = LANE_T % 2;
+        const float4 two = (odd ? sums[1] : sums[0]) + from_lane(odd ? sums[0] : sums[1], lane ^ 1);
+        const float4 four = two + from_lane(two, lane ^ 2);
+        if (LANE_T < 2)
+            to[LANE_T * stride] = four;
+        return;
     }
+#pragma unroll
+    for (int i = 0; i < SUMS; i++)
+        to[(i / 2 * 8 + 2 * LANE_T + i % 2) * stride] = sums[i];
 }
 
-INLINE void multiply(PRODUCT_PARAMETERS, local float4 *partials, int octets, int run)
+kernel void qmatmul_mma(PRODUCT_PARAMETERS, local float4 *room)
 {
-    const int item = get_local_id(0), slice = item / 32, slices = get_local_size(0) / 32;
-    const int g = item % 32 / 4, t = item % 4, tokens = 8 * octets;
-    const Input input = input_of(PRODUCT_ARGUMENTS);
-    const int plain = plain_blocks(input, call.flags, run);
-    for (long tile = get_group_id(0); tile < tile_count(call.n, call.m, tokens); tile += get_num_groups(0)) {
-        const Corner corner = corner_of(tile, call.n, tokens);
-        const Rows rows = rows_of(PRODUCT_ARGUMENTS, corner.row + 4 * g);
-        Sums sums[MOST_OCTETS];
-#pragma unroll
-        for (int octet = 0; octet < octets; octet++)
-            sums[octet].even = sums[octet].odd = 0.0f;
-
-        Codes now[LONGEST_RUN], next[LONGEST_RUN];
-        load_run(next, run, rows, slice * run, plain);
-        for (int block = slice * run; block < plain; block += slices * run) {
-#pragma unroll
-            for (int i = 0; i < run; i++)
-                now[i] = next[i];
-            load_run(next, run, rows, block + slices * run, plain);
-#pragma unroll
-            for (int i = 0; i < run; i++)
-                add_block(sums, octets, input, corner.token, rows, block + i, now[i], true);
-        }
-        for (int block = plain + slice; block < input.blocks; block += slices)
-            add_block(sums, octets, input, corner.token, rows, block, load_codes(rows, block, t), false);
-
-#pragma unroll
-        for (int octet = 0; octet < octets; octet++) {
-            local float4 *own = partials + (slice * tokens + 8 * octet + 2 * t) * (TILE / 4) + g;
-            own[0] = sums[octet].even;
-            own[TILE / 4] = sums[octet].odd;
-        }
-        store_tile(PRODUCT_ARGUMENTS, (local const float *)partials, slices, tokens, corner);
-    }
-}
-
-kernel void qmatmul_mma_8(PRODUCT_PARAMETERS)
-{
-    local float4 partials[SLICES_8 * 8 * TILE / 4];
-    multiply(PRODUCT_ARGUMENTS, partials, 1, RUN_8);
-}
-
-kernel void qmatmul_mma_16(PRODUCT_PARAMETERS)
-{
-    local float4 partials[SLICES_16 * 16 * TILE / 4];
-    multiply(PRODUCT_ARGUMENTS, partials, 2, RUN_16);
-}
-
-kernel void qmatmul_mma_32(PRODUCT_PARAMETERS)
-{
-    local float4 partials[SLICES_32 * 32 * TILE / 4];
-    multiply(PRODUCT_ARGUMENTS, partials, 4, RUN_32);
+    multiply(PRODUCT_ARGUMENTS, room);
 }

@@ -6,10 +6,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from gpurt import After, Buffer, Grid, Kernel, Queue
+from gpurt import After, Buffer, Grid, Kernel, Local, Queue
 from gpurt_kernels._launching import build, parts, scratch, strided_grid
 from gpurt_kernels._operands import check_output
 from gpurt_kernels._qmatmul import variants
+from gpurt_kernels._qmatmul.launches import LAUNCHES
 from gpurt_kernels._qmatmul.problem import Problem
 from gpurt_kernels._weights.device import kernel_arguments
 from gpurt_kernels._weights.formats import BLOCK
@@ -19,7 +20,8 @@ _GROUP = 32
 _QUANTIZED_BLOCK_BYTES = 2 * BLOCK + 4
 _X_IS_HALF, _X_IS_ALIGNED, _X_IS_INT8, _OUT_IS_HALF = 1, 2, 4, 8
 _CALL = np.dtype(
-    {"names": ("n", "k", "shift", "m", "flags", "alpha", "beta"), "formats": ["i4"] * 5 + ["f4"] * 2}
+    [(name, "i4") for name in ("n", "k", "shift", "m", "flags", "group", "share")]
+    + [("alpha", "f4"), ("beta", "f4")]
 )
 
 
@@ -31,13 +33,13 @@ class _Quantization:
     nbytes: int
 
     @classmethod
-    def of(cls, problem: Problem, as_halves: bool) -> Self:
+    def of(cls, problem: Problem) -> Self:
         weights = problem.weights
         blocks = problem.m * parts(weights.shape[1], BLOCK)
         return cls(
             build(weights.runtime, _ACTIVATIONS_SOURCE, {"GROUP": _GROUP}).kernel("quantize_activations"),
             strided_grid(weights.runtime, parts(blocks, _GROUP), _GROUP),
-            (problem.m, weights.shape[1], weights.group_size, int(problem.x_is_half), int(as_halves)),
+            (problem.m, weights.shape[1], weights.group_size, int(problem.x_is_half)),
             blocks * _QUANTIZED_BLOCK_BYTES,
         )
 
@@ -53,6 +55,7 @@ class Plan:
     grid: Grid
     arguments: tuple[object, ...]
     """What `PRODUCT_PARAMETERS` of `product.h` takes before x and out."""
+    local: tuple[Local, ...]
     quantization: _Quantization | None
     out_shape: tuple[int, ...]
     out_dtype: np.dtype[Any]
@@ -60,18 +63,21 @@ class Plan:
     @classmethod
     def of(cls, problem: Problem, variant: str | None) -> Self:
         way = variants.chosen(problem, variant)
-        as_halves = way.family != "vectors"
-        if problem.int8:
-            flags = _X_IS_INT8 | _X_IS_ALIGNED | _X_IS_HALF * as_halves
+        launch = LAUNCHES[way.family](problem, way)
+        quantization = _Quantization.of(problem) if problem.int8 and not launch.quantizes else None
+        if quantization:
+            flags = _X_IS_INT8 | _X_IS_ALIGNED | _X_IS_HALF
         else:
             flags = _X_IS_HALF * problem.x_is_half | _X_IS_ALIGNED * problem.x_is_aligned
         flags |= _OUT_IS_HALF * (problem.out_dtype == np.float16)
         codes, scales, *sizes = kernel_arguments(problem.weights)
-        call = np.array((*sizes, problem.m, flags, problem.alpha, problem.beta), _CALL)
+        numbers = (problem.m, flags, problem.weights.group_size, launch.share, problem.alpha, problem.beta)
         return cls(
-            *variants.LAUNCHES[way.family](problem, way),
-            (codes, scales, call),
-            _Quantization.of(problem, as_halves) if problem.int8 else None,
+            launch.kernel,
+            launch.grid,
+            (codes, scales, np.array((*sizes, *numbers), _CALL)),
+            launch.local,
+            quantization,
             problem.out_shape,
             problem.out_dtype,
         )
@@ -83,5 +89,5 @@ class Plan:
             check_output("qmatmul", out, self.out_shape, x=x)
         if self.quantization:
             x, after = self.quantization.run(x, queue, after), ()
-        self.kernel.launch(self.grid, *self.arguments, x, out, queue=queue, after=after)
+        self.kernel.launch(self.grid, *self.arguments, x, out, *self.local, queue=queue, after=after)
         return out

@@ -28,6 +28,11 @@ class Problem:
     out_shape: tuple[int, ...]
     out_dtype: np.dtype[Any]
 
+    @property
+    def in_halves(self) -> bool:
+        """Whether halves hold x exactly, as they do the integers of int8 activations."""
+        return self.int8 or self.x_is_half
+
     @classmethod
     def checked(
         cls,

@@ -1,6 +1,6 @@
 /* What every variant of qmatmul is told: out [m, n] = alpha x [m, k] weights [n, k]^T + beta out.
  *
- * With int8 activations, x is what activations.cl made: integers, each row padded with zeros to whole blocks,
+ * With X_IS_INT8, x is what activations.cl made: integers as halves, each row padded with zeros to whole blocks,
  * and after them steps[token][block], which is what one of them stands for.
  * A block's sum of products of such integers is under 2^24, so float32 holds it exactly, as int32 would.
  */
@@ -17,6 +17,8 @@
 /* The numbers come as one argument, since setting each costs a GPU's driver about a microsecond. */
 typedef struct {
     int n, k, shift, m, flags;
+    int group; /* the columns that share a scale of int4, and a step of int8 activations */
+    int share; /* the rows of a task, in integers.cl */
     float alpha, beta;
 } Call;
 
@@ -28,9 +30,9 @@ typedef struct {
 typedef struct {
     global const void *values;
     global const float *steps;
-    bool is_half, is_int8;
+    bool is_half, is_int8, is_aligned;
     int tokens, columns;
-    int blocks;
+    int blocks, group;
 } Input;
 
 INLINE Rows rows_of(PRODUCT_PARAMETERS, int first)
@@ -49,7 +51,7 @@ INLINE Input input_of(PRODUCT_PARAMETERS)
 #endif
     const int blocks = call.alpha == 0.0f ? 0 : PARTS(call.k, BLOCK), columns = is_int8 ? blocks * BLOCK : call.k;
     global const float *steps = (global const float *)x + (is_int8 ? (long)call.m * columns / 2 : 0);
-    const Input input = {x, steps, is_half, is_int8, call.m, columns, blocks};
+    const Input input = {x, steps, is_half, is_int8, call.flags & X_IS_ALIGNED, call.m, columns, blocks, call.group};
     return input;
 }
 
@@ -77,3 +79,13 @@ INLINE void store_result(PRODUCT_PARAMETERS, int token, int row, float sum)
     const float old = call.beta == 0.0f ? 0.0f : call.beta * load1_either(out, is_half, at);
     store1_either(out, is_half, at, call.alpha * sum + old);
 }
+
+#if ROWS == STRIP
+INLINE void store_strip(PRODUCT_PARAMETERS, int token, int row, float8 sums)
+{
+    const long at = (long)token * call.n + row;
+    const bool is_half = call.flags & OUT_IS_HALF;
+    const float8 old = call.beta == 0.0f ? (float8)(0.0f) : call.beta * load8_either(out, is_half, at, call.n - row);
+    store8_either(out, is_half, at, call.alpha * sums + old, call.n - row);
+}
+#endif

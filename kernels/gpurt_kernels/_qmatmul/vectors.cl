@@ -5,9 +5,9 @@
  *
  *     one token     each code is decoded in a register, and used once
  *     more          a block is decoded into the nearest cache, and FEW tokens at a time pass it
- *     int8          codes stay integers: a vector of shorts holds two columns
  *
- * One kernel holds the first two, so that PoCL compiles nothing when the number of tokens changes.
+ * One kernel holds both, so that PoCL compiles nothing when the number of tokens changes.
+ * Int8 activations have their own, in integers.cl.
  *
  * STRIPS, FEW   their product is the sums in registers, and must cover the latency of a multiply-add.
  * TOKENS        a multiple of FEW: the tokens that share the cost of decoding a block.
@@ -15,9 +15,6 @@
 
 #define ROWS 8
 #include "product.h"
-
-/* How many products of a code and an int8 a short can sum. */
-#define SHORT_TERMS (BITS == 4 ? 16 : BITS == 6 ? 8 : 2)
 
 typedef union {
     float8 words[4];
@@ -52,20 +49,6 @@ INLINE void clear(float8 sums[][STRIPS], int tokens)
     for (int t = 0; t < tokens; t++)
         for (int s = 0; s < STRIPS; s++)
             sums[t][s] = 0.0f;
-}
-
-/* With beta = 0 the old values are not read: they may be NaN. */
-INLINE void store_task(PRODUCT_PARAMETERS, const Task *task, float8 sums[][STRIPS])
-{
-    const bool is_half = call.flags & OUT_IS_HALF;
-#pragma unroll 1
-    for (int i = 0; i < task->tokens * STRIPS; i++) {
-        const int t = i / STRIPS, s = i % STRIPS, row = task->row + s * STRIP;
-        const long at = (long)(task->token + t) * call.n + row;
-        const float8 old =
-            call.beta == 0.0f ? (float8)(0.0f) : call.beta * load8_either(out, is_half, at, call.n - row);
-        store8_either(out, is_half, at, call.alpha * sums[t][s] + old, call.n - row);
-    }
 }
 
 INLINE void load_block(BlockOfX *to, Input input, int token, int block)
@@ -165,69 +148,10 @@ void qmatmul_vectors(PRODUCT_PARAMETERS)
             one_token(sums[0], input, &task);
         else
             many_tokens(sums, input, &task);
-        store_task(PRODUCT_ARGUMENTS, &task, sums);
-    }
-}
-
-/* Adds each row's two shorts. */
-INLINE int8 widened(short16 pairs)
-{
-    return (as_int8(as_uint8(pairs) << 16) >> 16) + (as_int8(pairs) >> 16);
-}
-
-/* One block of one strip, times `tokens` tokens whose integers are shorts. */
-INLINE void integer_block(float8 sums[][STRIPS], int s, int tokens, Input input, const Task *task, int block)
-{
-    short16 pairs[BLOCK / 2];
-    Scaling scalings[SCALINGS];
-#pragma unroll
-    for (int i = 0; i < BLOCK / 2; i++)
-        pairs[i] = as_short16(code_pair(load_codes(task->strips[s], block, i / 4), i % 4)) - (short)BIAS;
-#pragma unroll
-    for (int which = 0; which < SCALINGS; which++)
-        scalings[which] = load_scaling(task->strips[s], block, which);
-
-    for (int t = 0; t < tokens; t++) {
-        const long at = (long)(task->token + t) * input.blocks + block;
-        global const uint *values = (global const uint *)input.values + at * (BLOCK / 2);
-        float8 sum = 0.0f;
-#pragma unroll
-        for (int which = 0; which < SCALINGS; which++) {
-            int8 products = 0;
-            short16 terms = 0, sums_of_x = 0;
-#pragma unroll
-            for (int i = which * 4 * SCALING_WORDS; i < (which + 1) * 4 * SCALING_WORDS; i++) {
-                const short16 two = as_short16((uint8)(values[i]));
-                terms += pairs[i] * two;
-                sums_of_x += two;
-                if ((i + 1) % SHORT_TERMS == 0) {
-                    products += widened(terms);
-                    terms = 0;
-                }
-            }
-            sum += scaled(scalings[which], TO_VALUES(products), sums_of_x.s0 + sums_of_x.s1);
-        }
-        sums[t][s] += input.steps[at] * sum;
-    }
-}
-
-kernel __attribute__((reqd_work_group_size(1, 1, 1)))
-void qmatmul_vectors_int8(PRODUCT_PARAMETERS)
-{
-    const Input input = input_of(PRODUCT_ARGUMENTS);
-    for (long index = get_global_id(0); index < task_count(call.n, call.m); index += get_global_size(0)) {
-        const Task task = task_at(PRODUCT_ARGUMENTS, index);
-        float8 sums[TOKENS][STRIPS];
-        clear(sums, task.tokens);
-        for (int block = 0; block < input.blocks; block++)
 #pragma unroll 1
-            for (int s = 0; s < STRIPS; s++) {
-                /* Told that there is one token, the compiler keeps the codes in registers. */
-                if (task.tokens == 1)
-                    integer_block(sums, s, 1, input, &task, block);
-                else
-                    integer_block(sums, s, task.tokens, input, &task, block);
-            }
-        store_task(PRODUCT_ARGUMENTS, &task, sums);
+        for (int i = 0; i < task.tokens * STRIPS; i++) {
+            const int t = i / STRIPS, s = i % STRIPS;
+            store_strip(PRODUCT_ARGUMENTS, task.token + t, task.row + s * STRIP, sums[t][s]);
+        }
     }
 }

@@ -28,6 +28,7 @@
 
 #define STRIP 8
 #define BLOCK 32
+#define FACTOR_BYTES 128
 
 /* SCALINGS is how many scales a row has in one block. */
 #if defined(WEIGHTS_Q4)
@@ -44,13 +45,13 @@
 #define BITS 4
 #define BIAS 0
 #define SCALINGS 1
-#define RECORD_BYTES (32 + 128)
+#define RECORD_BYTES (32 + FACTOR_BYTES)
 #define HAS_OFFSETS 1
 #elif defined(WEIGHTS_Q6_K)
 #define BITS 6
 #define BIAS 32
 #define SCALINGS 2
-#define RECORD_BYTES (16 + 128)
+#define RECORD_BYTES (16 + FACTOR_BYTES)
 #endif
 
 #define SCALING_WORDS (4 / SCALINGS)
@@ -76,6 +77,22 @@
 typedef OF_ROWS(uint) Words;
 typedef OF_ROWS(float) Values;
 
+/* A half or a byte of each row, in whole words: NVIDIA's compiler takes a vector of shorts apart at its load,
+ * and so waits for it there. */
+#if ROWS == 1
+typedef ushort RowHalves;
+typedef uchar RowBytes;
+#define FROM_HALVES(halves) gpurt_unpack_half2(halves).x
+#elif ROWS == 4
+typedef uint2 RowHalves;
+typedef uint RowBytes;
+#define FROM_HALVES gpurt_unpack_half4
+#else
+typedef uint4 RowHalves;
+typedef uint2 RowBytes;
+#define FROM_HALVES gpurt_unpack_half8
+#endif
+
 #define WEIGHTS_PARAMETERS \
     global const uint *restrict codes, global const uchar *restrict scales, int n, int k, int shift
 #define WEIGHTS_ARGUMENTS codes, scales, n, k, shift
@@ -91,6 +108,12 @@ typedef struct {
 typedef struct {
     Words low, high;
 } Codes;
+
+/* A block's part of a record, as far as the format has it. */
+typedef struct {
+    RowHalves d, dmin;
+    RowBytes factors[2];
+} Scales;
 
 typedef struct {
     Values scale, offset;
@@ -108,33 +131,61 @@ INLINE Rows rows_at(WEIGHTS_PARAMETERS, int first)
     return rows;
 }
 
-INLINE Codes load_codes(Rows rows, int block, int word)
+/* Four rows are a GPU's. Its nearest cache is better spent on x. */
+INLINE Words load_words(global const uint *words)
 {
-    global const uint *words = rows.codes + (long)block * (BITS * STRIP);
-    Codes codes = {*(global const Words *)(words + word * STRIP), (Words)(0)};
+#if ROWS == 4
+    return gpurt_load_once((global const uint4 *)words);
+#else
+    return *(global const Words *)words;
+#endif
+}
+
+INLINE Codes load_codes(Rows rows, long block, int word)
+{
+    global const uint *words = rows.codes + block * (BITS * STRIP);
+    Codes codes = {load_words(words + word * STRIP), (Words)(0)};
 #if BITS == 8
-    codes.high = *(global const Words *)(words + (4 + word) * STRIP);
+    codes.high = load_words(words + (4 + word) * STRIP);
 #elif BITS == 6
-    codes.high = *(global const Words *)(words + (4 + word / 2) * STRIP) >> word % 2 * 2 & 0x33333333u;
+    codes.high = load_words(words + (4 + word / 2) * STRIP) >> word % 2 * 2 & 0x33333333u;
 #endif
     return codes;
 }
 
-/* `which` counts the block's SCALINGS. Every product here is exact. */
-INLINE Scaling load_scaling(Rows rows, int block, int which)
+INLINE Scales load_scales(Rows rows, int block)
 {
-    global const uchar *record = rows.records + (long)(block >> rows.shift) * RECORD_BYTES;
-    global const half *halves = (global const half *)record + rows.in_strip;
-    Scaling scaling = {JOIN(load, ROWS)(halves), (Values)(0.0f)};
+    global const uchar *record = rows.records + (ulong)((uint)block >> rows.shift) * RECORD_BYTES;
+    global const uchar *halves = record + 2 * rows.in_strip;
+    Scales scales = {*(global const RowHalves *)halves};
+#ifdef HAS_OFFSETS
+    scales.dmin = *(global const RowHalves *)(halves + 2 * STRIP);
+#endif
+#if RECORD_BYTES > FACTOR_BYTES
+    global const uchar *factors = record + RECORD_BYTES - FACTOR_BYTES + (block & 7) * 2 * STRIP + rows.in_strip;
+    scales.factors[0] = *(global const RowBytes *)factors;
+    scales.factors[1] = *(global const RowBytes *)(factors + STRIP);
+#endif
+    return scales;
+}
+
+/* `which` counts the block's SCALINGS. Every product here is exact. */
+INLINE Scaling scaling_of(Scales scales, int which)
+{
+    Scaling scaling = {FROM_HALVES(scales.d), (Values)(0.0f)};
 #if defined(WEIGHTS_Q4_K)
-    global const uchar *factors = record + 32 + (block & 7) * 2 * STRIP + rows.in_strip;
-    scaling.scale *= TO_VALUES(*(global const OF_ROWS(uchar) *)factors);
-    scaling.offset = JOIN(load, ROWS)(halves + STRIP) * TO_VALUES(*(global const OF_ROWS(uchar) *)(factors + STRIP));
+    scaling.scale *= TO_VALUES(OF_ROWS(as_uchar)(scales.factors[0]));
+    scaling.offset = FROM_HALVES(scales.dmin) * TO_VALUES(OF_ROWS(as_uchar)(scales.factors[1]));
 #elif defined(WEIGHTS_Q6_K)
-    global const uchar *factors = record + 16 + ((block & 7) * 2 + which) * STRIP + rows.in_strip;
-    scaling.scale *= TO_VALUES(*(global const OF_ROWS(char) *)factors);
+    const RowBytes factors = which ? scales.factors[1] : scales.factors[0];
+    scaling.scale *= TO_VALUES(OF_ROWS(as_char)(factors));
 #endif
     return scaling;
+}
+
+INLINE Scaling load_scaling(Rows rows, int block, int which)
+{
+    return scaling_of(load_scales(rows, block), which);
 }
 
 /* The codes of columns 2 `pair` and 2 `pair` + 1, in the low and high 16 bits. */

@@ -10,7 +10,7 @@ import gpurt
 from gpurt import ArgumentError, Case, Random
 from gpurt.case import on_device
 from gpurt_kernels import qmatmul, quantize
-from gpurt_kernels._qmatmul.plan import Plan
+from gpurt_kernels._qmatmul import variants
 from gpurt_kernels._qmatmul.problem import Problem
 from gpurt_kernels._weights.samples import RandomWeights
 from tests.kernels.products import MUTANTS, MUTATIONS, compiles_nothing
@@ -52,28 +52,45 @@ def test_int8_ties_go_to_even(rt, variant):
     np.testing.assert_array_equal(result / 7, [[127, 0, 2, 2, 0, -2, 126, -126]])
 
 
-@pytest.mark.parametrize("variant", ["mma_8", "lanes_1"])
-def test_a_slice_takes_several_runs_of_a_long_row(rt, variant):
-    values = Case(x=Random((1, 4200), np.float16), weights=RandomWeights("int4", (9, 4200), 64)).values()
-    operands = {name: on_device(value, rt) for name, value in values.items()}
-    assert not qmatmul.judge(qmatmul(**operands, variant=variant).read(), values)
+def is_right(runtime, case, variant):
+    values = case.values()
+    operands = {name: on_device(value, runtime) for name, value in values.items()}
+    return qmatmul.judge(qmatmul(**operands, variant=variant).read(), values) is None
+
+
+@pytest.mark.parametrize("variant", ["mma_2:SLICES=2", "mma_16:BANDS=4,SLICES=2", "lanes_1:SLICES=2"])
+def test_slices_take_unequal_numbers_of_runs(rt, variant):
+    assert is_right(
+        rt, Case(x=Random((2, 680), np.float16), weights=RandomWeights("int4", (70, 680), 64)), variant
+    )
+
+
+@pytest.mark.parametrize("m", [1, 7])
+def test_a_cpu_quantizes_a_long_row_piece_by_piece(driver, m):
+    case = Case(x=Random((m, 8400)), weights=RandomWeights("int4", (20, 8400), 128), activations="int8")
+    assert is_right(driver, case, "vectors")
 
 
 @pytest.mark.parametrize(
-    ("profile", "m", "dtype", "kernel"),
+    ("profile", "m", "dtype", "variant"),
     [
-        ("nvidia", 1, np.float16, "mma_8"),
+        ("nvidia", 1, np.float16, "mma_2"),
+        ("nvidia", 3, np.float16, "mma_8"),
         ("nvidia", 9, np.float16, "mma_16"),
         ("nvidia", 28, np.float16, "mma_32"),
         ("nvidia", 1, np.float32, "lanes_1"),
         ("amd", 28, np.float16, "lanes_8"),
     ],
 )
-def test_the_variant_suits_the_device_the_tokens_and_the_type(profile, m, dtype, kernel):
+def test_the_variant_suits_the_device_the_tokens_and_the_type(profile, m, dtype, variant):
     with gpurt.open(f"reference:{profile}") as runtime:
         weights = quantize(np.ones((4, 8))).to(runtime)
-        plan = Plan.of(Problem.checked(runtime.empty((m, 8), dtype), weights, "float", 1, 0, None), None)
-        assert plan.kernel.name == f"qmatmul_{kernel}"
+        problem = Problem.checked(runtime.empty((m, 8), dtype), weights, "float", 1, 0, None)
+        assert variants.chosen(problem, None).name == variant
+
+
+def test_int8_ties_go_to_even_on_a_driver(driver):
+    test_int8_ties_go_to_even(driver, None)
 
 
 def test_fifty_new_shapes_compile_nothing(python, tmp_path):
