@@ -22,19 +22,12 @@ LEGACY_STREAM = 1
 """CUDA's default stream, which its own API also calls 0."""
 NO_ORDERING = -1
 
+_NUMPY_HAS_VERSIONS = np.lib.NumpyVersion(np.__version__) >= "2.1.0"
 _READ_ONLY, _IS_COPIED = 1, 2
 _KINDS = {0: "int", 1: "uint", 2: "float", 4: "bfloat", 5: "complex", 6: "bool"}
-_TYPES = {
-    (code, bits): np.dtype("bool" if code == 6 else f"{_KINDS[code]}{bits}")
-    for code, widths in {
-        0: (8, 16, 32, 64),
-        1: (8, 16, 32, 64),
-        2: (16, 32, 64),
-        5: (64, 128),
-        6: (8,),
-    }.items()
-    for bits in widths
-}
+_CODES = {"i": 0, "u": 1, "f": 2, "c": 5, "b": 6}
+_NAMES = "b1 i1 i2 i4 i8 u1 u2 u4 u8 f2 f4 f8 c8 c16"
+_TYPES = {(_CODES[dtype.kind], 8 * dtype.itemsize): dtype for dtype in map(np.dtype, _NAMES.split())}
 
 
 class _Tensor(ctypes.Structure):
@@ -93,7 +86,7 @@ def capsule_of(array: NDArray[Any], device: Device, *, versioned: bool, copied: 
     numpy makes the capsule, for the sake of its deleter. A consumer may call that in any thread, while an
     exception is on its way, or as the interpreter ends, and no deleter written in Python survives all three.
     """
-    versioned &= np.lib.NumpyVersion(np.__version__) >= "2.1.0"
+    versioned &= _NUMPY_HAS_VERSIONS
     capsule = array.__dlpack__(max_version=VERSION) if versioned else array.__dlpack__()
     managed, _ = _opened(capsule)
     managed.tensor.device_type, managed.tensor.device_id = device
@@ -113,7 +106,7 @@ def cuda_stream(stream: object) -> int:
 
 
 def check_type(dtype: np.dtype[Any]) -> None:
-    if dtype not in _TYPES.values():
+    if (_CODES.get(dtype.kind), 8 * dtype.itemsize) not in _TYPES:
         raise NotExchangeable(f"DLPack has no type for {dtype}; exchange buffer.view(np.uint8)")
 
 

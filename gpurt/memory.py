@@ -6,8 +6,9 @@ import functools
 import gc
 import weakref
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from itertools import takewhile
 
 from gpurt.backend import Handle
 from gpurt.device import DeviceInfo
@@ -173,7 +174,7 @@ class Pool:
         with scheduler.lock:
             scheduler.check_usable()
             self._sort_dropped()
-            self._release_idle(0)
+            self._release_idle(0, self._spare)
 
     def close(self, then: Callable[[], None]) -> None:
         """Releases everything and calls `then`: now, or when the last export ends. No work may be running."""
@@ -226,13 +227,33 @@ class Pool:
                 f"{nbytes:,} bytes were asked for, but one buffer on {self._device.name} holds at most "
                 f"{self._device.max_allocation:,}; split the data"
             )
-        attempt = functools.partial(self._attempt, nbytes, capacity, queue)
-        try:
-            return self._scheduler.wait_until(attempt)
-        except OutOfMemory:
-            gc.collect()
-            self.trim()
-            return self._scheduler.wait_until(attempt)
+        if nbytes > self.limit:
+            raise OutOfMemory(
+                f"{nbytes:,} bytes were asked for, but memory_limit is {self.limit:,}; raise that"
+            )
+        attempt, collected = functools.partial(self._attempt, nbytes, capacity, queue), False
+        while True:
+            try:
+                return self._scheduler.wait_until(attempt)
+            except OutOfMemory:
+                if self._make_room():
+                    continue
+                if collected:
+                    raise
+            gc.collect()  # Last, since it takes long in a large program.
+            collected = True
+
+    def _make_room(self) -> bool:
+        """Releases what is idle or, if nothing is, waits for what is busy. False if there is neither."""
+        with self._scheduler.lock:
+            self._scheduler.check_usable()
+            self._sort_dropped()
+            if not self._spare and not self._returning:
+                return False
+            if self._release_idle(0, self._spare):
+                return True
+        self.trim()
+        return True
 
     def _attempt(self, nbytes: int, capacity: int, queue: Queue | None) -> Block | None:
         """None while too much dropped memory is busy: a loop that never waits would pile it up."""
@@ -244,8 +265,9 @@ class Pool:
                 self._scheduler.advance()
             if chunk := self._reusable(capacity, queue):
                 return self._claim(chunk, nbytes)
-            crowded = self._spare_bytes > self._most_spare or len(self._spare) > _MOST_SPARE_CHUNKS
-            if crowded or self._returning_bytes > self._most_returning:
+            if self._has_too_much(self._most_spare):
+                self._release_idle(self._most_spare, self._spare)
+            if self._has_too_much(self._most_spare) or self._returning_bytes > self._most_returning:
                 return None
             return self._claim(self._new_chunk(nbytes, capacity), nbytes)
 
@@ -277,9 +299,13 @@ class Pool:
         if self._returning:
             self._settle_returning()
         most = self._most_spare if self._reuses else 0
-        if self._spare_bytes > most or len(self._spare) > _MOST_SPARE_CHUNKS:
-            self._scheduler.advance()
-            self._release_idle(most)
+        if self._has_too_much(most):
+            # Only up to the first busy chunk, or each of many frees would look at them all.
+            passed = self._scheduler.advance()
+            self._release_idle(most, takewhile(lambda chunk: chunk.busy_until <= passed, self._spare))
+
+    def _has_too_much(self, most_bytes: int) -> bool:
+        return self._spare_bytes > most_bytes or len(self._spare) > _MOST_SPARE_CHUNKS
 
     def _make_spare(self, chunk: Chunk) -> None:
         self._spare[chunk] = None
@@ -307,11 +333,11 @@ class Pool:
             else:
                 self._make_spare(chunk)
 
-    def _release_idle(self, most_bytes: int) -> None:
-        """Those that were dropped first go first, until the spare chunks are within their bounds."""
+    def _release_idle(self, most_bytes: int, candidates: Iterable[Chunk]) -> bool:
+        """Releases idle ones, in their order, until the spare chunks are within bounds. False if none."""
         excess_bytes, excess = self._spare_bytes - most_bytes, len(self._spare) - _MOST_SPARE_CHUNKS
-        going = []
-        for chunk in self._spare:
+        going: list[Chunk] = []
+        for chunk in candidates:
             if excess_bytes <= 0 and len(going) >= excess:
                 break
             if chunk.busy_until <= self._scheduler.passed:
@@ -324,6 +350,7 @@ class Pool:
             if not self._bins[chunk.capacity]:
                 del self._bins[chunk.capacity]
             self._release(chunk)
+        return bool(going)
 
     def _release_all(self, chunks: set[Chunk]) -> None:
         if any(chunk.exported for chunk in chunks) and (others := self._backend._mark_others()) is not None:

@@ -4,7 +4,7 @@ import json
 import time
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO, Literal, NamedTuple
@@ -52,14 +52,19 @@ class Timeline:
             with _explained(path):
                 self._file = file = stack.enter_context(replacing(path))
                 file.write(b'{"displayTimeUnit": "ns", "traceEvents": [')
-            for side, name in (("device", self._device), ("host", "host")):
-                self._write("process_name", "M", _PROCESSES[side], 0, ts=0, args={"name": name})  # type: ignore[index]
-            yield
-            with _explained(path):
-                if self._failure:
-                    raise self._failure
-                file.write(b"\n]}\n")
-                stack.close()
+            for side, process in _PROCESSES.items():
+                name = self._device if side == "device" else side
+                self._write("process_name", "M", process, 0, ts=0, args={"name": name})
+            try:
+                yield
+                with _explained(path):
+                    if self._failure:
+                        raise self._failure
+                    file.write(b"\n]}\n")
+                    stack.close()
+            finally:
+                with suppress(OSError):  # A file that is given up may fail once more, and hide the cause.
+                    file.close()
 
     def add(self, span: Span, side: Side, track: str) -> None:
         total = self._totals[span.category, "build" if span.category == "build" else span.name]

@@ -114,7 +114,7 @@ class OpenCLRuntime(Runtime):
             return cl.CommandQueue(self._context, self._device, properties)
 
     def _mark_others(self) -> cl.Event | None:
-        return self._adopted and self._mark(self._adopted, ())
+        return None if self._adopted is None else self._mark(self._adopted, ())
 
     def _allocate(self, nbytes: int) -> Handle:
         with translated(f"allocating {nbytes:,} bytes"):
