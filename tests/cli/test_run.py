@@ -1,3 +1,4 @@
+import json
 import os
 import pty
 import subprocess
@@ -206,3 +207,11 @@ def test_one_value_serves_where_an_operation_takes_several(cli):
 def test_weights_come_from_a_file_and_a_plain_table_need_not(cli):
     assert "gpurt quantize" in cli("run qmatmul x=a.npy weights=random:float32:8x32").err
     assert cli("run embedding table=random:float32:8x32 ids=zeros:int32:2").status == 0
+
+
+def test_a_trace_is_written_and_its_table_keeps_out_of_the_json(cli):
+    outcome = cli(f"{BLUR} --global 32,48 --trace trace.json --json")
+    assert outcome.json["ok"]
+    assert outcome.err.splitlines()[1].split()[:2] == ["blur", "1"]
+    events = json.loads(Path("trace.json").read_text())["traceEvents"]
+    assert {event.get("cat") for event in events} == {None, "build", "copy", "kernel"}

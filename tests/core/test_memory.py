@@ -1,7 +1,10 @@
 """The pool, on a back end whose work ends only when the test says so."""
 
 import dataclasses
+import itertools
+import random
 import threading
+from types import SimpleNamespace
 
 import pytest
 
@@ -98,3 +101,79 @@ def test_scratch_takes_over_memory_only_from_its_own_queue(runtime):
     scratch = runtime.empty(KIB, "uint8", queue=queue)
     assert [memory_of(each) is first for each in (elsewhere, recorded, scratch)] == [False, False, True]
     assert runtime.stats.bytes_in_use == 3 * KIB
+
+
+class Lagging(ReferenceRuntime):
+    """Its fills end when the test says so, each queue's in order. An event is a queue and a place in it."""
+
+    reuses_memory = True
+
+    def __init__(self):
+        self.questions = 0
+        super().__init__(ReferenceRuntime._list_devices()[0])
+
+    def _create_queue(self):
+        return SimpleNamespace(filled=[], ended=0)
+
+    def _fill(self, queue, target, pattern):
+        queue.filled.append(target.storage)
+        return queue, len(queue.filled)
+
+    def _done(self, event):
+        self.questions += 1
+        return event[0].ended >= event[1]
+
+
+@pytest.fixture
+def lagging():
+    with Lagging() as opened:
+        yield opened
+        vars(opened)["_done"] = lambda event: True
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_no_order_of_events_hands_out_memory_that_other_work_may_use(lagging, seed):
+    choose = random.Random(seed).choice
+    queues, held, seen, made = [lagging.default_queue, lagging.queue()], [], set(), 0
+    for _ in range(1500):
+        queue = choose(queues[: 1 + seed % 2] * 8 + queues)
+        match choose(["make", "make for a queue", "use", "drop", "free", "progress"]):
+            case "make" | "make for a queue" as step:
+                promised = None if step == "make" else queue
+                held.append(lagging.empty(choose([KIB, 128 * KIB]), "uint8", queue=promised))
+                running = [q._handle.filled[q._handle.ended :] for q in queues if q is not promised]
+                assert memory_of(held[-1]) not in [*itertools.chain(*running), *map(memory_of, held[:-1])]
+                seen.add(memory_of(held[-1]))
+                made += 1
+            case "use" if held:
+                choose(held).fill(0, queue=queue)
+            case "drop" if held:
+                held.remove(choose(held))
+            case "free" if held:
+                held.pop().free()
+            case "progress":
+                handle = choose(queues)._handle
+                handle.ended = choose(range(handle.ended, len(handle.filled) + 1))
+    assert len(seen) < made / 2
+
+
+def test_pooled_allocations_ask_the_driver_nothing_while_work_is_in_flight(lagging):
+    lagging.empty(1).fill(0)
+    for _ in range(100):
+        lagging.empty(KIB).free()
+        lagging.empty(2 * KIB, queue=lagging.default_queue).fill(0)
+    assert lagging.questions == 0
+    assert lagging.stats.bytes_held == 128 + 12 * KIB
+
+
+def test_a_stalled_queue_holds_back_neither_the_lock_nor_other_queues(lagging):
+    buffer, stalled = lagging.empty(1), lagging.queue()
+    thread = threading.Thread(target=lambda: [buffer.fill(0, queue=stalled) for _ in range(4100)])
+    thread.start()
+    try:
+        lagging._scheduler.wait_until(lambda: lagging.questions > 2)
+        buffer.fill(0)
+        assert len(stalled._handle.filled) == 4096
+    finally:
+        stalled._handle.ended = 5000
+        thread.join()

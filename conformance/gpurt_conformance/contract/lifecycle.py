@@ -16,7 +16,7 @@ from gpurt_conformance.contract.expect import equal, holds, refused, true
 from gpurt_conformance.contract.promise import Reopen, kernel_of, promise
 from gpurt_conformance.contract.work import RAMP, add, add_slowly, ramp_and_zeros
 
-_THREADS = 4
+_THREADS = 8
 _PATIENCE_SECONDS = 60
 
 
@@ -48,7 +48,7 @@ def stats_count_launches_that_run(rt: Runtime) -> None:
 
 @promise
 def threads_share_kernels_buffers_and_queues(reopen: Reopen) -> None:
-    rounds = 25
+    rounds = 15
     with reopen() as rt:
         source, start = rt.upload(RAMP), threading.Barrier(_THREADS)
 
