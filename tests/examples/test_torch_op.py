@@ -1,0 +1,52 @@
+"""The custom operator, and exchange with torch, on the CPU. tests/cuda/test_exchange.py has the GPU's."""
+
+import pytest
+
+import gpurt
+
+torch = pytest.importorskip("torch")
+
+from examples.torch_op import swiglu as example  # noqa: E402
+
+
+def operands(*shape):
+    generator = torch.Generator().manual_seed(0)
+    return tuple(
+        torch.randn(shape, dtype=torch.float64, generator=generator).requires_grad_() for _ in range(2)
+    )
+
+
+def test_the_example_agrees_with_torch(capsys):
+    example.main()
+    assert "agree" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("shape", [(), (0, 2), (2, 3)])
+def test_the_gradients_are_those_of_finite_differences(shape):
+    assert torch.autograd.gradcheck(lambda gate, up: example.swiglu(gate.t(), up.t()), operands(*shape))
+
+
+def test_the_registration_passes_torchs_own_checks():
+    assert set(torch.library.opcheck(example.swiglu, operands(2, 3)).values()) == {"SUCCESS"}
+
+
+def test_operands_that_differ_are_refused():
+    with pytest.raises(ValueError, match="one shape"):
+        example.swiglu(torch.ones(3), torch.ones(2))
+
+
+def test_torch_shares_with_the_reference_and_its_refusals_are_explained():
+    with gpurt.open("reference") as rt:
+        tensor = torch.zeros(4)
+        buffer = rt.from_dlpack(tensor, copy=False)
+        buffer.fill(2)
+        assert (tensor.tolist(), torch.from_dlpack(buffer).data_ptr()) == ([2] * 4, tensor.data_ptr())
+        assert rt.from_dlpack(tensor[:1].expand(3)).read().tolist() == [2] * 3
+        for refused, words in ((tensor.bfloat16(), "bfloat16"), (operands(1)[0], "detach")):
+            with pytest.raises(gpurt.ArgumentError, match=words):
+                rt.from_dlpack(refused)
+
+
+def test_torch_copies_from_a_runtime_that_cannot_share():
+    with gpurt.open("opencl") as rt:
+        assert torch.from_dlpack(rt.from_dlpack(torch.arange(3))).tolist() == [0, 1, 2]
