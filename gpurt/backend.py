@@ -9,7 +9,7 @@ The core calls the primitives that allocate or enqueue one at a time. `_read`, `
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal, NamedTuple, TypeAlias
 
@@ -20,6 +20,7 @@ from gpurt.device import DeviceInfo
 from gpurt.grid import Geometry
 from gpurt.signature import Signature
 from gpurt.snapshot import Snapshot
+from gpurt.source import Source
 
 INTERFACE_VERSION = 1
 
@@ -150,6 +151,13 @@ class Backend(ABC):
 
     def _load(self, snapshot: Snapshot, artifact: bytes) -> Compiled | None:
         """The program that `artifact` was saved from, or None to have it compiled again."""
+        return None
+
+    def _detached_compiler(self) -> Callable[[Source], bytes] | None:
+        """A function that gives `_compile`'s artifact in another process, without the device. It must pickle.
+
+        With None, each process that builds ahead for the tuner opens the device.
+        """
         return None
 
     def _written(self, region: Handle) -> NDArray[np.bool_] | None:

@@ -180,7 +180,7 @@ def _search(
         if milestone and not sys.stderr.isatty():
             sys.stderr.write(f"{line}\n")
 
-    with terminal.progress() as step, _ending_as_by_ctrl_c(), Session(budget, timeout, progress) as session:
+    with terminal.progress() as step, _interrupted_once(), Session(budget, timeout, progress) as session:
         step("starting, and making the cases")
         try:
             session.run(subjects, specs or [discovery.default_spec()], given)
@@ -205,12 +205,21 @@ def _search(
 
 
 @contextmanager
-def _ending_as_by_ctrl_c() -> Iterator[None]:
-    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+def _interrupted_once() -> Iterator[None]:
+    """By Ctrl-C or SIGTERM. A second signal, which `timeout` always sends, must not cut short the report."""
+    numbers = signal.SIGINT, signal.SIGTERM
+
+    def interrupt(*_: object) -> None:
+        for number in numbers:
+            signal.signal(number, lambda *_: None)
+        raise KeyboardInterrupt
+
+    before = {number: signal.signal(number, interrupt) for number in numbers}
     try:
         yield
     finally:
-        signal.signal(signal.SIGTERM, before)
+        for number, handler in before.items():
+            signal.signal(number, handler)
 
 
 def _title(finding: Finding) -> str:

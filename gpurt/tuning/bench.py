@@ -1,4 +1,4 @@
-"""All of a search that touches a driver. It runs in child processes."""
+"""The side of a search that runs kernels, in a child process."""
 
 import functools
 from collections.abc import Callable, Collection, Iterator, Sequence
@@ -9,18 +9,16 @@ from typing import Any, TypeVar
 import numpy as np
 
 from gpurt import discovery
-from gpurt.backend import Compiled
 from gpurt.case import Random, on_device
 from gpurt.device import DeviceInfo
-from gpurt.errors import ArgumentError, BuildError, Error, UnsupportedError
+from gpurt.errors import ArgumentError
 from gpurt.grid import Grid
 from gpurt.launch_log import LaunchLog
 from gpurt.runtime import Runtime
-from gpurt.snapshot import Snapshot
-from gpurt.source import Source
 from gpurt.tuning import questions
+from gpurt.tuning.building import Delegation
 from gpurt.tuning.order import Setting
-from gpurt.tuning.rejection import Rejected, Unbuilt
+from gpurt.tuning.rejection import Rejected
 from gpurt.tuning.samples import Sample, Subject
 from gpurt.tuning.sources import Home
 from gpurt.tuning.trial import Fixture, Trial
@@ -66,10 +64,8 @@ class Bench:
                 f"{device.spec} only models a device, so its times say nothing; name a real one"
             )
         nbytes = min(_SWEEP_BYTES.get(device.kind, _DEFAULT_SWEEP_BYTES), device.max_allocation // 2)
-        self._compile = runtime._compile
-        vars(runtime)["_compile"] = self._compile_unless_others_can
+        self._delegation = Delegation(runtime)
         self._log = LaunchLog(runtime)
-        self._may_compile: Collection[str] | None = None
         self._fixtures: dict[Sample, Fixture] = {}
         self._holders: dict[Subject, dict[str, list[int]]] = {}
         self._trials: list[Trial] = []
@@ -112,15 +108,12 @@ class Bench:
         return self._holders[subject]
 
     def set_up(self, sample: Sample, labels: Sequence[str], may_compile: Collection[str] | None) -> None:
-        """Gets these settings ready to run. Raises `Unbuilt`, but for the digests `may_compile`."""
+        """Gets these settings ready to run. Raises `Unbuilt`, but for the keys `may_compile`."""
         self._trials = []
         if sample not in self._fixtures:
             self._fixtures[sample] = Fixture(sample, self._runtime)
-        self._may_compile = may_compile
-        try:
+        with self._delegation.refusing(may_compile):
             self._trials = [Trial(self._fixtures[sample], label) for label in labels]
-        finally:
-            self._may_compile = None
 
     def measure(self, home: Home, hopeless: float) -> Measurement:
         """Checks the setting that was set up, and times it: just once if that takes `hopeless` seconds."""
@@ -175,33 +168,12 @@ class Bench:
         programs = {program for program, _ in self._log.take()[1]}
         return dict(each for program in programs for each in home.fingerprints(program.snapshot).items())
 
-    def _compile_unless_others_can(self, snapshot: Snapshot) -> Compiled:
-        cached = snapshot.complete and self._runtime._compiler_identity() is not None
-        if cached and self._may_compile is not None and snapshot.digest not in self._may_compile:
-            raise Unbuilt(snapshot.digest, snapshot.source)
-        return self._compile(snapshot)
-
 
 _bench = functools.cache(Bench)
-_runtime = functools.cache(discovery.open)
 
 
 def on_bench(spec: str, method: Callable[..., T], *arguments: object) -> T:
     return method(_bench(spec), *arguments)
-
-
-def build(spec: str, source: Source | None) -> None:
-    """Fills the disk cache; with no source, only gets ready to."""
-    try:
-        runtime = _runtime(spec)
-        if source is not None:
-            runtime.build(
-                source.path or source.text, dict(source.defines), source.include_dirs, source.options
-            )
-    except (BuildError, UnsupportedError):
-        raise
-    except Error:
-        pass  # Such as a GPU that admits one process. The bench then compiles for itself.
 
 
 def needs_values(sample: Sample) -> bool:

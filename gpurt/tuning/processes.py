@@ -2,34 +2,26 @@
 
 import atexit
 import functools
-import itertools
-import math
 import os
-import queue
 import shutil
 import threading
-import time
 import traceback
-from collections.abc import Callable, Hashable, Mapping
-from concurrent.futures import Future
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from gpurt.device import DeviceInfo
 from gpurt.errors import BuildError, DeviceError, Error, RuntimeUnavailable
 from gpurt.guards import Overrun
 from gpurt.isolation import Child, Lost
 from gpurt.tuning import bench
-from gpurt.tuning.rejection import Rejected, Stopped, Unbuilt
+from gpurt.tuning.building import Unbuilt
+from gpurt.tuning.rejection import Rejected, Stopped
 
 T = TypeVar("T")
 
 PATIENCE = 180
 """Seconds for a step that runs no kernel: starting, building, or making a case's arrays."""
-
-URGENT, ORDINARY = 0, 1
-
-_NICENESS = 10
 
 
 class Deputy:
@@ -38,20 +30,20 @@ class Deputy:
     def __init__(self, folder: Path, environment: Mapping[str, str] | None = None) -> None:
         self._folder = folder
         self._environment = environment
-        self._child: Child | None = None
-        self.stopped = False
+        self._child: Child | None = Child(environment)  # Python takes a while to start.
+        self._stopped = False
 
     def call(self, timeout: float, function: Callable[..., T], *arguments: object) -> T:
         """Raises what the function raised, or `Rejected` if the child is lost."""
-        if self._child is None and not self.stopped:
+        if self._child is None and not self._stopped:
             self._child = Child(self._environment)
-        if self._child is None or self.stopped:
+        if self._child is None or self._stopped:
             raise Stopped
         try:
             reply: T | BaseException = self._child.call(timeout, _caught, self._folder, function, *arguments)
         except Lost as lost:
             self._child = None
-            raise Stopped if self.stopped else Rejected(lost.status, str(lost)) from None
+            raise Stopped if self._stopped else Rejected(lost.status, str(lost)) from None
         if isinstance(reply, Rejected) and reply.taints:
             self._child.close(grace=0)
             self._child = None
@@ -61,7 +53,7 @@ class Deputy:
 
     def stop(self) -> None:
         """For any thread."""
-        self.stopped = True
+        self._stopped = True
         if child := self._child:
             child.kill()
 
@@ -93,82 +85,6 @@ class Timer(Deputy):
         with self.lock:
             answer: T = self.call(timeout, bench.on_bench, self._spec, method, *arguments)
         return answer
-
-
-class Workers:
-    """Build programs and make arrays, in parallel and each only once."""
-
-    def __init__(self, count: int, cores: int, folder: Path) -> None:
-        self.count = count
-        threads = str(max(cores // 4, 1))
-        environment = {"OMP_NUM_THREADS": threads, "OPENBLAS_NUM_THREADS": threads}
-        self._deputies = [Deputy(folder, environment) for _ in range(count)]
-        self._jobs: queue.PriorityQueue[tuple[int, int, Any]] = queue.PriorityQueue()
-        self._futures: dict[Hashable, Future[None]] = {}
-        self._numbers = itertools.count()
-        self._lock = threading.Lock()
-        self._threads = [
-            threading.Thread(target=self._serve, args=(each,), daemon=True) for each in self._deputies
-        ]
-        for thread in self._threads:
-            thread.start()
-
-    def submit(
-        self,
-        key: Hashable,
-        rank: int,
-        function: Callable[..., None],
-        *arguments: object,
-        until: float = math.inf,
-    ) -> Future[None]:
-        """Lower ranks go first. A job with the key of an earlier one gets its future, and may hasten it.
-
-        One that has not started by the time `until` is dropped, and its future left waiting.
-        """
-        with self._lock:
-            future = self._futures.setdefault(key, Future())
-            self._jobs.put((rank, next(self._numbers), (future, until, function, arguments)))
-        return future
-
-    def stop(self) -> None:
-        """Fails every job, present and to come, with `Stopped`."""
-        for deputy in self._deputies:
-            deputy.stop()
-        with self._lock:
-            for future in self._futures.values():
-                if not (future.running() or future.done()):
-                    future.set_exception(Stopped())
-
-    def close(self) -> None:
-        """After `stop`, and once nothing more is submitted."""
-        for _ in self._threads:
-            self._jobs.put((-1, next(self._numbers), None))
-        for thread in self._threads:
-            thread.join()
-
-    def _serve(self, deputy: Deputy) -> None:
-        while job := self._jobs.get()[2]:
-            future, until, function, arguments = job
-            with self._lock:
-                if future.running() or future.done() or (time.monotonic() > until and not deputy.stopped):
-                    continue
-                future.set_running_or_notify_cancel()
-            try:
-                future.set_result(deputy.call(PATIENCE, _politely, function, *arguments))
-            except Exception as error:
-                future.set_exception(error)
-        deputy.close()
-
-
-def _politely(function: Callable[..., None], *arguments: object) -> None:
-    """The bench must never wait for a core."""
-    _lower_priority()
-    function(*arguments)
-
-
-@functools.cache
-def _lower_priority() -> None:
-    os.nice(_NICENESS)
 
 
 @functools.cache

@@ -2,8 +2,6 @@
 
 from typing import Literal, TypeAlias
 
-from gpurt.source import Source
-
 Reason: TypeAlias = Literal["build", "launch", "wrong", "overrun", "crash", "timeout"]
 
 
@@ -17,15 +15,6 @@ class Rejected(Exception):
     def taints(self) -> bool:
         """Whether the process that saw it can't be trusted any more."""
         return self.reason in ("overrun", "crash", "timeout")
-
-
-class Unbuilt(BaseException):
-    """A call needs a program that is not in the disk cache. It is no error for the operation to catch."""
-
-    def __init__(self, digest: str, source: Source) -> None:
-        super().__init__(digest, source)
-        self.digest = digest
-        self.source = source
 
 
 class Stopped(Exception):

@@ -99,10 +99,9 @@ class Search:
         self._track.release()
 
     def _screen(self, labels: Sequence[str], progress: Callable[[Finding, bool], None]) -> None:
-        failures = self._track.build(labels)
-        for label in labels:
-            if label in failures:
-                self._skip(label, failures[label])
+        for label, failure in self._track.built(labels):
+            if failure:
+                self._skip(label, failure)
             elif time.monotonic() < self._end:
                 try:
                     self._measure(label)

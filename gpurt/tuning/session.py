@@ -12,19 +12,19 @@ from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
-from gpurt.device import DeviceInfo
 from gpurt.errors import ArgumentError, DeviceError
 from gpurt.tuning import bench, questions, results
 from gpurt.tuning.bench import Bench, Offer
-from gpurt.tuning.processes import ORDINARY, PATIENCE, URGENT, Timer, Workers
+from gpurt.tuning.processes import PATIENCE, Timer
 from gpurt.tuning.rejection import Rejected
 from gpurt.tuning.samples import Sample, Subject
 from gpurt.tuning.search import Finding, Search
-from gpurt.tuning.track import Equipment
+from gpurt.tuning.track import Equipment, values_job
+from gpurt.tuning.workers import Workers
 
 T = TypeVar("T")
 
-_MOST_WORKERS = 32
+_MOST_WORKERS = 24
 _WORKER_BYTES = 2 << 30
 """Of the host's memory and the device's, for each worker: it has a context, and may hold float64 arrays."""
 
@@ -76,20 +76,18 @@ class Session:
     def run(self, subjects: Sequence[Subject], specs: Sequence[str], given: Mapping[str, Any] | None) -> None:
         """`given` are the arguments of a case to time in place of an operation's own."""
         self._timers = [Timer(spec, self._folder) for spec in specs]
-        self._in_threads(Timer.open, self._timers)
-        timers = list({timer.device: timer for timer in self._timers}.values())
-        devices = [timer.device for timer in timers]
-        # On a CPU a build would disturb a time, and one search never does both at once.
-        quiet = any(device.kind == "cpu" for device in devices)
-        workers = self._workers = Workers(_worker_count(devices), _cores(), self._folder)
+        workers = self._workers = Workers(_worker_count(len(specs)), max(_cores() // 4, 1), self._folder)
         samples = {each: self._samples(each, number, given) for number, each in enumerate(subjects)}
         for sample in (each for group in samples.values() for each in group if bench.needs_values(each)):
-            workers.submit(("values", sample), URGENT, sample.keep_values)
-        for device in () if quiet else devices:
-            for number in range(workers.count):
-                workers.submit((device.spec, number), ORDINARY, bench.build, device.spec, None)
+            workers.submit(values_job(sample))
+        self._in_threads(Timer.open, self._timers)
+        timers = list({timer.device: timer for timer in self._timers}.values())
+        # On a CPU a build would disturb a time, and one search at a time never does both at once.
+        quiet = any(timer.device.kind == "cpu" for timer in timers)
+        room = min(timer.device.global_memory for timer in timers) // _WORKER_BYTES
+        workers.most_contexts = workers.count if quiet else max(min(workers.count // len(timers), room), 1)
 
-        equipment = [Equipment(timer, workers, self._turn, self._timeout, self._end) for timer in timers]
+        equipment = [Equipment(each, workers, self._turn, quiet, self._timeout, self._end) for each in timers]
         by_device = self._in_threads(lambda each: self._searches(samples, each), equipment)
         searches = [search for group in by_device for search in group]
         self.findings = [search.finding for search in searches]
@@ -97,7 +95,7 @@ class Session:
         # Classes with no result go first, so that short searches add up; those of one case go together.
         order = {sample: number for number, sample in enumerate(self._users)}
         self._waiting += sorted(searches, key=lambda each: (bool(each.offer.stored), order[each.samples[0]]))
-        lanes = 1 if quiet else max(min(workers.count // 2, len(searches)), 1)
+        lanes = 1 if quiet else max(min(workers.count, room, len(searches)), 1)
         batch = max(_LEAST_BATCH, 2 * workers.count // lanes)
         self._in_threads(lambda _: self._work_through(lanes, batch), range(lanes))
 
@@ -168,7 +166,7 @@ class Session:
 def _offer(sample: Sample, equipment: Equipment) -> Offer | str:
     try:
         if bench.needs_values(sample):
-            equipment.workers.submit(("values", sample), URGENT, sample.keep_values).result()
+            equipment.workers.submit(values_job(sample)).result()
         return equipment.timer.ask(PATIENCE, Bench.offer, sample)
     except Rejected as rejected:
         kind = DeviceError if rejected.taints else ArgumentError
@@ -179,10 +177,7 @@ def _cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def _worker_count(devices: Sequence[DeviceInfo]) -> int:
-    """A GPU's bench keeps a core to itself."""
-    gpus = [device for device in devices if device.kind != "cpu"]
-    memory = min(
-        [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"), *(each.global_memory for each in gpus)]
-    )
-    return max(min(_cores() - len(gpus), memory // _WORKER_BYTES, _MOST_WORKERS), 1)
+def _worker_count(benches: int) -> int:
+    """Where there are cores to spare, each bench keeps one to itself."""
+    cores, memory = _cores(), os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    return max(min(max(cores - benches, min(cores, 2)), memory // _WORKER_BYTES, _MOST_WORKERS), 1)

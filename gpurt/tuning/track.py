@@ -3,21 +3,22 @@
 import math
 import threading
 import time
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from concurrent.futures import Future, wait
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import suppress
-from dataclasses import dataclass
-from typing import TypeAlias, TypeVar
+from dataclasses import dataclass, field
+from typing import TypeVar
 
 from gpurt.errors import Error, UnsupportedError
-from gpurt.tuning import bench, questions
+from gpurt.tuning import questions
 from gpurt.tuning.bench import Bench, Offer
-from gpurt.tuning.processes import ORDINARY, PATIENCE, URGENT, Timer, Workers
-from gpurt.tuning.rejection import Rejected, Unbuilt
+from gpurt.tuning.building import Unbuilt
+from gpurt.tuning.processes import PATIENCE, Timer
+from gpurt.tuning.rejection import Rejected
 from gpurt.tuning.samples import Sample
+from gpurt.tuning.workers import ORDINARY, URGENT, Job, Workers
 
 T = TypeVar("T")
-Call: TypeAlias = tuple[Sample, str]
 
 DEFAULT = "(default)"
 """Stands for the operation's own choice, which may differ from case to case."""
@@ -37,9 +38,20 @@ class Equipment:
     workers: Workers
     turn: threading.Lock
     """Held while kernels run, on any timer: two runtimes may be of one device."""
+    quiet: bool
+    """Whether nothing may be built while kernels are timed."""
     timeout: float | None
     end: float
     """When the budget is spent, by `time.monotonic`."""
+
+
+@dataclass
+class _Build:
+    """How far the programs of one call have come."""
+
+    sample: Sample
+    tried: list[str] = field(default_factory=list)
+    future: Future[None] | None = None
 
 
 class Track:
@@ -61,24 +73,24 @@ class Track:
     def prepare(self) -> None:
         """Has the inputs made, and starts on the expectations."""
         submit = self._equipment.workers.submit
-        for future in [submit(("values", each), URGENT, each.keep_values) for each in self._offers]:
+        for future in [submit(values_job(each)) for each in self._offers]:
             future.result()
-        self._expectations = [
-            submit(("expected", each), URGENT, each.keep_expectation) for each in self._offers
-        ]
+        self._expectations = [submit(Job((each, "expected"), each.keep_expectation)) for each in self._offers]
 
     def release(self) -> None:
         with suppress(Rejected, Error):
             self._timer.ask(PATIENCE, Bench.release, self._used)
 
-    def build(self, labels: Collection[str]) -> dict[str, Rejected]:
-        """Returns once the workers have nothing of this track's to do, or the budget is spent."""
-        calls = [(sample, label) for label in labels for sample in self._offers]
-        calls += [(sample, DEFAULT) for sample in self._small_cases(DEFAULT)[0]] if DEFAULT in labels else []
-        failures = self._build(calls, ORDINARY, self._equipment.end)
-        for future in wait(self._expectations, max(self._equipment.end - time.monotonic(), 0)).done:
-            future.result()
-        return failures
+    def built(self, labels: Sequence[str]) -> Iterator[tuple[str, Rejected | None]]:
+        """Each label once it can be timed or has failed, the default first, until the budget is spent."""
+        calls = {label: list(self._offers) for label in labels}
+        if DEFAULT in calls:
+            calls[DEFAULT] += self._small_cases(DEFAULT)[0]
+        ready = self._built(calls, ORDINARY, self._equipment.end)
+        for each in list(ready) if self._equipment.quiet else ready:
+            for future in wait(self._expectations, _left(self._equipment.end)).done:
+                future.result()
+            yield each
 
     def measure(self, label: str, best: Sequence[float] | None) -> list[float]:
         """Its seconds on each case. For one far behind the `best`, they are estimates."""
@@ -105,8 +117,9 @@ class Track:
     def verify(self, label: str) -> None:
         """In full: on ragged small cases, on others that need no further program, and on the timed ones."""
         ragged, others = self._small_cases(label)
-        for rejected in self._build([(sample, label) for sample in ragged], URGENT, math.inf).values():
-            raise rejected
+        for _, rejected in self._built({label: ragged}, URGENT, math.inf):
+            if rejected:
+                raise rejected
         # A sample of the default's large result has been compared, and nothing new rests on the remainder.
         for sample in (*ragged, *others, *(() if label == DEFAULT else self._offers)):
             try:
@@ -134,28 +147,45 @@ class Track:
         self._used.update(samples)
         return samples[: len(ragged)], samples[len(ragged) :]
 
-    def _build(self, calls: Iterable[Call], rank: int, until: float) -> dict[str, Rejected]:
-        """A call shows each program that it needs only once it has those before, so this goes in rounds."""
-        spec, failures = self._timer.device.spec, {}
-        built: dict[Call, list[str]] = {call: [] for call in calls}
-        while built and time.monotonic() < until:
-            futures = {}
-            for (sample, label), digests in built.items():
+    def _built(
+        self, samples: Mapping[str, Sequence[Sample]], rank: int, until: float
+    ) -> Iterator[tuple[str, Rejected | None]]:
+        """A call shows each program that it needs only once it has those before."""
+        builds = {label: [_Build(sample) for sample in each] for label, each in samples.items()}
+        ended: dict[str, Rejected | None] = {}
+        while builds and time.monotonic() < until:
+            for label, pending in list(builds.items()):
                 try:
-                    self._set_up(sample, [label], digests)
+                    builds[label] = [each for each in pending if not self._advance(each, label, rank, until)]
                 except Rejected as rejected:
-                    failures[label] = rejected
-                except Unbuilt as unbuilt:
-                    digests.append(unbuilt.digest)
-                    futures[sample, label] = self._equipment.workers.submit(
-                        (spec, unbuilt.digest), rank, bench.build, spec, unbuilt.source, until=until
-                    )
-            wait(futures.values(), None if until == math.inf else max(until - time.monotonic(), 0))
-            for (_, label), future in futures.items():
-                if future.done() and (error := future.exception()):
-                    failures[label] = _rejection(error)
-            built = {call: built[call] for call in futures if call[1] not in failures}
-        return failures
+                    ended[label] = rejected
+                if label in ended or not builds[label]:
+                    ended.setdefault(label, None)
+                    del builds[label]
+            if DEFAULT not in builds:
+                yield from ((label, ended.pop(label)) for label in samples if label in ended)
+            wait(
+                [each.future for pending in builds.values() for each in pending if each.future],
+                _left(until),
+                FIRST_COMPLETED,
+            )
+
+    def _advance(self, build: _Build, label: str, rank: int, until: float) -> bool:
+        """Whether the call has all its programs."""
+        if build.future is not None:
+            if not build.future.done():
+                return False
+            if error := build.future.exception():
+                raise _rejection(error)
+        try:
+            self._set_up(build.sample, [label], build.tried)
+        except Unbuilt as unbuilt:
+            build.tried.append(unbuilt.key)
+            build.future = self._equipment.workers.submit(
+                Job(unbuilt.key, unbuilt.work, rank, unbuilt.device, until)
+            )
+            return False
+        return True
 
     def _run(
         self,
@@ -191,6 +221,14 @@ class Track:
 
     def _named(self, label: str, sample: Sample) -> str:
         return self._offers.get(sample, self._offers[self._first]).default if label == DEFAULT else label
+
+
+def values_job(sample: Sample) -> Job:
+    return Job((sample, "values"), sample.keep_values)
+
+
+def _left(until: float) -> float | None:
+    return None if until == math.inf else max(until - time.monotonic(), 0)
 
 
 def _rejection(error: BaseException) -> Rejected:

@@ -1,8 +1,9 @@
 """The primitives, on one CUDA device."""
 
 import ctypes
+import functools
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from cuda.bindings import driver
@@ -12,6 +13,7 @@ from gpurt.backend import Bytes, Command, Compiled, LoadedKernel, Missing
 from gpurt.grid import Geometry
 from gpurt.signature import Signature
 from gpurt.snapshot import Snapshot
+from gpurt.source import Source
 from gpurt_cuda import memory
 from gpurt_cuda.binary import Binary, compiler_identity
 from gpurt_cuda.context import primary_context
@@ -28,6 +30,10 @@ _DLPACK_CUDA = 2
 class _Program(NamedTuple):
     module: Owned
     binary: Binary
+
+
+def _artifact(architecture: int, source: Source) -> bytes:
+    return Binary.compiled(source, architecture).saved()
 
 
 class CudaRuntime(Runtime):
@@ -88,6 +94,9 @@ class CudaRuntime(Runtime):
 
     def _compiler_identity(self) -> str:
         return compiler_identity(self._card.architecture)
+
+    def _detached_compiler(self) -> Callable[[Source], bytes]:
+        return functools.partial(_artifact, self._card.architecture)
 
     def _compile(self, snapshot: Snapshot) -> Compiled:
         binary = Binary.compiled(snapshot.source, self._card.architecture)
