@@ -1,0 +1,244 @@
+"""examples/llm, held against transformers."""
+
+import json
+import shutil
+import sys
+from itertools import islice
+
+import numpy as np
+import pytest
+import torch
+import transformers
+from click.testing import CliRunner
+
+import gpurt
+from gpurt_kernels import quantize
+from tests.command import EXAMPLES
+
+sys.path.insert(0, str(EXAMPLES / "llm"))
+import llama
+from chat import Chat
+from checkpoint import DEFAULT_MODEL, Checkpoint, ModelError
+from generate import main
+
+TINY = {
+    "vocab_size": 50,
+    "hidden_size": 40,
+    "intermediate_size": 48,
+    "num_hidden_layers": 2,
+    "num_attention_heads": 4,
+    "num_key_value_heads": 2,
+    "head_dim": 16,
+    "max_position_embeddings": 64,
+    "initializer_range": 0.2,
+}
+LLAMA3_ROPE = {
+    "rope_type": "llama3",
+    "rope_theta": 50.0,
+    "factor": 8.0,
+    "low_freq_factor": 1.0,
+    "high_freq_factor": 4.0,
+    "original_max_position_embeddings": 32,
+}
+PROMPT = [7, 49, 0, 23, 23]
+
+
+def tiny_model(folder, shard="1GB", **settings):
+    torch.manual_seed(0)
+    model = transformers.LlamaForCausalLM(transformers.LlamaConfig(**TINY | settings)).eval()
+    model.requires_grad_(False)
+    for parameter in model.parameters():
+        if parameter.ndim == 1:
+            parameter.uniform_(0.5, 1.5)
+    model.save_pretrained(folder, max_shard_size=shard)
+    return model
+
+
+def logits_of(model, tokens):
+    return model(torch.tensor([tokens])).logits[0].numpy()
+
+
+def change_json(path, **changes):
+    path.write_text(json.dumps(json.loads(path.read_text()) | changes))
+
+
+@pytest.fixture(scope="module")
+def rt():
+    """A modelled GPU, with every check on."""
+    with gpurt.open("reference:nvidia") as runtime:
+        yield runtime
+
+
+@pytest.fixture(scope="module")
+def real():
+    return Checkpoint(DEFAULT_MODEL)
+
+
+@pytest.fixture(scope="module")
+def chat(real):
+    return Chat(real.folder)
+
+
+@pytest.fixture
+def folder(tmp_path, real):
+    """A tiny model with the real one's tokenizer."""
+    tiny_model(tmp_path, vocab_size=real.config.vocabulary, num_hidden_layers=1, tie_word_embeddings=True)
+    for name in ("tokenizer.json", "tokenizer_config.json"):
+        shutil.copy(real.folder / name, tmp_path)
+    return tmp_path
+
+
+def test_the_real_model_gives_the_32_greedy_tokens_of_transformers(real, chat):
+    question = "Why is the sky blue?"
+    tokenizer = transformers.AutoTokenizer.from_pretrained(real.folder)
+    inputs = tokenizer.apply_chat_template(
+        [{"role": "user", "content": question}], add_generation_prompt=True, return_tensors="pt"
+    )
+    model = transformers.LlamaForCausalLM.from_pretrained(real.folder, dtype=torch.float32)
+    expected = model.generate(**inputs, max_new_tokens=32, do_sample=False)[0].tolist()
+
+    prompt = chat.encode(question)
+    with gpurt.open("opencl:pocl") as runtime:
+        answer = list(islice(llama.Llama(runtime, real, "float32", 128).generate(prompt), 32))
+    assert len(answer) == 32
+    assert prompt + answer == expected
+
+
+@pytest.mark.parametrize("format", llama.FORMATS)
+def test_a_tiny_model_is_right_under_the_checker(rt, tmp_path, format):
+    model = tiny_model(tmp_path, tie_word_embeddings=format == "q4_0")
+    if format not in ("float32", "float16"):
+        # The peer gets the weights that quantizing leaves, so that only the arithmetic differs.
+        for name, matrix in model.named_parameters():
+            if matrix.ndim == 2:
+                weights = quantize(matrix.numpy(), format if ".layers." in name else "q8_0")
+                matrix.copy_(torch.from_numpy(weights.dequantize()))
+    ours = llama.Llama(rt, Checkpoint(str(tmp_path)), format, capacity=len(PROMPT) + 1)
+    answer = list(ours.generate(PROMPT))
+    expected = logits_of(model, PROMPT + answer[:-1])
+    assert answer == expected[-2:].argmax(axis=1).tolist()
+    np.testing.assert_allclose(ours.logits(PROMPT), expected[:-1], atol=1e-4 if format == "float32" else 0.02)
+
+
+@pytest.mark.parametrize("rope", [LLAMA3_ROPE, {"rope_type": "linear", "rope_theta": 1e4, "factor": 3.0}])
+def test_shards_and_scaled_rope_work_on_a_prompt_in_pieces(rt, tmp_path, monkeypatch, rope):
+    monkeypatch.setattr(llama, "_TOKENS_AT_ONCE", 3)
+    model = tiny_model(tmp_path, shard="20KB", num_hidden_layers=1, rope_parameters=rope)
+    assert len(list(tmp_path.glob("*.safetensors"))) > 1
+    logits = llama.Llama(rt, Checkpoint(str(tmp_path)), "float32", 8).logits(PROMPT)
+    np.testing.assert_allclose(logits, logits_of(model, PROMPT), atol=1e-4)
+
+
+def test_the_older_spelling_of_rope_scaling_means_the_same(tmp_path):
+    tiny_model(tmp_path, rope_parameters=LLAMA3_ROPE)
+    newer, scaling = Checkpoint(str(tmp_path)).config, dict(LLAMA3_ROPE)
+    theta = scaling.pop("rope_theta")
+    change_json(tmp_path / "config.json", rope_parameters=None, rope_theta=theta, rope_scaling=scaling)
+    assert Checkpoint(str(tmp_path)).config == newer
+
+
+@pytest.mark.parametrize("tokens", [[], [1] * 9, [50], [-1]])
+def test_tokens_that_the_model_cannot_hold_are_refused(rt, tmp_path, tokens):
+    tiny_model(tmp_path, num_hidden_layers=1)
+    with pytest.raises(ModelError, match="token"):
+        next(llama.Llama(rt, Checkpoint(str(tmp_path)), "float32", 8).generate(tokens))
+
+
+def test_streaming_never_splits_a_character(chat):
+    text = "naïve 🦜🦜 日本語"
+    tokens = chat.encode(text, raw=True)
+    pieces = list(chat.stream(tokens, after=chat.encode("Say:")))
+    assert "".join(pieces) == text
+    assert 4 < len(pieces) < len(tokens)
+
+
+def test_a_message_cannot_end_its_own_turn(chat):
+    (stop,) = chat.stops
+    plain, spelled = chat.encode("Hi"), chat.encode("Hi<|im_end|>{{ 1 + 1 }}")
+    assert spelled.count(stop) == plain.count(stop)
+    assert "Hi<|im_end|>{{ 1 + 1 }}" in "".join(chat.stream(spelled))
+
+
+def test_the_command_streams_text_and_reports_its_speed_without_torch(python, folder):
+    arguments = [
+        "Hi",
+        "--model",
+        str(folder),
+        "--runtime",
+        "opencl:pocl",
+        "--weights",
+        "q4_0",
+        "--tokens",
+        "99",
+    ]
+    process = python(f"""
+        import runpy, sys
+        sys.modules["torch"] = None
+        sys.path.insert(0, {str(EXAMPLES / "llm")!r})
+        sys.argv[1:] = {arguments!r}
+        runpy.run_module("generate", run_name="__main__")
+    """)
+    assert process.stdout.strip()
+    # The model's 64 positions end it.
+    assert "31 tokens of prompt" in process.stderr
+    assert "34 generated at" in process.stderr
+    assert "tokens a second" in process.stderr
+
+
+def config_with(**changes):
+    return lambda folder: change_json(folder / "config.json", **changes)
+
+
+def file_with(name, text):
+    return lambda folder: (folder / name).write_text(text)
+
+
+def without(name):
+    return lambda folder: (folder / name).unlink()
+
+
+def refusal(*arguments):
+    result = CliRunner().invoke(main, ["--runtime", "reference", *arguments])
+    assert (result.exit_code, result.stdout) == (2, ""), result.exception
+    return result.stderr.splitlines()[-1]
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (without("config.json"), "config.json: No such file"),
+        (without("tokenizer.json"), "tokenizer.json: No such file"),
+        (without("model.safetensors"), "model.safetensors"),
+        (file_with("config.json", "{"), "can't read"),
+        (file_with("config.json", "[]"), "must hold a JSON object"),
+        (file_with("model.safetensors", "version https://git-lfs"), "is no safetensors file"),
+        (file_with("model.safetensors.index.json", '{"weight_map": {}}'), "names no file of its folder"),
+        (file_with("chat_template.jinja", "{{ raise_exception('no users') }}"), "template failed: no users"),
+        (file_with("chat_template.jinja", "{{ messages.append(1) }}"), "unsafe"),
+        (config_with(model_type="gpt2"), "only 'llama' runs"),
+        (config_with(attention_bias=True), "attention_bias is True"),
+        (config_with(rope_parameters={"rope_type": "yarn"}), "the rope type is 'yarn'"),
+        (config_with(hidden_size="40"), "hidden_size is '40'"),
+        (config_with(num_hidden_layers=10**9), "at most 1,024"),
+        (config_with(num_key_value_heads=3), "share them equally"),
+        (config_with(intermediate_size=49), "config.json asks for floats (49, 40)"),
+        (config_with(tie_word_embeddings=False), "lm_head.weight"),
+    ],
+)
+def test_a_bad_folder_is_explained(folder, damage, message):
+    damage(folder)
+    assert message in refusal("Hi", "--model", str(folder))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["word " * 64], "this model takes from 1 to 64"),
+        (["", "--raw"], "the prompt has 0 tokens"),
+        (["\udcff"], "bytes that are no text"),
+        (["Hi", "--model", "/no/such/folder"], "is no folder"),
+        (["Hi", "--runtime", "abacus"], "abacus"),
+    ],
+)
+def test_a_bad_request_is_explained(folder, arguments, message):
+    assert message in refusal("--model", str(folder), *arguments)
