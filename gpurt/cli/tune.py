@@ -251,8 +251,8 @@ def _print(session: Session, interrupted: bool) -> None:
 def _verdict(finding: Finding) -> str:
     if finding.problem or finding.failed:
         return finding.problem or "no setting that was tried is right"
-    if finding.seconds is None or finding.tried < 2:
-        return "not reached; a larger --budget, or another run, goes on from here"
+    if finding.seconds is None or not finding.stored:
+        return "not decided; a larger --budget, or another run, goes on from here"
     took = terminal.duration(finding.seconds)
     if finding.winner == finding.default:
         return f"the default stays: {finding.default}, {took}"

@@ -14,6 +14,10 @@ _MEDIAN_ERROR = 1.253 * 1.483
 
 _STANDARD_ERRORS = 2.5
 
+ENOUGH_ROUNDS = 9
+_UNKNOWN_NOISE = math.log(1.5)
+"""What fewer rounds are taken to have: they can't show it themselves."""
+
 
 @dataclass(frozen=True)
 class Lead:
@@ -28,7 +32,8 @@ class Lead:
         gains = [theirs - ours for ours, theirs in zip(challenger, holder, strict=True)]
         gain = statistics.median(gains)
         deviation = statistics.median(abs(each - gain) for each in gains)
-        return cls(gain, _STANDARD_ERRORS * _MEDIAN_ERROR * deviation / math.sqrt(len(gains)))
+        noise = _STANDARD_ERRORS * _MEDIAN_ERROR * deviation / math.sqrt(len(gains))
+        return cls(gain, noise if len(gains) >= ENOUGH_ROUNDS else max(noise, _UNKNOWN_NOISE))
 
     @property
     def clear(self) -> bool:

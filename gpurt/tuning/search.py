@@ -14,7 +14,7 @@ from gpurt.device import DeviceInfo
 from gpurt.errors import ArgumentError
 from gpurt.tuning import results
 from gpurt.tuning.bench import Offer
-from gpurt.tuning.noise import LEAST_GAIN, Lead
+from gpurt.tuning.noise import ENOUGH_ROUNDS, LEAST_GAIN, Lead
 from gpurt.tuning.order import Order
 from gpurt.tuning.rejection import Rejected
 from gpurt.tuning.results import Key, Result
@@ -23,8 +23,8 @@ from gpurt.tuning.sources import digest_of
 from gpurt.tuning.track import DEFAULT, Equipment, Track
 
 _FINALISTS = 3
-_LEAST_ROUNDS, _MOST_ROUNDS = 9, 25
-_RACE_SECONDS = 0.1
+_MOST_ROUNDS = 21
+_HEAT_SECONDS = 0.2
 _MOST_HEATS = 3
 
 
@@ -156,16 +156,13 @@ class Search:
         """Everyone's seconds, and those that beat both the champion and the default, fastest first."""
         holders = [label for label in self._times if label in (DEFAULT, self._champion)]
         logs: dict[str, list[float]] = {label: [] for label in (*holders, *challengers)}
-        rounds = int(_RACE_SECONDS / sum(sum(self._times[label]) for label in logs))
+        fitting = int(_HEAT_SECONDS / sum(sum(self._times[label]) for label in logs))
+        rounds = min(max(fitting, ENOUGH_ROUNDS // _MOST_HEATS), _MOST_ROUNDS)
         for _ in range(_MOST_HEATS):
-            for label, more in self._track.race(
-                list(logs), min(max(rounds, _LEAST_ROUNDS), _MOST_ROUNDS)
-            ).items():
+            for label, more in self._track.race(list(logs), rounds).items():
                 logs[label] += more
             leads = {label: [Lead.of(logs[label], logs[each]) for each in holders] for label in challengers}
-            if time.monotonic() > self._end or not any(
-                one.doubtful for each in leads.values() for one in each
-            ):
+            if not any(one.doubtful for each in leads.values() for one in each):
                 break
         seconds = {label: math.exp(statistics.median(each)) for label, each in logs.items()}
         winners = [

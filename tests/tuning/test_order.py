@@ -64,3 +64,5 @@ def test_a_lead_counts_only_beyond_the_noise_whatever_the_drift():
     assert wins(0.01, 0.001) == 0
     assert wins(0.05, 0.01) == 1
     assert wins(0.5, 0.2) > 0.95
+    assert wins(0, 0.1, rounds=3) == 0
+    assert wins(1, 0.1, rounds=3) > 0.95

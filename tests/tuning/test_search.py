@@ -116,7 +116,7 @@ def test_an_interrupted_search_keeps_what_it_found(tuning_file, tmp_path, ending
 def test_a_spent_budget_stores_nothing_and_says_so(capfd, tuning_file):
     outcome = in_process(f"tune {OPERATIONS}:settled --runtime {SPEC} --budget 1e-6", capfd)
     assert (outcome.status, tuning_file.exists()) == (0, False)
-    assert "not reached" in outcome.out
+    assert "not decided" in outcome.out
 
 
 @pytest.mark.parametrize(("spec", "status"), [("absent", 3), ("reference", 2)])
