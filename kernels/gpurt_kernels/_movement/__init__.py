@@ -6,15 +6,18 @@ from pathlib import Path
 
 import numpy as np
 
-from gpurt import After, ArgumentError, Buffer, Op, Queue
+from gpurt import After, ArgumentError, Buffer, Op, Queue, Variant
 from gpurt_kernels._accuracy import exact, flops_per_element
 from gpurt_kernels._launching import build, parts
-from gpurt_kernels._movement import cases, definition
+from gpurt_kernels._movement import cases, definition, tiles
 from gpurt_kernels._operands import NUMBERS, as_axis, as_counter, check_operands, result_buffer
 from gpurt_kernels._tasks import are_aligned, launch_tasks
 
 _SOURCE = Path(__file__).with_name("movement.cl")
 _MOST_AXES = 4
+
+_LEAST_TILED_SIDE = 64
+"""Smaller matrices would leave most of a tile empty."""
 
 
 def _transpose(
@@ -24,6 +27,7 @@ def _transpose(
     out: Buffer | None = None,
     queue: Queue | None = None,
     after: After = (),
+    variant: str | None = None,
 ) -> Buffer:
     """A copy of x with its axes, up to four, in the order given: reversed by default."""
     check_operands("transpose", NUMBERS, out, x=x)
@@ -34,7 +38,13 @@ def _transpose(
     shape, order = (1,) * padding + x.shape, (*range(padding), *(axis + padding for axis in order))
     sizes = tuple(shape[axis] for axis in order)
     x_strides = [math.prod(shape[axis + 1 :]) for axis in range(_MOST_AXES)]
-    width, last = shape[-1], _MOST_AXES - 1
+    height, width, last = sizes[-1], shape[-1], _MOST_AXES - 1
+    aligned = are_aligned(x, out, steps=(height, width))
+    tiled = order[-1] != last and aligned and x.dtype == out.dtype and min(height, width) >= _LEAST_TILED_SIDE
+    chosen = None
+    if tiled or variant is not None:
+        size_class = f"{x.dtype.itemsize} bytes"
+        chosen = Variant.choose(tiles.VARIANTS, x.runtime.device, variant, tuned=("transpose", size_class))
     if order[-1] == last:
         tasks = math.prod(sizes[:-1]) * parts(width, 8)
         layout = (width, are_aligned(x, out, steps=(width,)), sizes, [x_strides[axis] for axis in order])
@@ -42,21 +52,17 @@ def _transpose(
         return out
 
     outer, inner = (axis for axis in order[:-1] if axis != last)
-    height = sizes[-1]
     out_strides = {axis: math.prod(sizes[place + 1 :]) for place, axis in enumerate(order)}
-    _move(
-        "transpose_blocks",
-        shape[outer] * shape[inner] * parts(height, 64) * parts(width, 64) * 64,
-        (
-            *(height, width, are_aligned(x, out, steps=(height, width)), shape[inner]),
-            (x_strides[outer], x_strides[inner], x_strides[order[-1]], 0),
-        ),
-        x,
-        ((out_strides[outer], out_strides[inner], out_strides[last], 0),),
-        out,
-        queue,
-        after,
-    )
+    reading = (x_strides[outer], x_strides[inner], x_strides[order[-1]], 0)
+    writing = (out_strides[outer], out_strides[inner], out_strides[last], 0)
+    if tiled and x.size and chosen and chosen.name == tiles.TILES.name:
+        tiles.launch(
+            chosen, (shape[outer], shape[inner], height, width), reading, x, writing, out, queue, after
+        )
+        return out
+    tasks = shape[outer] * shape[inner] * parts(height, 64) * parts(width, 64) * 64
+    matrices = (height, width, aligned, shape[inner], reading)
+    _move("transpose_blocks", tasks, matrices, x, (writing,), out, queue, after)
     return out
 
 
@@ -158,6 +164,8 @@ transpose = Op(
     definition.transpose,
     cases.TRANSPOSE,
     large_cases=cases.LARGE_TRANSPOSE,
+    tuning_cases=cases.TUNING_TRANSPOSE,
+    variants=tiles.VARIANTS,
     bound=exact,
     flops=flops_per_element(0),
     traffic=definition.transpose_traffic,

@@ -15,9 +15,12 @@ TRANSPOSE = [
     *(Case(x=Random((2, 3, 9, 8)), axes=axes) for axes in ((0, 2, 1, 3), (0, 2, 3, 1), (3, 0, 2, 1))),
     Case(x=Random((3, 4, 11)), axes=(-2, 0, -1)),
     Case(x=Random((2, 16, 24), float16), axes=(0, 2, 1)),
+    Case(x=Random((2, 136, 64), float16), axes=(0, 2, 1)),
     Case(x=Random((9, 11), float16)),
     Case(x=_BITS),
 ]
+
+TUNING_TRANSPOSE = [Case(x=Random((4096, 4096), dtype)) for dtype in (float32, float16)]
 
 CONCAT = [
     Case(buffers=[Random(5)], axis=0),

@@ -15,6 +15,12 @@ def test_every_order_of_four_axes_is_numpys(rt, shape):
         assert not fault(rt, ops.transpose, Case(x=Random(shape), axes=axes)), axes
 
 
+@pytest.mark.parametrize("dtype", [np.int32, np.float16])
+@pytest.mark.parametrize("axes", [(1, 0, 3, 2), (3, 1, 0, 2)])
+def test_tiles_cover_a_batch_of_ragged_matrices(rt, axes, dtype):
+    assert not fault(rt, ops.transpose, Case(x=Random((2, 3, 72, 136), dtype), axes=axes), variant="tiles")
+
+
 @pytest.mark.parametrize(
     ("call", "complaint"),
     [
