@@ -69,6 +69,7 @@ def layers(
         ),
         "softmax": Layer(ops.softmax, lambda: ops.softmax(a, out=out), 2, {"x": x}),
         "swiglu": Layer(ops.swiglu, lambda: ops.swiglu(a, b, out=out), 3, {"gate": x, "up": y}),
+        "gelu": Layer(ops.gelu, lambda: ops.gelu(a, out=out), 2, {"x": x}),
         "rope": Layer(
             ops.rope,
             lambda: ops.rope(a_heads, out=out_heads),

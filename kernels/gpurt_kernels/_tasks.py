@@ -20,15 +20,20 @@ def launch_tasks(
     tasks: int,
     *arguments: object,
     vectors: int = 1,
+    rounds: int = 1,
     queue: Queue | None,
     after: After,
 ) -> None:
-    """Passes `tasks` and each group's share of them before the arguments. A task moves about `vectors`."""
+    """Passes `tasks` and each group's share of them before the arguments. A task moves about `vectors`.
+
+    A GPU's work-item takes up to `rounds` tasks.
+    """
     device = runtime.device
     if is_serial(device):
         group, share = 1, parts(_CPU_SHARE, max(vectors, 1))
     else:
-        group = share = min(_GPU_GROUP, kernel.max_work_group_size, device.max_work_item_sizes[0])
+        group = min(_GPU_GROUP, kernel.max_work_group_size, device.max_work_item_sizes[0])
+        share = group * rounds
     grid = strided_grid(runtime, parts(tasks, share), group)
     share = parts(tasks, grid.global_size[0]) * group
     kernel.launch(grid, tasks, share, *arguments, queue=queue, after=after)

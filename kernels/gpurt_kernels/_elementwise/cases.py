@@ -76,4 +76,7 @@ LARGE_CAST = [
     for target in ("float32", "float16", "int32")
 ]
 LARGE_SWIGLU = [Case(gate=x, up=x) for x in _LARGE]
-LARGE_GELU = [Case(x=x, approximate=approximate) for x in _LARGE for approximate in (False, True)]
+LARGE_GELU = [
+    *(Case(x=x, approximate=approximate) for x in _LARGE for approximate in (False, True)),
+    Case(x=np.linspace(-16, 8, 50_001, dtype=float32)),
+]

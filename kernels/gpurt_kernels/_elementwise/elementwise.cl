@@ -25,6 +25,17 @@ INLINE float8 at_least(float8 x, float least)
     return x < least ? (float8)least : x; /* Unlike fmax, this keeps a NaN. */
 }
 
+/* Where subnormal results may be 0, single instructions of NVIDIA's are as good as the built-ins. */
+#ifdef GPURT_HAS_PTX
+#define POWER_OF_LANE(i) x.s##i = gpurt_exp2(x.s##i);
+#define INVERSE_OF_LANE(i) x.s##i = native_recip(x.s##i);
+INLINE float8 powers_of_two(float8 x) { EACH_LANE(POWER_OF_LANE) return x; }
+INLINE float8 inverses(float8 x) { EACH_LANE(INVERSE_OF_LANE) return x; }
+#else
+#define powers_of_two exp2
+#define inverses(x) (1.0f / (x))
+#endif
+
 /* a b sigmoid(g). A tiny sigmoid is applied as its two square roots, one to each factor: it would
  * underflow by itself long before the product does. */
 INLINE float8 gated(float8 g, float8 a, float8 b)
@@ -37,9 +48,15 @@ INLINE float8 gated(float8 g, float8 a, float8 b)
 #define SILU_LEAST (-300.0f)
 #define GELU_LEAST (-20.0f)
 
+/* The normal distribution's tail beyond a is exp(-a^2 / 2) times a smooth function of t. The polynomial is a
+ * minimax fit of that up to 14.5, within 1.4 epsilons, and takes half of the instructions of erfc. */
 INLINE float8 gelu_of(float8 x)
 {
-    return 0.5f * x * erfc(-M_SQRT1_2_F * x);
+    const float8 a = fmin(fabs(x), -GELU_LEAST), t = inverses(1.0f + 0.3f * fabs(x)); /* t keeps a NaN. */
+    const float8 high = 0.0354247913f * t - 0.156162828f;
+    const float8 middle = ((high * t + 0.204564288f) * t - 0.0520408638f) * t + 0.127695352f;
+    const float8 fit = ((middle * t + 0.100174882f) * t + 0.120712303f) * t + 0.119631998f;
+    return fmax(x, 0.0f) - a * t * fit * powers_of_two(a * a * (-0.5f * M_LOG2E_F));
 }
 
 /* (1 + tanh u) / 2 is sigmoid(2u), which does not cancel. */
@@ -52,7 +69,7 @@ INLINE float8 gelu_tanh_of(float8 x)
 #define ADD(x, y) (x + y)
 #define MULTIPLY(x, y) (x * y)
 #define SWIGLU(x, y) gated(x, at_least(x, SILU_LEAST), y)
-#define GELU(x, y) gelu_of(at_least(x, GELU_LEAST))
+#define GELU(x, y) gelu_of(x)
 #define GELU_TANH(x, y) gelu_tanh_of(at_least(x, GELU_LEAST))
 
 #if X_IS_INT

@@ -14,6 +14,9 @@ from gpurt_kernels._tasks import are_aligned, launch_tasks
 _SOURCE = Path(__file__).with_name("elementwise.cl")
 _MOST_OUTER_AXES = 8
 
+_MANY_ELEMENTS, _GELU_ROUNDS = 2**23, 4
+"""Instructions bound a GPU's gelu of halves. With work for all, four tasks share a work-item's set-up."""
+
 Shape = tuple[int, ...]
 
 
@@ -56,7 +59,8 @@ def broadcast(operation: str, x: Shape, y: Shape) -> Broadcast:
             f"{operation}: shapes {x} and {y} change which of them is broadcast {len(axes) - 1} times, "
             f"and the limit is {_MOST_OUTER_AXES}; do it a slice at a time"
         )
-    return Broadcast(shape, *zip(*axes, strict=True))
+    sizes, x_strides, y_strides = zip(*axes, strict=True)
+    return Broadcast(shape, sizes, x_strides, y_strides)
 
 
 def halves(operation: str, x: Shape) -> Broadcast:
@@ -90,6 +94,7 @@ def launch(
     program = build(x.runtime, _SOURCE, defines, x=x.dtype, y=second.dtype, out=out.dtype)
     width, outer_axes = layout.sizes[0], len(layout.sizes) - 1
     moving = [buffer for buffer, strides in ((x, layout.x_strides), (second, layout.y_strides)) if strides[0]]
+    busy = function.startswith("GELU") and x.dtype == np.float16 and out.size >= _MANY_ELEMENTS
     launch_tasks(
         x.runtime,
         program.kernel("elementwise"),
@@ -99,6 +104,7 @@ def launch(
         *(x, layout.x_strides[0], _outer(layout.x_strides)),
         *(second, layout.y_start, layout.y_strides[0], _outer(layout.y_strides)),
         *(0 if alpha is None else alpha.view(np.uint32), out),
+        rounds=_GELU_ROUNDS if busy else 1,
         queue=queue,
         after=after,
     )

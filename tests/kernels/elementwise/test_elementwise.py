@@ -69,3 +69,7 @@ def test_one_operand_of_swiglu_must_have_two_halves_and_stay_whole(rt):
             ops.swiglu(odd)
     with pytest.raises(gpurt.ArgumentError, match="out overlaps gate"):
         ops.swiglu(x, out=x[:3])
+
+
+def test_gelu_keeps_its_bound_all_along_its_fitted_range(driver):
+    assert not fault(driver, ops.gelu, Case(x=np.linspace(-16, 8, 50_001, dtype=np.float32)))
