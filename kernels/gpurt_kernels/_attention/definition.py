@@ -36,8 +36,7 @@ def bound(
 
     When q, k and v all hold halves, the probabilities may be rounded to half, relative to the largest.
     """
-    exact = [np.zeros(each.shape) for each in (q, k, v)]
-    return _bound(q, k, v, causal, length, scale, all(map(_holds_halves, (q, k, v))), exact)
+    return _bound(q, k, v, causal, length, scale, all(map(_holds_halves, (q, k, v))))
 
 
 def self_attention(
@@ -119,17 +118,19 @@ def _bound(
     length: int | Array | None,
     scale: float | None,
     halves: bool,
-    doubts: list[Array],
+    doubts: list[Array] | None = None,
 ) -> Array:
     """`doubts` are the errors that q, k and v may have."""
     factor = abs(max(q.shape[2], 1) ** -0.5 if scale is None else scale)
 
     def error(q: Array, k: Array, v: Array, shares: Array, heads: tuple[int, int]) -> Array:
-        q_doubt = doubts[0][:, heads[0]] * factor
-        k_doubt, v_doubt = (each[: len(k), heads[1]] for each in doubts[1:])
         # 3 epsilons more cover the scale, and the subtraction of the largest score.
-        q_doubt = q_doubt + (sum_error(q.shape[1]) + 3 * EPSILON) * abs(q)
-        errors = shares * (q_doubt @ abs(k).T + abs(q) @ k_doubt.T)
+        errors = shares * (sum_error(q.shape[1]) + 3 * EPSILON) * (abs(q) @ abs(k).T)
+        carried: Array | float = 0.0
+        if doubts:
+            k_doubt, v_doubt = (each[: len(k), heads[1]] for each in doubts[1:])
+            errors += shares * (factor * doubts[0][:, heads[0]] @ abs(k).T + abs(q) @ k_doubt.T)
+            carried = shares @ v_doubt
         relative = errors.sum(1, keepdims=True) + 2 * sum_error(len(k)) + 12 * EPSILON
         errors += shares * relative
         if halves:
@@ -137,7 +138,7 @@ def _bound(
             errors += (
                 (shares > 0) * shares.max(1, keepdims=True, initial=0) * float(_HALF.smallest_subnormal) / 2
             )
-        return np.asarray(errors @ abs(v) + shares @ v_doubt)
+        return np.asarray(errors @ abs(v) + carried)
 
     return _by_head(q, k, v, causal, length, scale, error)
 

@@ -184,9 +184,12 @@ INLINE void attend(int steps, uint task, Shape shape, float scale, global const 
         FOR_EACH(s, SLABS)
             FOR_EACH(n, TILE / 8)
                 slabs[s].scores[n] *= scale;
-        if (tile + TILE > seen_by_all)
-            FOR_EACH(s, SLABS)
-                mask(slabs + s, (int2)(keys_seen(shape, row + 16 * s), keys_seen(shape, row + 16 * s + 8)) - tile);
+        if (tile + TILE > seen_by_all) {
+            FOR_EACH(s, SLABS) {
+                const int2 seen = (int2)(keys_seen(shape, row + 16 * s), keys_seen(shape, row + 16 * s + 8));
+                mask(slabs + s, seen - tile);
+            }
+        }
         FOR_EACH(s, SLABS)
             weigh(steps, slabs + s);
         add_values(steps, slabs, tiles + stage + size);
@@ -209,11 +212,12 @@ void attention_matrix(long tasks, PART_PARAMETERS, ATTENTION_PARAMETERS)
 {
     local uint4 tiles[4 * TILE * (2 * MOST_STEPS + 1)];
     const Shape shape = SHAPE;
+    const float factor = scale * M_LOG2E_F;
     for (uint task = get_group_id(0); task < tasks; task += get_num_groups(0)) {
         if (dim <= MOST_DIM / 2)
-            attend(MOST_STEPS / 2, task, shape, scale * M_LOG2E_F, q, k, v, out, parts, partials, states, tiles);
+            attend(MOST_STEPS / 2, task, shape, factor, q, k, v, out, parts, partials, states, tiles);
         else
-            attend(MOST_STEPS, task, shape, scale * M_LOG2E_F, q, k, v, out, parts, partials, states, tiles);
+            attend(MOST_STEPS, task, shape, factor, q, k, v, out, parts, partials, states, tiles);
         barrier(CLK_LOCAL_MEM_FENCE);
     }
 }

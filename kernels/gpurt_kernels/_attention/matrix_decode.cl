@@ -22,16 +22,18 @@
 
 INLINE uint4 eight_of(global const half *row, int column, int dim)
 {
-    return column < dim ? gpurt_load_once((global const uint4 *)(row + column)) : (uint4)0;
+    return column < dim ? *(global const uint4 *)(row + column) : (uint4)0;
 }
 
 /* The last key stands in for those from `end` on, which get no weight. */
 INLINE void fetch_keys(int spans, uint4 *keys, global const half *k, long pitch, int tile, int end, int dim)
 {
     const int g = gpurt_lane_id() / 4, t = gpurt_lane_id() % 4;
-    FOR_EACH(n, 2)
+    FOR_EACH(n, 2) {
+        const int key = smaller(tile + 8 * n + g, end - 1);
         FOR_EACH(i, 2 * spans)
-            keys[2 * spans * n + i] = eight_of(k + smaller(tile + 8 * n + g, end - 1) * pitch, 32 * i + 8 * t, dim);
+            keys[2 * spans * n + i] = eight_of(k + key * pitch, 32 * i + 8 * t, dim);
+    }
 }
 
 INLINE void fetch_values(int spans, uint4 *values, global const half *v, long pitch, int tile, int end, int dim)
@@ -79,7 +81,7 @@ INLINE void attend(int spans, int2 keys, int seen, int dim, long pitch, float sc
     uint4 queries[2 * MOST_SPANS];
     float4 sums[4 * MOST_SPANS];
     FOR_EACH(i, 2 * spans) {
-        queries[i] = 32 * i + 8 * t < dim ? *(global const uint4 *)(query + 32 * i + 8 * t) : (uint4)0;
+        queries[i] = eight_of(query, 32 * i + 8 * t, dim);
         sums[2 * i] = sums[2 * i + 1] = 0.0f;
     }
 

@@ -13,7 +13,7 @@
 #define POWER exp
 #endif
 
-/* The parts that the merge loads in one trip to memory. A CPU's driver would only take longer to compile more. */
+/* The parts that the merge loads in one trip to memory. More would only slow a CPU's compiler. */
 #ifdef GPURT_HAS_PTX
 #define PARTS_AT_ONCE 16
 #else

@@ -3,6 +3,8 @@
  * A task is a block of rows. It converts eight keys and values at a time into tiles of floats, which stay in
  * the first-level cache while each row passes them. A row's eight scores are one vector, so one exp serves.
  *
+ * With `step`, the new token's key and value enter their tile from private memory: see step.h.
+ *
  * ROWS        the most rows of a block.
  * MOST_DIM    the largest dim.
  */
@@ -99,7 +101,8 @@ void attention_serial(long tasks, int block, STEP_PARAMETERS, ATTENTION_PARAMETE
                     values[8 * i + j] = load8_unaligned(v + start + 8 * i);
                 }
                 for (int i = whole; i < vectors; i++) {
-                    keys[8 * i + j] = key == new_row ? new_key[i] : load8_first(k + start + 8 * i, dim % 8, 0.0f);
+                    keys[8 * i + j] =
+                        key == new_row ? new_key[i] : load8_first(k + start + 8 * i, dim % 8, 0.0f);
                     values[8 * i + j] =
                         key == new_row ? new_value[i] : load8_first(v + start + 8 * i, dim % 8, 0.0f);
                 }

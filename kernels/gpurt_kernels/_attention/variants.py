@@ -64,14 +64,14 @@ MATRIX_DECODE = Variant(
     kinds=("gpu",),
     features=frozenset({"mma"}),
     parameters={"SUB_GROUPS": 8, "MOST_DIM": 128, "GROUPS_A_UNIT": 1},
-    tunable={"SUB_GROUPS": (4, 8, 12, 16), "GROUPS_A_UNIT": (1, 2, 3)},
+    tunable={"SUB_GROUPS": (4, 8, 12), "GROUPS_A_UNIT": (1, 2)},
     derive=_matrix_decode_needs,
 )
 SHORT = Variant(
     "short",
     kinds=("gpu",),
     features=frozenset({"shuffle"}),
-    parameters={"GROUP": 256, "AHEAD": 4, "MOST_DIM": 256},
+    parameters={"GROUP": 256, "AHEAD": 8, "MOST_DIM": 256},
     tunable={"GROUP": (256, 512), "AHEAD": (2, 4, 8)},
     derive=_short_needs,
 )
@@ -163,8 +163,8 @@ def launch_serial(
 
 
 def _team(problem: Problem) -> int:
-    """The least power of two whose members, with 8 columns each, cover dim."""
-    return 1 << max(problem.dim // 8 - 1, 0).bit_length()
+    """A power of two whose members, with 8 columns each, cover dim. Under 8 there are too many to merge."""
+    return max(1 << (problem.dim // 8 - 1).bit_length(), 8)
 
 
 def _portable(problem: Problem, variant: Variant, queue: Queue | None, after: After) -> None:
