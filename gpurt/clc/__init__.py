@@ -1,6 +1,6 @@
 """The OpenCL C front end: source to a typed tree. Provisional.
 
-    preprocessor -> libclang -> statements, expressions, built_ins -> linking -> tree.Unit
+    preprocessor -> libclang -> statements, expressions, built_ins -> linking -> tree.Unit -> cuda
 
 Both functions are safe to call from any thread. The first call loads the front end and libclang.
 """

@@ -12,8 +12,6 @@ from gpurt.cli.job_options import _define, json_option
 from gpurt.options import BuildOptions
 from gpurt.source import Source, read_source
 
-_FIRST_WITH_MMA = 80
-
 
 @click.command()
 @click.argument("path", metavar="FILE.cl", type=click.Path(path_type=Path))
@@ -46,7 +44,7 @@ def command(
 ) -> None:
     """Print the CUDA C++ that the CUDA runtime would compile for FILE.cl. It needs no GPU."""
     options = BuildOptions.checked(dict(map(_define, defines)), include_dirs, flags)
-    features = cuda.FEATURES - ({"mma"} if architecture < _FIRST_WITH_MMA else set())
+    features = cuda.features_of(architecture)
     macros = {f"GPURT_HAS_{feature.upper()}": "1" for feature in sorted(features)} | dict(options.defines)
     source = Source(read_source(path), path, tuple(macros.items()), options.include_dirs, options.flags)
     translation = cuda.translate(source, architecture=architecture)

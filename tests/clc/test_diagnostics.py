@@ -54,12 +54,18 @@ def test_an_extensions_macro_is_defined_only_with_its_feature(macro, feature):
     assert not parse(source(text, features=FEATURES.keys() - {feature})).functions
 
 
+@pytest.mark.parametrize("body", ['__asm__("nop");', 'asm volatile("mov.u32 %0, %%laneid;" : "=r"(x));'])
+def test_inline_assembly_needs_the_feature_ptx(body):
+    assert nodes(parse_body(body, features=["ptx"]), tree.Assembly)
+    with pytest.raises(UnsupportedError, match="<source>:2:") as caught:
+        parse_body(body, features=[])
+    assert caught.value.feature == "inline assembly"
+
+
 @pytest.mark.parametrize(
     ("body", "feature"),
     [
         ("const sampler_t s = CLK_FILTER_NEAREST | CLK_ADDRESS_NONE; x = sizeof(s) + take(s);", "images"),
-        ('__asm__("nop");', "inline assembly"),
-        ('asm volatile("mov.u32 %0, %%laneid;" : "=r"(x));', "inline assembly"),
         ("x = intel_sub_group_shuffle(x, 1);", "intel_sub_group_shuffle"),
         ("x = __builtin_bswap32(x);", "__builtin_bswap32"),
         ("long long wide[2];", "long long"),

@@ -14,7 +14,7 @@ from gpurt.errors import BuildError
 from gpurt.signature import Signature
 from gpurt.source import Source
 
-__all__ = ["FEATURES", "Entry", "Translation", "translate"]
+__all__ = ["FEATURES", "Entry", "Translation", "features_of", "translate"]
 
 FEATURES = frozenset(
     {
@@ -29,7 +29,17 @@ FEATURES = frozenset(
         "sub_groups",
     }
 )
-"""What a translation can use on sm_80 and later. Older cards lack `mma`."""
+"""What a translation can use on sm_80 and later."""
+
+_FIRST_WITH_MMA = 80
+_ONLY_WITH_PANELS = 90
+
+
+def features_of(architecture: int) -> frozenset[str]:
+    """Those of a card with this compute capability, as 90 for 9.0."""
+    if architecture < _FIRST_WITH_MMA:
+        return FEATURES - {"mma"}
+    return FEATURES | {"panel_mma"} if architecture == _ONLY_WITH_PANELS else FEATURES
 
 
 @dataclass(frozen=True)

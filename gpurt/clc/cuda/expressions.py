@@ -13,7 +13,7 @@ from gpurt.clc.conversions import converted, element_of, promoted
 from gpurt.clc.cuda import calls, places, spelling
 from gpurt.clc.cuda.context import Context
 from gpurt.clc.cuda.declarations import is_native
-from gpurt.clc.cuda.spelling import Binding, Code, called, indexed, infixed, prefixed
+from gpurt.clc.cuda.spelling import Binding, Code, assigned, called, indexed, infixed, prefixed
 from gpurt.clc.tree import Expression
 from gpurt.clc.types import BOOL, FLOAT, INT, ULONG, VOID, Array, Pointer, Record, Scalar, Type, Vector
 
@@ -59,12 +59,7 @@ class Expressions:
                 left, right = self.value(node.left, loose=True), self.value(node.right, loose=True)
                 return self._truth(node, infixed(left, node.operator, right), loose)
             case tree.Unary():
-                code = prefixed(node.operator, self.value(node.operand, loose=True))
-                return (
-                    self._truth(node, code, loose)
-                    if node.operator == "!"
-                    else self._narrowed(node.type, code)
-                )
+                return self._unary(node, loose)
             case tree.Assign():
                 return self._assignment(node)
             case tree.Update():
@@ -122,21 +117,22 @@ class Expressions:
 
     def update(self, node: tree.Update, *, used: bool) -> Code:
         place = places.flattened(node.place)
-        native = isinstance(node.type, Vector) or (is_native(node.type) and is_native(node.computed))
-        special = (
-            node.type == BOOL or _is_void_pointer(node.type) or self._must_round(node.operator, node.computed)
-        )
-        if special or not native or places.is_scattered(place) or places.word_of(place):
+        is_one = isinstance(node.value, tree.Constant) and node.value.value == 1
+        steps = is_one and node.operator in ("+", "-")
+        gives_old = node.postfix and used
+        plain_place = not places.is_scattered(place) and places.word_of(place) is None
+        if not plain_place or not self._has_operator(node) or (gives_old and not steps):
             return self.value(places.as_assignment(node, used=used))
-        steps = (
-            node.operator in ("+", "-") and isinstance(node.value, tree.Constant) and node.value.value == 1
-        )
-        if steps and (node.postfix or not used):
+        if steps and (gives_old or not used):
             return Code(self.place(place).at(Binding.POSTFIX) + node.operator * 2)
-        if node.postfix and used:
-            return self.value(places.as_assignment(node, used=True))
         right = self._right(node.operator, node.computed, node.value)
-        return Code(f"{self.place(place).text} {node.operator}= {right.argument}", Binding.ASSIGNMENT)
+        return assigned(self.place(place), f"{node.operator}=", right)
+
+    def _has_operator(self, node: tree.Update) -> bool:
+        """Whether C++ or the prelude has an `op=` with the same meaning."""
+        if node.type == BOOL or _is_void_pointer(node.type) or self._must_round(node.operator, node.computed):
+            return False
+        return isinstance(node.type, Vector) or (is_native(node.type) and is_native(node.computed))
 
     def _call(self, node: tree.Call | tree.Primitive) -> Code:
         if isinstance(node, tree.Call):
@@ -171,9 +167,7 @@ class Expressions:
             return called(f"set_lanes<{lanes}>", self.place(place.vector), self.value(node.value))
         if word:
             return called(f"store_words<{word}>", self._pointer_to(place), self.value(node.value))
-        return Code(
-            f"{self.place(place).text} = {self.value(node.value, loose=True).argument}", Binding.ASSIGNMENT
-        )
+        return assigned(self.place(place), "=", self.value(node.value, loose=True))
 
     def _address(self, node: Expression, place: Expression) -> Code:
         """`node` is the place's `AddressOf` or `Decay`."""
@@ -185,14 +179,15 @@ class Expressions:
                 return self._cast(node.type, self.value(place))
             case tree.Index(pointer=pointer, index=index) if _is_void_pointer(pointer.type):
                 return self.value(tree.PointerOffset(node.type, node.position, "+", pointer, index))
-        return self.place(place) if isinstance(node, tree.Decay) else self._pointer_to(place)
+        if isinstance(node, tree.Decay):
+            return self.place(place)
+        code = self._pointer_to(place)
+        return self._cast(node.type, code) if cast(Pointer, node.type).volatile else code
 
     def _pointer_to(self, place: Expression) -> Code:
-        return (
-            self.value(place.pointer)
-            if isinstance(place, tree.Dereference)
-            else prefixed("&", self.place(place))
-        )
+        if isinstance(place, tree.Dereference):
+            return self.value(place.pointer)
+        return prefixed("&", self.place(place))
 
     def _steppable(self, pointer: Expression) -> Code:
         """C++ can't step through `void`."""
@@ -237,16 +232,17 @@ class Expressions:
             return self._cast(target, called("local_pointer", code) if target.space == "local" else code)
         if target in (VOID, BOOL):
             return self._cast(target, code)
-        code = (
-            called("local_address", code)
-            if cast(Pointer, source).space == "local"
-            else self._cast(ULONG, code)
-        )
+        is_local = cast(Pointer, source).space == "local"
+        code = called("local_address", code) if is_local else self._cast(ULONG, code)
         return code if target == ULONG else self._cast(target, code)
 
     def _must_round(self, operator: str, type: Type) -> bool:
         """The built-ins' bounds and edge cases rest on a correctly rounded division."""
         return self._built_in and operator == "/" and element_of(type) == FLOAT
+
+    def _unary(self, node: tree.Unary, loose: bool) -> Code:
+        code = prefixed(node.operator, self.value(node.operand, loose=True))
+        return self._truth(node, code, loose) if node.operator == "!" else self._narrowed(node.type, code)
 
     def _binary(self, node: tree.Binary) -> Code:
         left = self.value(node.left, loose=True)
@@ -271,9 +267,8 @@ class Expressions:
         then, otherwise = self.value(node.then), self.value(node.otherwise)
         if isinstance(node.condition.type, Vector):
             return called("choose", condition, then, otherwise)
-        return Code(
-            f"{condition.at(Binding.LOGICAL_OR)} ? {then.argument} : {otherwise.argument}", Binding.ASSIGNMENT
-        )
+        text = f"{condition.at(Binding.LOGICAL_OR)} ? {then.argument} : {otherwise.argument}"
+        return Code(text, Binding.ASSIGNMENT)
 
     def _vector(self, node: tree.VectorLiteral) -> Code:
         if any(isinstance(part.type, Vector) for part in node.parts):

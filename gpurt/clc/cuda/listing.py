@@ -35,7 +35,8 @@ def inline(lines: Iterable[Line]) -> str:
 def marked(lines: Iterable[Line]) -> str:
     """What stood on one line of the user's stays on one, while it fits: that saves most marks."""
     texts: list[str] = []
-    file, number = None, 0  # Of the next line.
+    file: str | None = None
+    number = 0  # Of the next line.
     inner: int | None = None  # The depth of the last line, once a block's inside has joined it.
     for text, at, depth in lines:
         if at is None:

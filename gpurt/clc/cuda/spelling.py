@@ -66,6 +66,10 @@ def infixed(left: Code, operator: str, right: Code) -> Code:
     return Code(f"{left.at(binding)} {operator} {right.at(Binding(binding + 1))}", binding)
 
 
+def assigned(place: Code, operator: str, value: Code) -> Code:
+    return Code(f"{place.text} {operator} {value.argument}", Binding.ASSIGNMENT)
+
+
 def indexed(array: Code, index: Code) -> Code:
     text = index.argument
     opens_attribute = text.startswith("[")

@@ -71,19 +71,14 @@ class Statements:
                     return self._loop(node)
             case tree.Switch():
                 self._switched.append(cast(Scalar, node.value.type))
-                lines = self._under(
-                    Line(f"switch ({self.expressions.value(node.value).text})", at), node.body
-                )
+                heading = Line(f"switch ({self.expressions.value(node.value).text})", at)
+                lines = self._under(heading, node.body)
                 self._switched.pop()
                 return lines
-            case tree.Case(value=value):
-                return [
-                    Line(
-                        "default:"
-                        if value is None
-                        else f"case {spelling.number(self._switched[-1], value).text}:"
-                    )
-                ]
+            case tree.Case(value=int(value)):
+                return [Line(f"case {spelling.number(self._switched[-1], value).text}:")]
+            case tree.Case():
+                return [Line("default:")]
             case tree.Label(name=name):
                 return [Line(f"{self._names.label(name)}:")]
             case tree.Goto(label=name):
@@ -126,24 +121,23 @@ class Statements:
                 lines = self.sequence(body.statements)
             else:
                 lines = indented(self._lines(body))
-                if not braced and (
-                    isinstance(body, tree.Loop) or (isinstance(body, _SIMPLE) and len(lines) == 1)
-                ):
+                single = isinstance(body, tree.Loop) or (isinstance(body, _SIMPLE) and len(lines) == 1)
+                if single and not braced:
                     return [heading, *lines]
         return [heading._replace(text=f"{heading.text} {{"), *lines, Line("}")]
 
     def _branches(self, node: tree.If) -> list[Line]:
         lines: list[Line] = []
         arm: Statement | None = node
-        while arm is not None:
-            opening = "" if not lines else f"{lines.pop().text} else " if lines[-1] == Line("}") else "else "
-            if not isinstance(arm, tree.If):
-                return lines + self._under(
-                    Line(opening.rstrip(), arm.position if opening == "else " else None), arm
-                )
+        opening = ""
+        while isinstance(arm, tree.If):
             heading = Line(f"{opening}if ({self._text(arm.condition)})", arm.position)
             lines += self._under(heading, arm.then, braced=not isinstance(arm.then, _SIMPLE))
-            arm = arm.otherwise
+            arm, opening = arm.otherwise, "else "
+            if arm is not None and lines[-1] == Line("}"):
+                opening = f"{lines.pop().text} else "
+        if arm is not None:
+            lines += self._under(Line(opening.rstrip(), arm.position if opening == "else " else None), arm)
         return lines
 
     def _start(self, start: Statement | None) -> str:
@@ -162,12 +156,8 @@ class Statements:
         condition = "" if node.condition is None else self._text(node.condition)
         hint = [] if node.unroll is None else [Line(f"#pragma unroll {node.unroll or ''}".rstrip())]
         if node.form == "do":
-            lines = self._under(Line("do"), node.body, braced=True)
-            return [
-                *hint,
-                *lines[:-1],
-                Line(f"}} while ({condition});", node.condition and node.condition.position),
-            ]
+            *lines, _ = self._under(Line("do"), node.body, braced=True)
+            return [*hint, *lines, Line(f"}} while ({condition});", (node.condition or node).position)]
         step = "" if node.step is None else self._discarded(node.step)
         clauses = ";".join([first, *(clause and f" {clause}" for clause in (condition, step))])
         heading = f"while ({condition})" if node.form == "while" else f"for ({clauses})"

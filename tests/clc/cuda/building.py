@@ -12,14 +12,14 @@ from tests.clc.sources import source
 
 CARD = replace(
     next(device for device in PROFILES if device.spec == "reference:nvidia"),
-    features=cuda.FEATURES,
+    features=cuda.features_of(90),
     local_memory=227 << 10,
     simulated=False,
 )
 
 
 def translated(text, **fields):
-    return cuda.translate(source(text, features=cuda.FEATURES, **fields))
+    return cuda.translate(source(text, features=CARD.features, **fields))
 
 
 class _Seen(Exception):

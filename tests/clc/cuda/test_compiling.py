@@ -84,7 +84,7 @@ def test_the_contracts_kernels_compile(path, nvrtc):
 
 def test_the_intrinsics_compile_for_a_card_without_the_matrix_step(nvrtc):
     (path,) = (path for path in CONTRACT if path.stem == "intrinsics")
-    older = source(read_source(path), path=path, features=cuda.FEATURES - {"mma"})
+    older = source(read_source(path), path=path, features=cuda.features_of(75))
     assert nvrtc(cuda.translate(older, architecture=75), 75)
 
 
