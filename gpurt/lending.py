@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from gpurt import dlpack, host
 from gpurt.errors import NotExchangeable
 from gpurt.memory import Export
+from gpurt.queue import Event
 
 if TYPE_CHECKING:
     from gpurt.buffer import Buffer
@@ -38,15 +39,15 @@ def to_dlpack(
         )
     if not shares and copy is False:
         raise NotExchangeable(f"{buffer!r} reaches the host only as a copy, but copy=False; leave that out")
-    if copy or not shares:
-        buffer._refuse_while_recording("__dlpack__")
-        everything = [queue.mark() for queue in runtime._scheduler.busy_queues()]
-        if shares:
-            original, buffer = buffer, runtime.empty(buffer.shape, buffer.dtype)
-            buffer.copy_from(original, after=everything).wait()
-    if shares:
+    if not shares:
+        array = buffer.read(after=_all_work(buffer))
+    elif copy:
+        duplicate = runtime.empty(buffer.shape, buffer.dtype)
+        duplicate.copy_from(buffer, after=_all_work(buffer)).wait()
+        array = _array_over(duplicate)
+    else:
         runtime._scheduler.hand_over(None, stream)
-    array = _array_over(buffer) if shares else buffer.read(after=everything)
+        array = _array_over(buffer)
     versioned = max_version is not None and max_version[0] >= dlpack.VERSION[0]
     return dlpack.capsule_of(array, device, versioned=versioned, copied=bool(copy) or not shares)
 
@@ -86,6 +87,12 @@ def export(buffer: Buffer, space: object, address: int) -> Export:
     block = buffer._block()
     start = address - buffer._offset + block.chunk.skew
     return buffer.runtime._pool.export(block, (space, start))
+
+
+def _all_work(buffer: Buffer) -> list[Event]:
+    """What a copy must come after, since any queue may be writing the buffer."""
+    buffer._refuse_while_recording("__dlpack__")
+    return [queue.mark() for queue in buffer.runtime._scheduler.busy_queues()]
 
 
 def _array_over(buffer: Buffer) -> NDArray[Any]:

@@ -164,7 +164,7 @@ class Scheduler:
         if stream == dlpack.NO_ORDERING:
             return
         if stream is None or backend._stream(self.default_queue._handle) is None:
-            self.finish() if queue is None else queue.finish()
+            (queue or self).finish()
             return
         with self.lock:
             self.check_usable()

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from gpurt.backend import Handle
 from gpurt.errors import ArgumentError, DeviceError
-from gpurt.grid import Geometry, Grid
+from gpurt.grid import Geometry, Grid, padded
 from gpurt.timeline import Span, Timeline
 
 if TYPE_CHECKING:
@@ -200,5 +200,6 @@ class Tracer:
 
 @functools.lru_cache(maxsize=1024)
 def _sizes(convention: str, geometry: Geometry) -> dict[str, object]:
+    """Work-items in x, y and z, whatever the runtime's convention."""
     grid = Grid.of(convention, *geometry)
-    return {"global_size": grid.global_size, "local_size": grid.local_size}
+    return {"global_size": padded(grid.global_size, 1), "local_size": padded(grid.local_size or (), 1)}

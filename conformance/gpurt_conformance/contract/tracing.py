@@ -41,7 +41,7 @@ def a_trace_has_builds_copies_and_kernels_with_their_times(reopen: Reopen) -> No
         expected = {("build", "work.cl"): 1, ("kernel", "add_slowly"): 1, ("kernel", "add"): 2} | copies
         equal(dict(Counter((span["cat"], span["name"]) for span in spans)), expected)
         kernels = [span for span in spans if span["cat"] == "kernel"]
-        equal([span["args"]["global_size"] for span in kernels], [[1], [112], [112]])
+        equal([span["args"]["global_size"] for span in kernels], [[1, 1, 1], [112, 1, 1], [112, 1, 1]])
         true(all(0 <= span[key] < 3.6e9 for span in spans for key in ("ts", "dur")), "times are microseconds")
         true(kernels[0]["dur"] > 0, "a slow kernel takes time")
         true(all(a["ts"] + a["dur"] < b["ts"] + 1e-3 for a, b in pairwise(kernels)), "a queue is in order")
