@@ -19,13 +19,14 @@ _MACROS = r"""(cuda[A-Z]|CUDA|CU_|NV_|GPURT_)\w*[^_] | NULL | NOMINMAX | RESOURC
     | THROWBADALLOC | alloca | assert | offsetof | va_(arg|copy|end|start) | warpSize | linux | unix"""
 
 # A kernel's symbol is outside every namespace, beside the C library's and CUDA's own.
+# The last five are words of PTX's assembler, which crashes on `A7`.
 _SYMBOLS = r"""(a?(sin|cos|tan)h? | (sin|cos|sincos)pi | sincos | atan2 | r?(sqrt|cbrt|hypot|norm([34]d)?)
     | exp(2|10|m1)? | log(2|10|1p|b)? | ilogb | pow | erfc?(inv)? | erfcx | normcdf(inv)? | [lt]gamma
     | [jy][01n] | cyl_bessel_i[01] | ceil | floor | trunc | l{0,2}(rint|round) | nearbyint
     | f(abs|dim|ma|max|min|mod|divide) | frexp | ldexp | modf | scalbl?n | remainder | remquo
     | copysign | nextafter | nan)f?
     | l{0,2}abs | u?(ll)?(min|max) | v?printf | malloc | free | mem(cpy|set) | clock(64)? | main
-    | threadIdx | blockIdx | blockDim | gridDim | WARP_SZ | _ | cuda\w*[^_]"""
+    | threadIdx | blockIdx | blockDim | gridDim | cuda\w*[^_] | WARP_SZ | _ | A7 | function_name | inlined_at"""
 
 _RESERVED = frozenset(_KEYWORDS.split())
 _MACRO = re.compile(_MACROS, re.VERBOSE)

@@ -86,19 +86,8 @@ def test_a_string_stays_text(nvrtc):
 
 def test_a_kernel_keeps_its_name_unless_that_clashes(nvrtc):
     kept = ["blur", "transpose", "_k", "opencl_k"]
-    clashing = [
-        "class",
-        "class_",
-        "threadIdx",
-        "y1",
-        "norm",
-        "malloc",
-        "größe",
-        "__k",
-        "launch",
-        "opencl",
-        "WARP_SZ",
-    ]
+    clashing = ["class", "class_", "threadIdx", "y1", "norm", "malloc", "größe", "__k", "launch", "opencl"]
+    clashing += ["WARP_SZ", "A7", "function_name"]
     translation = translated(
         "".join(f"kernel void {name}(global int *p) {{ *p = 1; }}" for name in kept + clashing)
     )
