@@ -26,7 +26,8 @@ _SYMBOLS = r"""(a?(sin|cos|tan)h? | (sin|cos|sincos)pi | sincos | atan2 | r?(sqr
     | f(abs|dim|ma|max|min|mod|divide) | frexp | ldexp | modf | scalbl?n | remainder | remquo
     | copysign | nextafter | nan)f?
     | l{0,2}abs | u?(ll)?(min|max) | v?printf | malloc | free | mem(cpy|set) | clock(64)? | main
-    | threadIdx | blockIdx | blockDim | gridDim | cuda\w*[^_] | WARP_SZ | _ | A7 | function_name | inlined_at"""
+    | threadIdx | blockIdx | blockDim | gridDim | cuda\w*[^_]
+    | WARP_SZ | _ | A7 | function_name | inlined_at"""
 
 _RESERVED = frozenset(_KEYWORDS.split())
 _MACRO = re.compile(_MACROS, re.VERBOSE)
