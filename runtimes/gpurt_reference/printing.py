@@ -1,60 +1,22 @@
 """`printf`: C's formats, with OpenCL's vector specifier."""
 
 import math
-import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
+from gpurt.clc.formats import MAX_WIDTH, Conversion, parse
 from gpurt_reference.values import Value
 
-_CONVERSION = re.compile(
-    r"%(?P<flags>[-+ #0]*)(?P<width>\*|\d*)(?:\.(?P<precision>\*|\d*))?(?:v(?P<lanes>2|3|4|8|16))?"
-    r"(?P<length>hh|hl|h|ll|l|z|t|j)?(?P<letter>[diouxXfFeEgGaAcsp%])?"
-)
-_BITS = {"hh": 8, "h": 16, "hl": 32, None: 32}
 _DIGITS = {"o": "o", "x": "x", "X": "X", "p": "x"}
 _PREFIXES = {"x": "0x", "X": "0X"}
-MAX_WIDTH = 4096
-
-
-@dataclass(frozen=True)
-class _Conversion:
-    flags: str
-    width: str
-    precision: str | None
-    lanes: int | None
-    bits: int
-    letter: str
 
 
 class Format:
-    """A parsed format. Raises `ValueError` if it is malformed or does not fit its arguments.
-
-    `lanes` has, for each argument, its count of lanes: None for a scalar, 0 for a string.
-    """
+    """A parsed format. Raises `ValueError` if it is malformed or does not fit its arguments."""
 
     def __init__(self, text: str, lanes: Sequence[int | None]) -> None:
-        self._pieces: list[str | _Conversion] = []
-        wanted: list[int | None] = []
-        end = 0
-        for found in _CONVERSION.finditer(text):
-            self._pieces.append(text[end : found.start()])
-            end = found.end()
-            letter, sizes = found["letter"], (found["width"], found["precision"])
-            if letter is None or any(size and size != "*" and int(size) > MAX_WIDTH for size in sizes):
-                raise ValueError(f"the conversion {text[found.start() : end + (letter is None)]!r}")
-            if letter == "%":
-                self._pieces.append("%")
-                continue
-            count = int(found["lanes"]) if found["lanes"] else None
-            bits = 64 if letter == "p" else _BITS.get(found["length"], 64)
-            self._pieces.append(_Conversion(found["flags"], *sizes, count, bits, letter))
-            wanted += [None] * sizes.count("*") + [0 if letter == "s" else count]
-        self._pieces.append(text[end:])
-        if wanted != list(lanes[: len(wanted)]):
-            raise ValueError("a format that does not match its arguments")
+        self._pieces = parse(text, lanes)
 
     def render(self, arguments: Sequence[Value]) -> str:
         """The text for one work-item's arguments: numbers, lists of them, and strings."""
@@ -76,7 +38,7 @@ class Format:
         return "".join(texts)
 
 
-def _field(conversion: _Conversion, flags: str, width: int, precision: int | None, value: Value) -> str:
+def _field(conversion: Conversion, flags: str, width: int, precision: int | None, value: Value) -> str:
     letter = conversion.letter
     positive = "+" if "+" in flags else " " if " " in flags else ""
     if letter == "s":
@@ -101,7 +63,7 @@ def _field(conversion: _Conversion, flags: str, width: int, precision: int | Non
     )
 
 
-def _integer(conversion: _Conversion, positive: str, precision: int | None, number: int) -> tuple[str, str]:
+def _integer(conversion: Conversion, positive: str, precision: int | None, number: int) -> tuple[str, str]:
     letter, alternative = conversion.letter, "#" in conversion.flags
     if letter == "c":
         return "", chr(number % 256)
