@@ -288,10 +288,12 @@ class Pool:
 
     def _sort_dropped(self) -> None:
         while self._dropped:
+            # Asked first, so that a driver's refusal loses no chunk.
+            others = self._backend._mark_others() if self._dropped[0].exported else None
             chunk = self._dropped.popleft()
             if chunk.place is not None:
                 self.bytes_in_use -= 0 if chunk.borrowed else chunk.nbytes
-                self._returning.append((chunk, self._backend._mark_others() if chunk.exported else None))
+                self._returning.append((chunk, others))
                 self._returning_bytes += chunk.capacity
             elif chunk.capacity:
                 self.bytes_in_use -= chunk.nbytes
