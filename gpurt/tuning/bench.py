@@ -29,10 +29,13 @@ T = TypeVar("T")
 _SWEEP = Path(__file__).with_name("sweep.cl")
 _SWEEP_BYTES = {"cpu": 64 << 20}
 _DEFAULT_SWEEP_BYTES = 256 << 20
-"""Several times the largest caches of GPUs. It also gives the host a head start on the device."""
+"""Several times the largest caches of GPUs."""
 
-_SCREENING_RUNS = 5
-_SCREENING_SECONDS = 0.1
+_GPU_SWEEPS = 3
+"""Before each run. One would do for the caches, but the host must queue a run before the device is ready."""
+
+_SCREENING_RUNS = 8
+_SCREENING_SECONDS = 0.05
 _CLOCK_TICK = 1e-9
 
 
@@ -54,7 +57,7 @@ class Measurement:
 
 
 class Bench:
-    """The one process that runs kernels on a device."""
+    """A process that runs kernels on a device."""
 
     def __init__(self, spec: str) -> None:
         runtime = self._runtime = discovery.open(spec, profile=True)
@@ -116,16 +119,15 @@ class Bench:
             self._trials = [Trial(self._fixtures[sample], label) for label in labels]
 
     def measure(self, home: Home, hopeless: float) -> Measurement:
-        """Checks the setting that was set up, and times it: just once if that takes `hopeless` seconds."""
+        """Checks the setting that was set up, and times it: once if a run is both long and `hopeless`."""
         (trial,) = self._trials
         self._log.take()
         self._check(trial, thoroughly=False)
         sources = self._launched_sources(home)
         (seconds,) = self._timed([trial])
-        if seconds < hopeless:
-            runs = min(int(_SCREENING_SECONDS / seconds), _SCREENING_RUNS - 1)
-            # Whatever else happens on a machine only adds to a time.
-            seconds = min([seconds, *self._timed([trial] * runs)])
+        runs = max(min(int(_SCREENING_SECONDS / seconds), _SCREENING_RUNS), seconds < hopeless)
+        # Whatever else happens on a machine only adds to a time, and often doubles a short one.
+        seconds = min([seconds, *self._timed([trial] * runs)])
         trial.check_guards()
         return Measurement(seconds, sources)
 
@@ -160,7 +162,8 @@ class Bench:
         """All are queued before any is waited for, so that no time includes a wait for the host."""
         pending = []
         for trial in trials:
-            self._sweep()
+            for _ in range(1 if self._runtime.device.kind == "cpu" else _GPU_SWEEPS):
+                self._sweep()
             pending.append(trial.start())
         return [max(seconds(), _CLOCK_TICK) for seconds in pending]
 

@@ -64,7 +64,7 @@ class Deputy:
 
 
 class Timer(Deputy):
-    """The bench of one device. A thread holds `lock` for as long as it relies on what it has set up."""
+    """A bench of one device. A thread holds `lock` for as long as it relies on what it has set up."""
 
     device: DeviceInfo
     """Known once it is open."""
@@ -80,6 +80,12 @@ class Timer(Deputy):
         except Rejected as rejected:
             raise RuntimeUnavailable(f"'{self._spec}' failed to start: {rejected.detail}") from None
         self._spec = self.device.spec
+
+    def twin(self) -> "Timer":
+        """Another of the same device, which opens it when first asked."""
+        twin = Timer(self._spec, self._folder)
+        twin.device = self.device
+        return twin
 
     def ask(self, timeout: float, method: Callable[..., T], *arguments: object) -> T:
         with self.lock:

@@ -1,5 +1,6 @@
 """Searches every class of some operations on some devices, within one budget of time."""
 
+import itertools
 import math
 import os
 import shutil
@@ -27,6 +28,9 @@ T = TypeVar("T")
 _MOST_WORKERS = 24
 _WORKER_BYTES = 2 << 30
 """Of the host's memory and the device's, for each worker: it has a context, and may hold float64 arrays."""
+
+_WORKERS_A_BENCH, _MOST_BENCHES = 4, 3
+"""Loading a built program can cost a third of building it: NVIDIA's OpenCL assembles its PTX again."""
 
 _LEAST_BATCH = 4
 _CASES_A_CLASS = 2
@@ -87,7 +91,13 @@ class Session:
         room = min(timer.device.global_memory for timer in timers) // _WORKER_BYTES
         workers.most_contexts = workers.count if quiet else max(min(workers.count // len(timers), room), 1)
 
-        equipment = [Equipment(each, workers, self._turn, quiet, self._timeout, self._end) for each in timers]
+        twins = 0 if quiet else min(workers.count // _WORKERS_A_BENCH, _MOST_BENCHES, room) - 1
+        benches = [[timer, *(timer.twin() for _ in range(twins))] for timer in timers]
+        self._timers += [twin for group in benches for twin in group[1:]]
+        equipment = [
+            [Equipment(each, workers, self._turn, quiet, self._timeout, self._end) for each in group]
+            for group in benches
+        ]
         by_device = self._in_threads(lambda each: self._searches(samples, each), equipment)
         searches = [search for group in by_device for search in group]
         self.findings = [search.finding for search in searches]
@@ -117,8 +127,10 @@ class Session:
             self.untunable[op.name] = "it has no cases to time"
         return [Sample(subject, among, index, self._folder / f"{number}-{index}") for index in indices]
 
-    def _searches(self, samples: Mapping[Subject, list[Sample]], equipment: Equipment) -> list[Search]:
-        searches = []
+    def _searches(
+        self, samples: Mapping[Subject, list[Sample]], benches: Sequence[Equipment]
+    ) -> list[Search]:
+        searches, equipment, in_turn = [], benches[0], itertools.cycle(benches)
         for subject, group in samples.items():
             classes: dict[tuple[str, str], dict[Sample, Offer]] = {}
             reason = f"only one of its settings suits {equipment.timer.device.spec}"
@@ -132,7 +144,7 @@ class Session:
                 ):
                     classes[offer.tuned][sample] = offer
             elsewhere: dict[str, float] = {}
-            found = [Search(offers, equipment, elsewhere) for offers in classes.values()]
+            found = [Search(offers, next(in_turn), elsewhere) for offers in classes.values()]
             found = [search for search in found if search.finding.settings > 1]
             if not found:
                 self.untunable.setdefault(subject.op.name, reason)

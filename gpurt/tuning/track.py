@@ -30,6 +30,8 @@ _MOST_SMALL_CASES = 12
 _RUN_PATIENCE = {"cpu": 10.0}
 """The least seconds before a run counts as a hang. PoCL finishes compiling a kernel when it first runs."""
 _DEFAULT_RUN_PATIENCE = 3.0
+_COMPARING = 10
+"""The patience for comparing a whole large result on the host, in runs."""
 
 
 @dataclass(frozen=True)
@@ -124,8 +126,9 @@ class Track:
         for sample in (*ragged, *others, *(() if label == DEFAULT else self._offers)):
             try:
                 may_compile = () if sample in others else None
+                runs = _COMPARING if sample in self._offers else 1
                 self.sources[label] |= self._run(
-                    sample, [label], Bench.verify, self._home, may_compile=may_compile
+                    sample, [label], Bench.verify, self._home, runs=runs, may_compile=may_compile
                 )
             except Unbuilt:
                 continue

@@ -1,4 +1,5 @@
 // Doubles a vector in `rounds` needless steps, with the fault that `fault` names.
+// version_1.json holds a digest of this code and of its header.
 #include "faults.h"
 
 #if BROKEN

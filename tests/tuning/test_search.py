@@ -6,15 +6,19 @@ import shutil
 import signal
 import subprocess
 import sys
+import threading
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import gpurt
-from gpurt.tuning import results
+from gpurt.tuning import results, session
+from gpurt.tuning.processes import Timer
 from gpurt.tuning.samples import Subject
+from gpurt.tuning.search import Search
 from tests.command import in_process
 
 SPEC = "opencl:pocl"
@@ -86,6 +90,23 @@ def test_a_users_shape_tunes_its_class_and_new_shapes_still_compile_nothing(tune
         header.write("#define EDITED\n")
     with gpurt.open(SPEC) as runtime:
         assert chosen(subject.op, runtime, "large") == "looped:ROUNDS=1000"
+
+
+def test_on_a_gpu_classes_are_searched_side_by_side(tune, tuning_file, monkeypatch):
+    def open_as_gpu(timer, really=Timer.open):
+        really(timer)
+        timer.device = replace(timer.device, kind="gpu", global_memory=1 << 40)
+
+    def run_together(search, *arguments, really=Search.run, both=threading.Barrier(2)):  # noqa: B008
+        both.wait(120)
+        really(search, *arguments)
+
+    monkeypatch.setattr(Timer, "open", open_as_gpu)
+    monkeypatch.setattr(Search, "run", run_together)
+    monkeypatch.setattr(session, "_worker_count", lambda benches: 2)
+    monkeypatch.setattr(session, "_WORKERS_A_BENCH", 1)
+    assert tune(f"{OPERATIONS}:sized --timeout 120").status == 0
+    assert [each.parameters for each in results.read(tuning_file)] == [{"ROUNDS": 0}] * 2
 
 
 @pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGKILL])
