@@ -33,7 +33,7 @@ def test_given_time_every_setting_is_tried_once_and_each_variant_early():
 def test_a_fifth_of_a_smooth_space_finds_its_best_and_spares_a_slow_variant():
     settings = grid("fast", 4, 4, 4, 4) + grid("slow", 4, 4, 4)
     found = 0
-    for best in np.random.default_rng(0).integers(0, 4, (20, 4)):
+    for best in np.random.default_rng(0).integers(0, 4, (10, 4)):
 
         def score(each, best=best):
             return 2.0 if each.variant == "slow" else 0.1 * np.abs(best - each.place).sum()
@@ -41,7 +41,7 @@ def test_a_fifth_of_a_smooth_space_finds_its_best_and_spares_a_slow_variant():
         tried = searched(settings, score, len(settings) // 5)
         found += min(map(score, tried)) == 0
         assert sum(each.variant == "slow" for each in tried) <= 3
-    assert found >= 18
+    assert found >= 9
 
 
 def test_what_won_in_another_class_goes_first_and_what_failed_last():

@@ -35,7 +35,7 @@ def chosen(op, runtime, shape):
 
 
 def test_faster_settings_that_are_wrong_overrun_crash_hang_or_do_not_build_are_skipped(tune):
-    outcome = tune(f"{OPERATIONS}:minefield --timeout 6 --json")
+    outcome = tune(f"{OPERATIONS}:minefield --timeout 5 --json")
     (found,) = outcome.json["classes"]
     assert {label: each["reason"] for label, each in found["skipped"].items()} == {
         "wrong": "wrong",
