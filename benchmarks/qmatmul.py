@@ -9,18 +9,19 @@ all rivals replay a graph of calls.
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from race import Rival, Row, gpurt_graph, heading, race, report, target_for, torch_graph
 
 import gpurt
-from gpurt_kernels import QuantizedWeights, qmatmul
+from gpurt_kernels import DeviceWeights, QuantizedWeights, qmatmul
 from gpurt_kernels._weights.samples import RandomWeights
 
 ROTATED_BYTES = 192 << 20
 GROUP = 128
-CHECKED_ROWS = 64
+DISTINCT_ROWS = 224
 CALLS_A_GRAPH = 28
 
 SMALL, LARGE = (14336, 4096), (28672, 8192)
@@ -32,22 +33,24 @@ Call = Callable[[int], object]
 
 
 class Matrix:
-    """Random weights [n, k], and each rival's copies of them."""
+    """Random weights [n, k], and each rival's copies of them.
+
+    The same few rows are repeated. A cache can't tell, and it spares the host seconds of packing.
+    """
 
     def __init__(self, format: str, n: int, k: int) -> None:
-        self.n, self.k, generator = n, k, np.random.default_rng(0)
+        self.n, self.k, self.repeats = n, k, n // DISTINCT_ROWS
+        shape, generator = (DISTINCT_ROWS, k), np.random.default_rng(0)
         if format == "int4":
-            self.data = np.frombuffer(generator.bytes(n * k // 2), np.uint8).reshape(n // 32, k // 2, 32)
+            data = generator.integers(0, 256, (DISTINCT_ROWS // 32, k // 2, 32), np.uint8)
             # These scales are exact in bfloat16 too, which torch's kernel takes.
-            self.scales = (generator.integers(128, 256, (k // GROUP, n)) / 2**14).astype(np.float16)
-            self.weights = QuantizedWeights.from_osv32(self.data, self.scales, (n, k), GROUP)
-            self.first_rows = QuantizedWeights.from_osv32(
-                self.data[: CHECKED_ROWS // 32], self.scales[:, :CHECKED_ROWS], (CHECKED_ROWS, k), GROUP
+            self.scales = (generator.integers(128, 256, (k // GROUP, DISTINCT_ROWS)) / 2**14).astype(
+                np.float16
             )
+            self.rows = QuantizedWeights.from_osv32(data, self.scales, shape, GROUP)
         else:
-            self.first_rows = RandomWeights(format, (CHECKED_ROWS, k)).generate(generator)
-            blocks = np.tile(self.first_rows._data, (n // CHECKED_ROWS, 1, 1))
-            self.weights = QuantizedWeights(format, (n, k), 32, blocks)
+            self.rows = RandomWeights(format, shape).generate(generator)
+        self.nbytes = self.rows.nbytes * self.repeats
         self._copies: dict[object, list[Any]] = {}
 
     def x(self, m: int, dtype: type[np.generic]) -> np.ndarray:
@@ -58,33 +61,43 @@ class Matrix:
             self._copies[who] = [upload() for _ in range(-(-ROTATED_BYTES // nbytes))]
         return self._copies[who]
 
+    def to(self, runtime: gpurt.Runtime) -> DeviceWeights:
+        def repeated(part: gpurt.Buffer) -> gpurt.Buffer:
+            whole = runtime.empty((self.repeats, *part.shape), part.dtype)
+            for index in range(self.repeats):
+                whole[index].copy_from(part)
+            return whole
+
+        few = self.rows.to(runtime)
+        return replace(
+            few, shape=(self.n, self.k), _codes=repeated(few._codes), _scales=repeated(few._scales)
+        )
+
     def check_peer(self, who: str, x: np.ndarray, result: np.ndarray) -> None:
         """Peers round each weight to 16 bits, so this asks only that they compute the same product."""
-        expected = x.astype(np.float64) @ self.first_rows.dequantize().T
-        if not np.linalg.norm(result[:, :CHECKED_ROWS] - expected) < 0.01 * np.linalg.norm(expected):
+        expected = np.tile(x.astype(np.float64) @ self.rows.dequantize().T, self.repeats)
+        if not np.linalg.norm(result - expected) < 0.01 * np.linalg.norm(expected):
             sys.exit(f"{who} is wrong on {self.n}x{self.k}")
-
-    def on_cuda(self) -> Any:
-        """The integers, from -8 to 7."""
-        import torch
-
-        pairs = torch.from_numpy(self.data.copy()).cuda().permute(0, 2, 1).reshape(self.n, -1) ^ 0x88
-        return torch.stack([pairs & 15, pairs >> 4], dim=-1).reshape(self.n, self.k).to(torch.int8) - 8
 
 
 def ours(runtime: gpurt.Runtime, matrix: Matrix, x: np.ndarray, activations: str = "float") -> Call:
-    copies = matrix.copies(runtime, matrix.weights.nbytes, lambda: matrix.weights.to(runtime))
+    copies = matrix.copies(runtime, matrix.nbytes, lambda: matrix.to(runtime))
     given, out = runtime.upload(x), runtime.upload(np.full((len(x), matrix.n), np.nan, x.dtype))
     for weights in copies:
         qmatmul(given, weights, activations=activations, out=out)
-    values = {"x": x, "weights": matrix.first_rows, "activations": activations}
-    if wrong := qmatmul.judge(out.read()[:, :CHECKED_ROWS], values):
-        sys.exit(f"gpurt is wrong on {matrix.weights}: {wrong}")
+    result, values = out.read(), {"x": x, "weights": matrix.rows, "activations": activations}
+    first = result[:, :DISTINCT_ROWS]
+    if wrong := qmatmul.judge(first, values):
+        sys.exit(f"gpurt is wrong on {copies[-1]}: {wrong}")
+    if not np.array_equal(result, np.tile(first, matrix.repeats)):
+        sys.exit(f"gpurt is wrong on {copies[-1]}: equal rows gave unequal results")
     return lambda i: qmatmul(given, copies[i % len(copies)], activations=activations, out=out)
 
 
 def numpy_float32(matrix: Matrix, x: np.ndarray) -> Call:
-    copies = matrix.copies("numpy", 4 * matrix.n * matrix.k, matrix.weights.dequantize)
+    copies = matrix.copies(
+        "numpy", 4 * matrix.n * matrix.k, lambda: np.tile(matrix.rows.dequantize(), (matrix.repeats, 1))
+    )
     matrix.check_peer("numpy", x, x @ copies[0].T)
     return lambda i: x @ copies[i % len(copies)].T
 
@@ -93,8 +106,7 @@ def cublas_float16(matrix: Matrix, x: np.ndarray) -> Call:
     import torch
 
     def upload() -> Any:
-        scales = torch.from_numpy(matrix.scales).cuda().T.repeat_interleave(GROUP, dim=1)
-        return (matrix.on_cuda() * scales).contiguous().T
+        return torch.from_numpy(matrix.rows.dequantize()).cuda().half().repeat(matrix.repeats, 1).T
 
     copies = matrix.copies("cuBLAS", 2 * matrix.n * matrix.k, upload)
     given = torch.from_numpy(x).cuda()
@@ -107,12 +119,13 @@ def torch_int4(matrix: Matrix, x: np.ndarray) -> Call:
     import torch
 
     def upload() -> tuple[Any, Any]:
-        codes = (matrix.on_cuda() + 8).to(torch.uint8)
-        scales = torch.from_numpy(matrix.scales).cuda().bfloat16()
+        integers = np.rint(matrix.rows.dequantize() / matrix.scales.T.repeat(GROUP, axis=1))
+        codes = torch.from_numpy((integers + 8).astype(np.uint8)).cuda().repeat(matrix.repeats, 1)
+        scales = torch.from_numpy(matrix.scales).cuda().bfloat16().repeat(1, matrix.repeats)
         packed = torch._convert_weight_to_int4pack(codes[:, 0::2] << 4 | codes[:, 1::2], 8)
         return packed, torch.stack([scales, torch.zeros_like(scales)], dim=-1)
 
-    copies = matrix.copies("torch", matrix.weights.nbytes, upload)
+    copies = matrix.copies("torch", matrix.nbytes, upload)
     given = torch.from_numpy(x).cuda().bfloat16()
 
     def multiply(i: int) -> Any:
@@ -134,7 +147,7 @@ def on_gpu(
 
 
 def detail(matrix: Matrix, seconds: float) -> str:
-    return f"{seconds * 1e6:,.1f} us, {matrix.weights.nbytes / seconds / 1e9:,.0f} GB/s"
+    return f"{seconds * 1e6:,.1f} us, {matrix.nbytes / seconds / 1e9:,.0f} GB/s"
 
 
 def gpu_rows(runtimes: Sequence[gpurt.Runtime], with_torch: bool) -> Iterator[Row]:
@@ -146,7 +159,7 @@ def gpu_rows(runtimes: Sequence[gpurt.Runtime], with_torch: bool) -> Iterator[Ro
             seconds = on_gpu(runtimes, matrix, m, peers)
             for rt in runtimes:
                 spec, own = rt.device.spec, seconds[rt.device.spec]
-                rates[spec, (n, k), m] = matrix.weights.nbytes / own
+                rates[spec, (n, k), m] = matrix.nbytes / own
                 for name, peer in peers.items():
                     target = target_for(rt, cuda=cuda, opencl=opencl) if peer is cublas_float16 else None
                     yield Row(
@@ -157,7 +170,7 @@ def gpu_rows(runtimes: Sequence[gpurt.Runtime], with_torch: bool) -> Iterator[Ro
         for spec, own in on_gpu(runtimes, matrix, 1, {}).items():
             name, ratio = (
                 f"{format.upper()} {matrix.n}x{matrix.k}, M = 1",
-                matrix.weights.nbytes / own / rates[spec, LARGE, 1],
+                matrix.nbytes / own / rates[spec, LARGE, 1],
             )
             yield Row(name, "our int4's bytes a second", spec, ratio, GGUF_TARGET, detail(matrix, own))
 

@@ -38,9 +38,9 @@ CASES = [
     _case(3, 160, 9, _HALF, group=64, **_INT8),
     _case(1, 150, 17, _SINGLE, group=128, **_INT8),
     # A row long enough for the matrix step to sum a whole group by itself.
-    _case(2, 1576, 3, _HALF, group=128),
+    _case(10, 1576, 3, _HALF, group=128),
     # Past each variant's tile of tokens, with and without rows that vectors can load.
-    _case(33, 72, 35, _HALF),
+    _case(33, 136, 35, _HALF),
     _case(10, 36, 40, _SINGLE, group=128),
     _case(35, 28, 7, _HALF, **_INT8),
     _case(1, 1, 1, _HALF),

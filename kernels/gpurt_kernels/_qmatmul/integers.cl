@@ -18,7 +18,7 @@
 #if defined(GPURT_CLANG_VECTORS) && defined(__AVX2__)
 
 /* Far enough ahead to cover the wait for memory, which the processor's own guesses don't across pages. */
-#define PREFETCH(codes) __builtin_prefetch((global const char *)(codes) + 1536)
+#define PREFETCH(codes) __builtin_prefetch((global const char *)(codes) + 2048)
 
 typedef char Bytes __attribute__((vector_size(32)));
 
@@ -155,7 +155,7 @@ INLINE void add_strip(local float8 *sums, int tokens, Rows rows, int first, int 
         sums[t] = held[t];
 }
 
-kernel __attribute__((reqd_work_group_size(1, 1, 1)))
+kernel __attribute__((reqd_work_group_size(1, 1, 1))) OWN_VECTORS
 void qmatmul_integers(PRODUCT_PARAMETERS)
 {
     local BlockOfX blocks_of_x[SLOTS];

@@ -23,7 +23,12 @@ INLINE void add_block(float4 *sums, Input input, Place place, Codes eight, Scale
 #pragma unroll
     for (int i = 0; i < 8; i++)
         weights[i] = code_value(eight, i);
+    /* A CPU's driver runs this only to check it, and would take seconds over so long a body. */
+#ifdef GPURT_CLANG_VECTORS
+#pragma unroll 1
+#else
 #pragma unroll
+#endif
     for (int t = 0; t < TOKENS; t++) {
         const int token = place.token + t;
         const Eight values = {place.plain ? load_plain_x(input, token, column) : load_x(input, token, column)};
@@ -63,7 +68,8 @@ INLINE void leave_sums(local float4 *to, int stride, const float4 *sums)
         to[t * stride] = sums[t];
 }
 
-kernel void qmatmul_lanes(PRODUCT_PARAMETERS, local float4 *room)
+kernel OWN_VECTORS
+void qmatmul_lanes(PRODUCT_PARAMETERS, local float4 *room)
 {
     multiply(PRODUCT_ARGUMENTS, room);
 }

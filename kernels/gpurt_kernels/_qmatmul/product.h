@@ -27,6 +27,13 @@ typedef struct {
     global const void *restrict x, global void *restrict out
 #define PRODUCT_ARGUMENTS codes, scales, call, x, out
 
+/* Tells Intel's compiler not to vectorize across work-items, which takes it most of its time and gains nothing. */
+#ifdef GPURT_CLANG_VECTORS
+#define OWN_VECTORS __attribute__((vec_type_hint(float8)))
+#else
+#define OWN_VECTORS
+#endif
+
 typedef struct {
     global const void *values;
     global const float *steps;

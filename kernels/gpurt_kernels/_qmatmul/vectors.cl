@@ -136,7 +136,7 @@ INLINE void many_tokens(float8 sums[TOKENS][STRIPS], Input input, const Task *ta
     }
 }
 
-kernel __attribute__((reqd_work_group_size(1, 1, 1)))
+kernel __attribute__((reqd_work_group_size(1, 1, 1))) OWN_VECTORS
 void qmatmul_vectors(PRODUCT_PARAMETERS)
 {
     const Input input = input_of(PRODUCT_ARGUMENTS);
