@@ -55,7 +55,9 @@ def most_ragged(cases: Sequence[Case], among: Sequence[int], like: Case) -> list
 
     def rank(index: int, vectors: bool) -> tuple[bool, bool, float]:
         case = cases[index]
-        ragged = sum(math.log2(size) for size in _sizes(case) if size % 32 and (size % 4 == 0) == vectors)
+        sizes = list(_sizes(case))
+        fitting = [size for size in sizes if size % 32 and (size % 4 == 0) == vectors]
+        ragged = sum(map(math.log2, fitting)) / max(len(sizes), 1)  # A further array makes it no harder.
         return types_of(case) == types_of(like), _flags(case) == _flags(like), ragged
 
     ranked = [
