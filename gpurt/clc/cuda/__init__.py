@@ -75,7 +75,7 @@ def translate(source: Source, *, architecture: int = 90) -> Translation:
 
     unit = parse(replace(source, defines=(("__GPURT_ARCHITECTURE__", str(architecture)), *source.defines)))
     flags = options.for_nvrtc(source.options, may_contract=unit.may_contract)
-    program = Program(unit, relaxed=options.RELAXED in source.options)
+    program = Program(unit, source.options)
     try:
         text = f"// Translated from OpenCL C by gpurt. Compile with: {' '.join(flags)}\n\n{program.text()}"
     except RecursionError:

@@ -7,6 +7,7 @@ from gpurt.clc.cuda import calls
 from gpurt.clc.cuda.declarations import Declarations
 from gpurt.clc.cuda.names import Names
 from gpurt.clc.limits import MAX_TOKENS
+from gpurt.clc.primitives import GLOBAL_FENCE, PRIMITIVES, Family
 from gpurt.clc.tokens import build_error
 from gpurt.clc.types import Array, Pointer, Record, Type
 
@@ -22,6 +23,8 @@ class Reach:
     primitives: frozenset[str]
     puns_private: bool
     """Whether it casts a pointer that may lead to private memory to one that needs more alignment."""
+    fences_global: bool
+    """Whether it or a callee may come to see other work-items' writes to global memory."""
 
     @property
     def needs_launch(self) -> bool:
@@ -34,25 +37,36 @@ def _puns_private(before: Type, after: Type) -> bool:
     return before.space in ("private", "generic") and after.target.alignment > before.target.alignment
 
 
+def _fences_global(node: tree.Primitive) -> bool:
+    if PRIMITIVES.get(node.name) is not Family.FENCE:
+        return node.name == "wait_group_events"
+    flags = node.arguments[0]
+    return not isinstance(flags, tree.Constant) or bool(int(flags.value) & GLOBAL_FENCE)
+
+
 def _reaches(unit: tree.Unit) -> dict[str, Reach]:
     """`callees` keeps only kernels: they alone can declare local memory, and are few."""
     found: dict[str, Reach] = {}
     for name, function in unit.functions.items():
         locals, callees, primitives = [], set[str](), set[str]()
-        puns_private = False
+        puns_private = fences_global = False
         for node in tree.descendants(function.body):
             if isinstance(node, tree.Declare) and node.variable.space == "local":
                 locals.append(node.variable)
             elif isinstance(node, tree.Primitive):
                 primitives.add(node.name)
+                fences_global |= _fences_global(node)
             elif isinstance(node, tree.Convert):
                 puns_private |= _puns_private(node.operand.type, node.type)
             elif isinstance(node, tree.Call):
                 callees |= found[node.function].callees
                 primitives |= found[node.function].primitives
+                fences_global |= found[node.function].fences_global
                 if unit.functions[node.function].kernel:
                     callees.add(node.function)
-        found[name] = Reach(tuple(locals), frozenset(callees), frozenset(primitives), puns_private)
+        found[name] = Reach(
+            tuple(locals), frozenset(callees), frozenset(primitives), puns_private, fences_global
+        )
     return found
 
 

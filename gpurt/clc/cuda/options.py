@@ -9,9 +9,10 @@ RELAXED = "-cl-fast-relaxed-math"
 _ALWAYS = ("-std=c++20", "-w")
 # OpenCL allows these 2.5 and 3 ulps, and NVIDIA's driver takes the same short cut.
 _APPROXIMATE = ("--prec-div=false", "--prec-sqrt=false")
+_REGISTER_LIMIT = r"-cl-nv-maxrregcount=(\d+)"
 _MEANINGS = {
     r"-cl-denorms-are-zero": "--ftz=true",
-    r"-cl-nv-maxrregcount=(\d+)": r"--maxrregcount=\1",
+    _REGISTER_LIMIT: r"--maxrregcount=\1",
     r"-cl-nv-opt-level=([0-3])": r"--ptxas-options=-O\1",
     r"-cl-nv-verbose": "--ptxas-options=-v",
 }
@@ -27,3 +28,9 @@ def for_nvrtc(flags: Sequence[str], *, may_contract: bool) -> tuple[str, ...]:
     }
     division = () if "-cl-fp32-correctly-rounded-divide-sqrt" in flags else _APPROXIMATE
     return (*_ALWAYS, *division, *(() if may_contract else ("--fmad=false",)), *meant.values())
+
+
+def register_limit(flags: Sequence[str]) -> int | None:
+    """The most registers that the flags allow a work-item."""
+    limits = [int(match[1]) for flag in flags if (match := re.fullmatch(_REGISTER_LIMIT, flag))]
+    return limits[-1] if limits else None

@@ -1,11 +1,13 @@
 """A whole unit as C++: its records, constants, functions and kernels, after the prelude that they use."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 
 from gpurt.clc import tree
-from gpurt.clc.cuda import prelude
+from gpurt.clc.cuda import options, prelude
 from gpurt.clc.cuda.context import Context
+from gpurt.clc.cuda.declarations import rounded_up
 from gpurt.clc.cuda.listing import Line, indented, marked
 from gpurt.clc.cuda.local_memory import LocalMemory
 from gpurt.clc.cuda.statements import Statements
@@ -14,6 +16,8 @@ from gpurt.clc.types import VOID, Pointer
 
 _WARP = 32
 _MOST_THREADS = 1024
+_REGISTERS = 64 << 10
+"""Those of a block, which are dealt out by eights to four warps at a time."""
 _MOST_ARGUMENT_ALIGNMENT = 16
 _INLINING = {"always_inline": "__forceinline__", "noinline": "__noinline__"}
 _DYNAMIC = object()
@@ -22,9 +26,10 @@ _DYNAMIC = object()
 class Program:
     """`symbols` has each kernel's name for the linker."""
 
-    def __init__(self, unit: tree.Unit, *, relaxed: bool) -> None:
+    def __init__(self, unit: tree.Unit, flags: Sequence[str]) -> None:
         self._unit = unit
-        self._context = context = Context(unit, relaxed=relaxed)
+        self._register_limit = options.register_limit(flags)
+        self._context = context = Context(unit, relaxed=options.RELAXED in flags)
         self._names, self._types = context.names, context.types
         kernels = {name: context.reaches[name] for name, each in unit.functions.items() if each.kernel}
         self._called = {callee for reach in kernels.values() for callee in reach.callees}
@@ -91,7 +96,7 @@ class Program:
         statements = Statements(self._context, function)
         bounds, opening = "", []
         if size is not None and math.prod(size) <= _MOST_THREADS:
-            bounds, opening = f"__launch_bounds__({math.prod(size)}) ", [f"assume_local_size{size};"]
+            bounds, opening = self._launch_bounds(math.prod(size)), [f"assume_local_size{size};"]
         with self._names.scope():
             received = [self._received(statements, each) for each in function.parameters]
             parameters = ", ".join([*(parameter for parameter, _ in received), "const Launch launch"])
@@ -99,6 +104,13 @@ class Program:
             body = [*indented(map(Line, opening)), *self._body(statements, function)]
         heading = f'extern "C" __global__ void {bounds}{self.symbols[function.name]}({parameters})'
         return _defined(Line(heading, at), body, function)
+
+    def _launch_bounds(self, threads: int) -> str:
+        """They would void `--maxrregcount`, so they are left out where that limit is the tighter one."""
+        limit = self._register_limit
+        if limit and rounded_up(limit, 8) * rounded_up(threads, 4 * _WARP) <= _REGISTERS:
+            return ""
+        return f"__launch_bounds__({threads}) "
 
     def _parameter(self, statements: Statements, variable: tree.Variable) -> str:
         self._names.inner(variable, variable.name)

@@ -27,6 +27,7 @@ class Statements:
         self._types = context.types
         self._switched = [INT]
         self._bypassed = set() if function is None else jumps.bypassed(function.body)
+        self._fences_global = function is not None and context.reaches[function.name].fences_global
 
     def sequence(self, statements: Sequence[Statement]) -> list[Line]:
         """The inside of a block, indented but for its labels."""
@@ -41,10 +42,16 @@ class Statements:
     def declaration(self, variable: tree.Variable, value: tree.Expression | None, *, const: bool) -> str:
         """Of a variable that has its name."""
         type, name = variable.type, self._names[variable]
-        if isinstance(type, Pointer) and type.restrict:
+        if isinstance(type, Pointer) and type.restrict and not self._may_change_unseen(type):
             name = f"__restrict__ {name}"
         text = self._types.of(type, name, const=const, volatile=variable.volatile)
         return text if value is None else f"{text} = {self.expressions.value(value, loose=True).argument}"
+
+    def _may_change_unseen(self, pointer: Pointer) -> bool:
+        """Whether other work-items may write the target: `__restrict__` lets accesses pass a barrier."""
+        if pointer.const or pointer.space in ("private", "constant"):
+            return False
+        return pointer.space != "global" or self._fences_global
 
     def _lines(self, node: Statement) -> list[Line]:
         at = node.position

@@ -65,6 +65,19 @@ def test_work_items_that_write_lanes_of_one_vector_leave_each_others_alone(runti
     assert (out.read() == [1, 2, 3, 4]).all()
 
 
+@pytest.mark.parametrize("space", ["local", "global"])
+def test_a_restrict_pointer_sees_what_others_wrote_before_a_barrier(space, runtime):
+    wait = f"barrier(CLK_{space.upper()}_MEM_FENCE)"
+    text = f"""int pass({space} int *restrict p, int i) {{
+            p[i] = i; {wait}; int first = p[i ^ 1]; {wait}; p[i] = 10 * first; {wait}; return p[i ^ 1]; }}
+        kernel void k(global int *out, {space} int *p) {{
+            out[get_local_id(0)] = pass(p, get_local_id(0)); }}"""
+    out = runtime.empty(4, np.int32)
+    shared = gpurt.Local(16) if space == "local" else runtime.empty(4, np.int32)
+    runtime.build(text).kernel("k").launch(FOUR, out, shared)
+    assert out.read().tolist() == [0, 10, 20, 30]
+
+
 def test_inline_ptx_takes_operands_as_opencl_compilers_do(cuda):
     out = cuda.zeros(4, np.uint32)
     cuda.build(programs.ASSEMBLY).kernel("k").launch(ONE, out)

@@ -146,6 +146,29 @@ def test_hints_for_the_compiler_are_kept():
 
 
 @pytest.mark.parametrize(
+    ("pointer", "wait", "kept"),
+    [
+        ("local int", "barrier(CLK_LOCAL_MEM_FENCE)", False),
+        ("global int", "barrier(CLK_GLOBAL_MEM_FENCE)", False),
+        ("global int", "barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)", False),
+        ("global int", "sub_group_barrier(CLK_GLOBAL_MEM_FENCE)", False),
+        ("global int", "barrier(CLK_LOCAL_MEM_FENCE)", True),
+        ("const global int", "barrier(CLK_GLOBAL_MEM_FENCE)", True),
+    ],
+)
+def test_restrict_is_dropped_where_a_barrier_shows_others_writes(pointer, wait, kept):
+    text = f"void wait(void) {{ {wait}; }} kernel void k({pointer} *restrict p) {{ wait(); }}"
+    assert ("__restrict__" in translated(text).text) == kept
+
+
+@pytest.mark.parametrize(("limit", "bounded"), [(40, False), (64, False), (65, True)])
+def test_launch_bounds_give_way_to_a_tighter_limit_on_registers(limit, bounded):
+    text = kernel("", "__attribute__((reqd_work_group_size(1000, 1, 1))) ")
+    printed = own_part(translated(text, options=(f"-cl-nv-maxrregcount={limit}",)))
+    assert ("__launch_bounds__" in printed) == bounded
+
+
+@pytest.mark.parametrize(
     ("before", "options", "added", "dropped"),
     [
         ("#pragma OPENCL FP_CONTRACT OFF\n", (), {"--fmad=false"}, set()),
