@@ -30,7 +30,7 @@ class Trial:
     """None for a further setting of a variant: its cases are picked when it runs."""
     origin: str
     large: bool = False
-    other_types: bool = False
+    every_type: bool = False
 
 
 @dataclass(frozen=True)
@@ -100,14 +100,14 @@ def _of_operation(name: str, op: Op[...], origin: str) -> Iterator[Check]:
 
 
 def _of_settings(name: str, op: Op[...], origin: str) -> Iterator[Check]:
-    def check(setting: Variant, *, full_only: bool, other_types: bool = False) -> Check:
+    def check(setting: Variant, *, full_only: bool, every_type: bool = False) -> Check:
         row = f"{_part(name)}/{_part(spaces.title(op, setting))}/{RAGGED}"
-        trial = Trial(op, setting, None, origin, other_types=other_types)
-        return Check(f"{row}/{int(other_types)}", row, trial, full_only)
+        trial = Trial(op, setting, None, origin, every_type=every_type)
+        return Check(f"{row}/{int(every_type)}", row, trial, full_only)
 
     for setting in spaces.in_use(op):
         yield check(setting, full_only=False)
-        yield check(setting, full_only=True, other_types=True)
+        yield check(setting, full_only=True, every_type=True)
     for setting in spaces.sampled(op):
         yield check(setting, full_only=True)
 

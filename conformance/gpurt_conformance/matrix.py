@@ -22,7 +22,7 @@ def run(trial: Trial, runtime: Runtime) -> None:
     if trial.case is not None:
         _run_case(trial, trial.case.values(), runtime)
     elif trial.variant is not None:
-        for case in spaces.cases_for(trial.op, trial.variant, runtime, other_types=trial.other_types):
+        for case in spaces.cases_for(trial.op, trial.variant, runtime, every_type=trial.every_type):
             try:
                 values = case.values()
                 _judge(trial.op, _call(trial, values, runtime, awkward=False), values)

@@ -45,11 +45,13 @@ def title(op: Op[...], setting: Variant) -> str:
     return label_of(setting.name, {name: each for name, each in setting._values.items() if each != own[name]})
 
 
-def cases_for(op: Op[...], setting: Variant, runtime: Runtime, *, other_types: bool) -> list[Case]:
-    """The most ragged of the cases that the operation would let it run: of the first types, or the rest."""
+def cases_for(op: Op[...], setting: Variant, runtime: Runtime, *, every_type: bool) -> list[Case]:
+    """The most ragged of the cases that the operation would let it run: of the first types, or of each."""
     held = _holders(op, runtime)[setting.name] or range(len(op.cases))
     examples = {questions.types_of(op.cases[index]): op.cases[index] for index in reversed(held)}
-    first = examples.pop(questions.types_of(op.cases[held[0]]))
-    likes = examples.values() if other_types else [first]
+    likes = examples.values() if every_type else [op.cases[held[0]]]
     indices = [index for like in likes for index in questions.most_ragged(op.cases, held, like)]
-    return [op.cases[index] for index in dict.fromkeys(indices)] or [first]
+    cases = [op.cases[index] for index in dict.fromkeys(indices or held)]
+    # One much smaller than the other crosses no edge of a tile, yet costs the checker a whole tile.
+    least = 0 if every_type else max(map(questions.size_of, cases)) / 4
+    return [case for case in cases if questions.size_of(case) >= least]

@@ -31,6 +31,7 @@ def build(
     source: Path,
     defines: Mapping[str, int | str] | None = None,
     options: tuple[str, ...] = (),
+    /,
     **types: np.dtype[Any],
 ) -> Program:
     """A source that may include "library.h". `x=float16` defines X_TYPE as `half` and X_IS_HALF as 1."""
