@@ -51,6 +51,28 @@ def _sizes(ctx: click.Context, param: click.Parameter, text: str | None) -> tupl
     return sizes
 
 
+def takes_build_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Adds `-D`, `-I` and `--option`, as `defines`, `include_dirs` and `flags`."""
+    for option in reversed(_BUILD_OPTIONS):
+        command = option(command)
+    return command
+
+
+_BUILD_OPTIONS = (
+    click.option(
+        "-D",
+        "defines",
+        multiple=True,
+        metavar="NAME[=TEXT]",
+        callback=lambda ctx, param, words: dict(map(_define, words)),
+        help="Define a macro; 0.5 is a float.",
+    ),
+    click.option("-I", "include_dirs", multiple=True, metavar="DIR", help="Look for headers here too."),
+    click.option(
+        "--option", "flags", multiple=True, metavar="FLAG", help="A build flag: --option=-cl-std=CL2.0."
+    ),
+)
+
 _sizes_option = functools.partial(click.option, callback=_sizes, metavar="X[,Y[,Z]]")
 
 _OPTIONS = (
@@ -63,13 +85,7 @@ _OPTIONS = (
     click.option(
         "--order", type=click.Choice(["xyz", "zyx"]), default="xyz", help="The order of those sizes."
     ),
-    click.option(
-        "-D", "defines", multiple=True, metavar="NAME[=TEXT]", help="Define a macro; 0.5 is a float."
-    ),
-    click.option("-I", "include_dirs", multiple=True, metavar="DIR", help="Look for headers here too."),
-    click.option(
-        "--option", "flags", multiple=True, metavar="FLAG", help="A build flag: --option=-cl-std=CL2.0."
-    ),
+    takes_build_options,
     click.option("--seed", type=click.IntRange(min=0), default=0, help="The seed of random: values."),
 )
 
@@ -82,7 +98,7 @@ def takes_job(command: Callable[..., int]) -> Callable[..., int]:
         target: str,
         arguments: tuple[str, ...],
         order: Order,
-        defines: tuple[str, ...],
+        defines: dict[str, object],
         include_dirs: tuple[str, ...],
         flags: tuple[str, ...],
         seed: int,
@@ -99,8 +115,8 @@ def takes_job(command: Callable[..., int]) -> Callable[..., int]:
         else:
             named = re.fullmatch(r"(.+):(\w+)", target, re.S)
             path, kernel = (Path(named[1]), named[2]) if named else (Path(target), None)
-            macros, folders = dict(map(_define, defines)), tuple(map(Path, include_dirs))
-            job = KernelJob(path, kernel, texts, seed, _grid(sizes, order), macros, folders, flags)
+            folders = tuple(map(Path, include_dirs))
+            job = KernelJob(path, kernel, texts, seed, _grid(sizes, order), defines, folders, flags)
         return command(job, **others)
 
     for option in reversed(_OPTIONS):

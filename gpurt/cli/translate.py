@@ -8,7 +8,7 @@ from gpurt import ArgumentError
 from gpurt.atomic import replacing
 from gpurt.clc import cuda
 from gpurt.cli import terminal
-from gpurt.cli.job_options import _define, json_option
+from gpurt.cli.job_options import json_option, takes_build_options
 from gpurt.options import BuildOptions
 from gpurt.source import Source, read_source
 
@@ -23,11 +23,7 @@ from gpurt.source import Source, read_source
     show_default=True,
     help="The card's compute capability: 90 is 9.0.",
 )
-@click.option("-D", "defines", multiple=True, metavar="NAME[=TEXT]", help="Define a macro; 0.5 is a float.")
-@click.option("-I", "include_dirs", multiple=True, metavar="DIR", help="Look for headers here too.")
-@click.option(
-    "--option", "flags", multiple=True, metavar="FLAG", help="A build flag: --option=-cl-std=CL2.0."
-)
+@takes_build_options
 @click.option(
     "-o", "--save", "target", type=click.Path(path_type=Path), help="Write this file, in place of printing."
 )
@@ -36,14 +32,14 @@ def command(
     path: Path,
     to: str,
     architecture: int,
-    defines: tuple[str, ...],
+    defines: dict[str, object],
     include_dirs: tuple[str, ...],
     flags: tuple[str, ...],
     target: Path | None,
     as_json: bool,
 ) -> None:
     """Print the CUDA C++ that the CUDA runtime would compile for FILE.cl. It needs no GPU."""
-    options = BuildOptions.checked(dict(map(_define, defines)), include_dirs, flags)
+    options = BuildOptions.checked(defines, include_dirs, flags)
     features = cuda.features_of(architecture)
     macros = {f"GPURT_HAS_{feature.upper()}": "1" for feature in sorted(features)} | dict(options.defines)
     source = Source(read_source(path), path, tuple(macros.items()), options.include_dirs, options.flags)
