@@ -6,16 +6,19 @@ Both functions are safe to call from any thread. The first call loads the front 
 """
 
 import ctypes
+from typing import TYPE_CHECKING
 
-from gpurt.clc.tree import Unit
 from gpurt.errors import BuildError
 from gpurt.signature import Signature
 from gpurt.source import Source
 
+if TYPE_CHECKING:
+    from gpurt.clc.tree import Unit
+
 __all__ = ["parse", "signatures"]
 
 
-def parse(source: Source) -> Unit:
+def parse(source: Source) -> "Unit":
     """The typed tree of a program's kernels and of all that they reach.
 
     Raises `BuildError` for source that is wrong, and `UnsupportedError` for source that needs what the

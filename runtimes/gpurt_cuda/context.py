@@ -1,6 +1,7 @@
 """A device's primary context, which torch, CuPy and every runtime in the process share."""
 
 import functools
+import threading
 from collections.abc import Callable
 from typing import Any
 
@@ -11,8 +12,11 @@ from gpurt_cuda.errors import POISONS, failure, name_of
 
 
 class Context:
-    def __init__(self, handle: Any) -> None:
+    def __init__(self, handle: Any, ordinal: int) -> None:
         self.handle = handle
+        self.capture_lock = threading.Lock()
+        """Keeps a stream's capture apart from the calls on the whole context, which would spoil it."""
+        self._is_default = ordinal == 0
         self._poison: str | None = None
 
     def call(self, doing: str, function: Callable[..., Any], *arguments: Any) -> Any:
@@ -32,10 +36,11 @@ class Context:
         self._in_context(function, arguments)
 
     def _in_context(self, function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
-        _, current = driver.cuCtxGetCurrent()
-        if current is None or not int(current):
+        """The thread stays on its device, which to torch and CuPy is the first while it has no context."""
+        current = int(driver.cuCtxGetCurrent()[1] or 0)
+        if not current and self._is_default:
             driver.cuCtxSetCurrent(self.handle)
-        elif int(current) != int(self.handle):  # The thread works on another device, and must stay there.
+        elif current != int(self.handle):
             driver.cuCtxPushCurrent(self.handle)
             try:
                 return function(*arguments)
@@ -50,4 +55,4 @@ def primary_context(ordinal: int) -> Context:
     status, handle = driver.cuDevicePrimaryCtxRetain(driver.cuDeviceGet(ordinal)[1])
     if status:
         raise RuntimeUnavailable(str(failure(name_of(status), f"opening cuda:{ordinal}")))
-    return Context(handle)
+    return Context(handle, ordinal)

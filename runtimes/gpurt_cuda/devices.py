@@ -8,15 +8,12 @@ from cuda.bindings import driver
 
 from gpurt import DeviceInfo, RuntimeUnavailable
 from gpurt.backend import Missing
+from gpurt.clc.cuda import features_of
 from gpurt.errors import Forked
 from gpurt_cuda import nvrtc
 from gpurt_cuda.errors import name_of
 
 _OLDEST_DRIVER = (12, 5)  # The first with cuFuncGetParamInfo and cuCtxRecordEvent.
-_FIRST_WITH_MMA = 80
-_FEATURES = frozenset(
-    {"fp16", "fp64", "int64_atomics", "offset_views", "ptx", "shuffle", "sub_group_shuffle", "sub_groups"}
-)
 
 
 class Card(NamedTuple):
@@ -51,9 +48,10 @@ def _discover_once() -> tuple[int, dict[DeviceInfo, Card], list[Missing]]:
 def _start_driver() -> str:
     (status,) = driver.cuInit(0)
     if status:
-        raise RuntimeUnavailable(
-            f"NVIDIA's driver offers no GPU ({name_of(status)}); check nvidia-smi and CUDA_VISIBLE_DEVICES"
-        )
+        cure = "check nvidia-smi and CUDA_VISIBLE_DEVICES"
+        if name_of(status) == "NOT_INITIALIZED":
+            cure += '. If this is a fork of a process that used CUDA, start it with "spawn" instead'
+        raise RuntimeUnavailable(f"NVIDIA's driver offers no GPU ({name_of(status)}); {cure}")
     number = driver.cuDriverGetVersion()[1]
     major, minor = number // 1000, number % 1000 // 10
     needed = max(_OLDEST_DRIVER, (nvrtc.version()[0], 0))
@@ -90,6 +88,6 @@ def _describe(ordinal: int, version: str) -> tuple[DeviceInfo, Card]:
         global_memory=memory,
         max_allocation=memory,
         sub_group_sizes=(ask("WARP_SIZE"),),
-        features=_FEATURES | {"mma"} if architecture >= _FIRST_WITH_MMA else _FEATURES,
+        features=features_of(architecture),
     )
     return device, Card(ordinal, architecture, by_axis("MAX_GRID_DIM"))

@@ -14,7 +14,7 @@ from gpurt.grid import Geometry
 from gpurt.signature import Signature
 from gpurt.snapshot import Snapshot
 from gpurt.source import Source
-from gpurt_cuda import memory
+from gpurt_cuda import graph, memory
 from gpurt_cuda.binary import Binary, compiler_identity
 from gpurt_cuda.context import primary_context
 from gpurt_cuda.devices import discover
@@ -144,25 +144,8 @@ class CudaRuntime(Runtime):
         return self._events.seconds(first, last)
 
     def _prepare(self, commands: Sequence[Command]) -> Owned:
-        """The driver builds the graph by watching the commands go to a stream that runs nothing."""
-        call, doing, stream = self._context.call, "making a graph", self._capturing.handle
         self._graphs.sweep()
-        mode = driver.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_RELAXED
-        call(doing, driver.cuStreamBeginCapture, stream, mode)
-        try:
-            for kind, operands in commands:
-                if kind == "launch":
-                    operands[0].launch(stream, *operands[1:])
-                elif kind == "copy":
-                    memory.copy(self._context, stream, *operands)
-                else:
-                    memory.fill(self._context, stream, *operands)
-        finally:
-            graph = call(doing, driver.cuStreamEndCapture, stream)
-        try:
-            return self._graphs.own(call(doing, driver.cuGraphInstantiate, graph, 0))
-        finally:
-            self._context.dispose(driver.cuGraphDestroy, graph)
+        return self._graphs.own(graph.instantiated(self._context, self._capturing.handle, commands))
 
     def _replay(self, queue: Stream, prepared: Owned) -> tuple[Ticket, Ticket]:
         ticket = queue.begin()

@@ -48,8 +48,9 @@ class Events:
 
     def record_context(self) -> Owned:
         """An event for the work so far on every stream of the context, other libraries' too."""
-        event = self._spare(_UNTIMED)
-        self._context.call("marking the device", driver.cuCtxRecordEvent, self._context.handle, event.handle)
+        context, event = self._context, self._spare(_UNTIMED)
+        with context.capture_lock:
+            context.call("marking the device", driver.cuCtxRecordEvent, context.handle, event.handle)
         return event
 
     def end_of(self, ticket: Ticket) -> Any:

@@ -4,10 +4,13 @@ The bus is several times as fast as one core's copy into or out of pinned memory
 into slabs, and a few threads each move their share, while the bus moves the others'.
 """
 
+from __future__ import annotations
+
 import ctypes
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -64,31 +67,45 @@ class Staging:
         unclaimed = iter(starts)
         failures: list[BaseException] = []
 
-        def work() -> None:
-            slab = None
-            try:
-                slab = self._slab()
-                for start in unclaimed:
-                    if not failures:
-                        move(slab, start, host[start : start + _SLAB_BYTES])
-            except BaseException as error:
-                failures.append(error)
-            if slab is not None:
-                self._spare.append(slab)
+        def work(busy: threading.Lock) -> None:
+            with busy:
+                try:
+                    for start in unclaimed:
+                        if not failures:
+                            with self._slab() as slab:
+                                move(slab, start, host[start : start + _SLAB_BYTES])
+                except BaseException as error:
+                    failures.append(error)
 
-        others = min(len(starts) // 2, _MOST_THREADS, os.cpu_count() or 1) - 1
-        threads = [threading.Thread(target=work, name="gpurt transfer") for _ in range(others)]
-        for thread in threads:
-            thread.start()
-        work()
-        for thread in threads:
-            thread.join()
+        count = min(len(starts) // 2, _MOST_THREADS, os.cpu_count() or 1) - 1
+        others = [threading.Lock() for _ in range(count)]
+        try:
+            with suppress(RuntimeError):  # Python starts no thread once it is exiting.
+                for busy in others:
+                    threading.Thread(target=work, args=(busy,), name="gpurt transfer").start()
+            work(threading.Lock())
+            _wait_until_free(others)
+        except BaseException as error:  # Even after Ctrl-C, no thread may go on with the caller's memory.
+            failures.insert(0, error)
+            _wait_until_free(others)
         if failures:
             raise failures[0]
 
-    def _slab(self) -> _Slab:
+    @contextmanager
+    def _slab(self) -> Iterator[_Slab]:
         try:
-            return self._spare.pop()
+            slab = self._spare.pop()
         except IndexError:
             address = int(self._context.call("pinning memory", driver.cuMemHostAlloc, _SLAB_BYTES, 0))
-            return _Slab(address, np.ctypeslib.as_array((ctypes.c_uint8 * _SLAB_BYTES).from_address(address)))
+            slab = _Slab(address, np.ctypeslib.as_array((ctypes.c_uint8 * _SLAB_BYTES).from_address(address)))
+        try:
+            yield slab
+        finally:
+            self._spare.append(slab)
+
+
+def _wait_until_free(locks: list[threading.Lock]) -> None:
+    """Unlike `Thread.join`, this can be done again after Ctrl-C."""
+    for lock in locks:
+        with lock:
+            pass
