@@ -11,6 +11,7 @@ FEATURES = {
     "int64_atomics": "atomics on `long` and `ulong`",
     "mma": "the 16x8x16 matrix step of `<gpurt/intrinsics.h>`, in sub-groups of 32",
     "offset_views": "a view at any offset can be a kernel's argument",
+    "panel_mma": "the product of panels of `<gpurt/intrinsics.h>`",
     "ptx": "NVIDIA's inline assembly",
     "shuffle": "the shuffles of `<gpurt/intrinsics.h>`, through `ptx` or `sub_group_shuffle`",
     "sub_group_shuffle": "`sub_group_shuffle` and `sub_group_shuffle_xor`",

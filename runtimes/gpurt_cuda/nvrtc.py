@@ -8,6 +8,9 @@ from cuda.bindings import nvrtc
 
 from gpurt import BuildError, RuntimeUnavailable
 
+_OWN_TARGETS = {90: "sm_90a"}
+"""With the instructions that no later chip has, such as those of `panel_mma`."""
+
 
 @functools.cache
 def version() -> tuple[int, int]:
@@ -29,7 +32,8 @@ def compile_to_cubin(text: str, name: str, options: Iterable[str], architecture:
     """Machine code or, for a chip that is newer than NVRTC, PTX that the driver finishes."""
     known = max(each for each in architectures() if each <= architecture)
     native = known == architecture
-    flags = [f"--gpu-architecture={'sm' if native else 'compute'}_{known}", "--generate-line-info", *options]
+    target = _OWN_TARGETS.get(known, f"sm_{known}") if native else f"compute_{known}"
+    flags = [f"--gpu-architecture={target}", "--generate-line-info", *options]
     _, program = nvrtc.nvrtcCreateProgram(text.encode(), b"translated.cu", 0, [], [])
     try:
         (status,) = nvrtc.nvrtcCompileProgram(program, len(flags), [flag.encode() for flag in flags])

@@ -42,7 +42,7 @@ def _profile(
 PROFILES = (
     _profile("default", "default model", units=1, items=(4096, 4096, 4096), local=_MIB,
              memory=64 * _GIB, allocation=16 * _GIB, widths=(4, 8, 16, 32, 64, 128), kind="cpu",
-             features=f"fp16 fp64 int64_atomics offset_views mma {_SHUFFLES}"),
+             features=f"fp16 fp64 int64_atomics offset_views mma panel_mma {_SHUFFLES}"),
     _profile("nvidia", "NVIDIA model", units=132, items=(1024, 1024, 64), local=48 * _KIB,
              memory=80 * _GIB, allocation=20 * _GIB, widths=(32,),
              features=f"fp64 int64_atomics offset_views mma {_SHUFFLES}"),

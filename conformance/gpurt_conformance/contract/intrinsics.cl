@@ -86,3 +86,20 @@ kernel void load_matrices(global const uint4 *rows, global uint4 *plain, global 
     moved[i] = gpurt_transpose_matrix(plain[i].x);
 }
 #endif
+
+#ifdef GPURT_HAS_PANEL_MMA
+// Two crews, with a panel of a each.
+kernel void panels(global const uint4 *in, int a_along_k, int b_along_k, global float4 *out) {
+    local uint4 panels[4 * 512] __attribute__((aligned(1024)));
+    size_t i = 32 * gpurt_sub_group_id() + gpurt_lane_id();
+    for (size_t chunk = i; chunk < 4 * 512; chunk += 256)
+        panels[chunk ^ chunk / 8 % 8] = in[chunk];
+    barrier(CLK_LOCAL_MEM_FENCE);
+    float4 sums[16];
+    for (int j = 0; j < 16; j++)
+        sums[j] = out[16 * i + j];
+    gpurt_multiply_panels(sums, panels + i / 128 * 512, a_along_k, panels + 2 * 512, b_along_k);
+    for (int j = 0; j < 16; j++)
+        out[16 * i + j] = sums[j];
+}
+#endif

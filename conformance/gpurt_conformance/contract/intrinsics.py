@@ -1,5 +1,6 @@
 """Each primitive of `<gpurt/intrinsics.h>` against numpy: the checker sees their meaning, not their PTX."""
 
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -143,3 +144,21 @@ def matrices_load_as_they_are_and_transposed(rt: Runtime) -> None:
     holds(plain.view(np.float16), _by_lane(matrices), "as they are")
     holds(transposed.view(np.float16), _by_lane(matrices.mT), "transposed")
     holds(moved.view(np.float16), _by_lane(matrices[:, :1].mT), "transposed between lanes")
+
+
+@promise_given("panel_mma")
+def panels_multiply_in_each_layout(rt: Runtime) -> None:
+    def by_lane(matrix: NDArray[Any]) -> NDArray[Any]:
+        """[sub-group, row of a lane, lane of a row, step, upper or lower, left or right]."""
+        return matrix.reshape(8, 2, 8, 16, 4, 2).transpose(0, 2, 4, 3, 1, 5).astype(np.float32, order="C")
+
+    generator = np.random.default_rng(0)
+    a, b = generator.integers(-200, 200, (2, 2, 64, 64))
+    c = generator.integers(-200, 200, (128, 128))
+    expected = by_lane(a.reshape(128, 64) @ b.reshape(128, 64).T + c)
+    for a_along_k, b_along_k in product((True, False), repeat=2):
+        panels = _words(rt, np.concatenate([a if a_along_k else a.mT, b if b_along_k else b.mT]))
+        sums = rt.upload(by_lane(c))
+        grid = Grid(num_groups=1, local_size=256)
+        kernel_of(rt, "intrinsics", "panels").launch(grid, panels, a_along_k, b_along_k, sums)
+        holds(sums, expected, f"with {a_along_k=} and {b_along_k=}")

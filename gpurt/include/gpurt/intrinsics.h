@@ -1,8 +1,8 @@
 /* The primitives that fast kernels need and OpenCL C lacks, with one meaning on every device.
  *
  * Each maps to inline PTX, an extension, a compiler built-in or plain OpenCL C. Those with no plain form
- * exist only where the device's macro does: GPURT_HAS_SHUFFLE, GPURT_HAS_MMA. Names that start with
- * two underscores are private. This interface is provisional.
+ * exist only where the device's macro does: GPURT_HAS_SHUFFLE, GPURT_HAS_MMA, GPURT_HAS_PANEL_MMA.
+ * Names that start with two underscores are private. This interface is provisional.
  */
 
 #ifndef GPURT_INTRINSICS_H
@@ -25,6 +25,7 @@
 #include "intrinsics/groups.h"
 #include "intrinsics/packed.h"
 #include "intrinsics/matrix.h"
+#include "intrinsics/panels.h"
 #include "intrinsics/copies.h"
 #include "intrinsics/caches.h"
 #include "intrinsics/powers.h"
