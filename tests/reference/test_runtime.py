@@ -1,4 +1,3 @@
-import re
 import sys
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
@@ -8,7 +7,6 @@ import pytest
 
 import gpurt
 import gpurt_kernels as ops
-from gpurt_kernels._gemm import variants
 
 COPY = "kernel void k(global const int* in, global int* out) { int g = get_global_id(0); out[g] = in[g]; }"
 COUNT = "kernel void k(global int* out, int n) { for (int i = 0; i < n; i++) out[0]++; }"
@@ -145,15 +143,3 @@ def product(runtime, variant):
 @pytest.mark.parametrize("variant", ["tiled", "packed", "portable"])
 def test_gemm_runs_with_no_report(reference, variant):
     np.testing.assert_array_equal(*product(reference, variant))
-
-
-def test_removing_any_barrier_from_the_tiled_gemm_is_caught(reference, monkeypatch, tmp_path):
-    text = variants._TILED.read_text()
-    barriers = list(re.finditer(r"\bbarrier\(CLK_\w+\);", text))
-    assert barriers
-    for index, barrier in enumerate(barriers):
-        damaged = tmp_path / f"without{index}.cl"
-        damaged.write_text(f"{text[: barrier.start()]};{text[barrier.end() :]}")
-        monkeypatch.setattr(variants, "_TILED", damaged)
-        with pytest.raises(gpurt.KernelFault, match="race"):
-            product(reference, "tiled")

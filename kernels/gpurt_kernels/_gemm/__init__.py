@@ -1,7 +1,7 @@
 """General matrix multiplication."""
 
-from gpurt import After, Buffer, Op, Queue, Variant
-from gpurt_kernels._gemm import cases, definition, variants
+from gpurt import After, Buffer, Op, Queue
+from gpurt_kernels._gemm import cases, definition, launches, variants
 from gpurt_kernels._gemm.problem import Problem
 from gpurt_kernels._operands import FLOATS
 
@@ -25,8 +25,8 @@ def _gemm(
     product. As in BLAS, `out` is not read when beta is 0, nor `a` and `b` when alpha is 0.
     """
     problem = Problem.checked(a, b, trans_a, trans_b, alpha, beta, out)
-    chosen = Variant.choose(variants.VARIANTS, a.runtime.device, variant)
-    variants.LAUNCHERS[chosen.name](problem, chosen, queue, after)
+    chosen = variants.choose(problem, variant)
+    launches.LAUNCHERS[chosen.name](problem, chosen, queue, after)
     return problem.out
 
 
@@ -39,6 +39,7 @@ gemm = Op(
     traffic=definition.traffic,
     cases=cases.CASES,
     large_cases=cases.LARGE_CASES,
+    tuning_cases=cases.TUNING_CASES,
     variants=variants.VARIANTS,
     dtypes=dict.fromkeys(("a", "b", "out"), FLOATS),
 )

@@ -35,6 +35,12 @@ def _nans(*shape: int, dtype: DTypeLike = np.float32) -> np.ndarray:
     return np.full(shape, np.nan, dtype)
 
 
+def _one_large_term(k: int) -> Case:
+    """Beside it, tensor cores cut the most off every other term."""
+    a = np.where(np.arange(k) == 0, 1000, np.random.default_rng(0).uniform(0, 0.02, (128, k)))
+    return Case(a=a.astype(np.float16), b=Random((k, 128), np.float16, low=0.5), out=_nans(128, 128))
+
+
 _FORMS = list(product((False, True), repeat=2))
 
 CASES = [
@@ -63,9 +69,12 @@ CASES = [
     Case(a=Random((0, 5, 6)), b=Random((0, 6, 7))),
     # Terms of one sign: a narrow accumulator's error can't cancel.
     Case(a=Random((3, 300), low=0.5), b=Random((300, 5), low=0.5)),
+    # Few results of long sums, which are split along k.
+    Case(a=Random((5, 1100)), b=Random((1100, 7)), alpha=-0.3, beta=1.5, out=Random((5, 7))),
     # Each form and mix of types is a program of its own. These two forms give each operand both layouts.
-    _halves(136, 40, 136),
-    _halves(129, 35, 67, True, True),
+    _halves(136, 392, 136),
+    _halves(129, 387, 67, True, True),
+    _halves(5, 1100, 7),
     _halves(24, 104, 16, True, True, alpha=-0.3, beta=1.5, out=Random((24, 16), np.float16)),
     _halves(7, 5, 9, out=_nans(7, 9, dtype=np.float16)),
     _halves(1, 1, 1),
@@ -89,7 +98,10 @@ LARGE_CASES = [
     _halves(1024, 3072, 3072),
     _halves(50, 768, 1024),
     _halves(50, 768, 2048),
-    *(_halves(1535, 257, 1537, *form) for form in _FORMS),
+    _case(2048, 200, 2044),
+    *(_case(2047, 67, 2045, *form) for form in _FORMS[::3]),
+    Case(a=Random((3, 50, 4100)), b=Random((4100, 70)), beta=1.0, out=Random((3, 50, 70))),
+    *(_halves(2047, 393, 2041, *form) for form in _FORMS),
     *(_halves(512, 768, 640, *form) for form in _FORMS),
     _case(50, 768, 1024, False, True, dtypes=(np.float32, np.float16)),
     _case(
@@ -108,4 +120,15 @@ LARGE_CASES = [
         b=Random((16_384, 64), np.float16, low=0.5),
         out=_nans(64, 64),
     ),
+    *(_one_large_term(k) for k in (64, 384)),
+]
+
+TUNING_CASES = [
+    _case(2048, 2048, 2048),
+    _case(1024, 3072, 3072),
+    _case(50, 768, 2048),
+    _case(256, 512, 256, False, True),
+    _halves(2048, 2048, 4096),
+    _halves(1024, 1024, 1024, False, True),
+    _halves(50, 768, 2048, False, True),
 ]

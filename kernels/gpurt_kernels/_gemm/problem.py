@@ -1,7 +1,7 @@
 """A call of gemm, checked and put in the terms that every variant uses."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 from gpurt import ArgumentError, Buffer
 from gpurt_kernels._launching import LONGEST_AXIS
@@ -29,6 +29,13 @@ class Operand:
         return (matrix, self.depth, 1) if self.along_k else (matrix, 1, self.extent)
 
 
+class Shape(NamedTuple):
+    batch: int
+    m: int
+    k: int
+    n: int
+
+
 @dataclass(frozen=True)
 class Problem:
     a: Operand
@@ -39,6 +46,10 @@ class Problem:
     """The terms in each sum: none when alpha is 0."""
     alpha: float
     beta: float
+
+    @property
+    def shape(self) -> Shape:
+        return Shape(self.batch, self.a.extent, self.k, self.b.extent)
 
     @classmethod
     def checked(

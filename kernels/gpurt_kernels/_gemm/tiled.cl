@@ -1,41 +1,52 @@
 /* out = alpha op(a) op(b) + beta out, for GPUs.
  *
  * A work-group computes one TILE_M x TILE_N tile of the result, walking along k in slices of TILE_K. While
- * one slice is multiplied from local memory, the next is fetched into registers and then put in a second
+ * one slice is multiplied from local memory, the next is on its way to registers, and is then put in a second
  * buffer, so that a slice costs one barrier. Both operands lie there in float32 as [k][line], where a line
- * is a row of op(a) or a column of op(b).
+ * is a row of op(a) or a column of op(b). The factors of each k are read while the one before is multiplied.
  *
  * A work-item sums ITEM_M x ITEM_N results in registers, as 4 x 4 blocks. Each run of 32 work-items covers
  * one patch of the tile, four down and eight across, so that its reads of local memory are few and
  * contiguous. That is a layout for speed only: no sub-group width is assumed.
  *
- *     patch, for 8 x 8:   0  1 ..  7 |  0  1 ..  7       each number: a 4 x 4 block of that work-item
- *                         :          |  :
- *                        24 25 .. 31 | 24 25 .. 31
- *                        ------------+------------
- *                         0  1 ..  7 |  0  1 ..  7
- *                         :          |  :
+ *     patch, for 4 x 8:   0  2 .. 14 |  0  2 .. 14       each number: a 4 x 4 block of that work-item
+ *                         1  3 .. 15 |  1  3 .. 15
+ *                        16 18 .. 30 | 16 18 .. 30
+ *                        17 19 .. 31 | 17 19 .. 31
+ *
+ * A small tile has too few patches to keep a compute unit busy. Several teams then each sum the whole tile
+ * over their own part of every slice, and add up at the end.
  *
  * Edges cost the inner loop nothing. A line past the end repeats the last one, and its results are not
  * stored. The part of k that fills no whole slice goes first, padded with zeros.
  *
- * TILE_M, TILE_N, TILE_K, ITEM_M, ITEM_N   can be tuned, in multiples of 4.
- * A_ALONG_K, B_ALONG_K                     whether k is the operand's contiguous axis.
+ * TILE_M, TILE_N, TILE_K, ITEM_M, ITEM_N, TEAMS   can be tuned, in powers of two.
+ * A_ALONG_K, B_ALONG_K                            whether k is the operand's contiguous axis.
  */
 
-#include "update.h"
+#define TEAM ((TILE_M / ITEM_M) * (TILE_N / ITEM_N))
+#define GROUP (TEAMS * TEAM)
 
-#define GROUP ((TILE_M / ITEM_M) * (TILE_N / ITEM_N))
+#include "tiles.h"
+
 #define PATCH_M (4 * ITEM_M)
 #define PATCH_N (8 * ITEM_N)
+#define TEAM_K (TILE_K / TEAMS)
 
-/* The quads (four neighbours in memory) that a work-item fetches from each slice. */
-#define A_QUADS (TILE_M * TILE_K / 4 / GROUP)
-#define B_QUADS (TILE_N * TILE_K / 4 / GROUP)
+/* The quads that a work-item fetches from each slice. */
+#define QUADS(lines) ((lines) * TILE_K / 4 / GROUP)
 
-/* In float4. The spare one moves each k to other banks, for the stores that transpose. */
+/* In quads. The spare one moves each k to other banks, for the stores that transpose. */
 #define A_PITCH (TILE_M / 4 + 1)
 #define B_PITCH (TILE_N / 4 + 1)
+
+/* A work-item's sums: quad `c` of its row `r`, which is row ROW_OF(r) from its first. */
+#define EACH_QUAD(r, c) \
+    _Pragma("unroll") for (int r = 0; r < ITEM_M; r++) _Pragma("unroll") for (int c = 0; c < ITEM_N / 4; c++)
+#define ROW_OF(r) ((r) / 4 * 16 + (r) % 4)
+
+/* The quads along k that neighbours fetch. With more, the stores that transpose them would share banks. */
+#define ABREAST (TILE_K < 16 ? 2 : 4)
 
 #if TILE_M % PATCH_M || TILE_N % PATCH_N || TILE_M * TILE_K % (4 * GROUP) || TILE_N * TILE_K % (4 * GROUP)
 #error the tile must divide into whole patches, and its slices evenly among the work-items
@@ -46,190 +57,193 @@ INLINE int2 quad_start(bool along_k, int lines, int q)
 {
     const uint index = (uint)get_local_id(0) + q * GROUP;
     if (along_k)
-        return (int2)(index / (TILE_K / 4), index % (TILE_K / 4) * 4);
+        return (int2)(index / ABREAST % lines, (index / (ABREAST * lines) * ABREAST + index % ABREAST) * 4);
     return (int2)(index % (lines / 4) * 4, index / (lines / 4));
 }
 
-/* The last line at which a quad may start. */
-INLINE int last_start(bool along_k, bool aligned, int extent)
-{
-    return aligned && !along_k ? extent - 4 : extent - 1;
-}
+/* A quad of which `count` lanes exist, and at least one. The others are zeros. */
+#define LANE(from, i, count) (i < (count) ? load1(from + i) : 0.0f)
+#define QUAD(aligned, from, count) \
+    (aligned ? load4(from) : (float4)(load1(from), LANE(from, 1, count), LANE(from, 2, count), LANE(from, 3, count)))
 
-/* fetch gives one quad, whose lanes past `last` repeat that one. fetch_first gives a quad of the first
- * slice, of which only `depth` values of k count. */
-#define FETCHES(T)                                                                                          \
-    OVERLOAD float4 fetch(bool aligned, global const T *from, int last)                                     \
-    {                                                                                                       \
-        if (aligned)                                                                                        \
-            return load4(from);                                                                             \
-        return (float4)(load1(from), load1(from + min(1, last)), load1(from + min(2, last)),                \
-                        load1(from + min(3, last)));                                                        \
-    }                                                                                                       \
-                                                                                                            \
-    OVERLOAD float4 fetch_first(bool along_k, bool aligned, global const T *from, int last, int k, int depth) \
-    {                                                                                                       \
-        if (k >= depth)                                                                                     \
-            return 0.0f;                                                                                    \
-        if (!along_k || aligned)                                                                            \
-            return fetch(aligned, from, last);                                                              \
-        return (float4)(load1(from), k + 1 < depth ? load1(from + 1) : 0.0f,                                \
-                        k + 2 < depth ? load1(from + 2) : 0.0f, k + 3 < depth ? load1(from + 3) : 0.0f);    \
+/* One work-item's way through an operand of type T: the quads that it holds, and where the next ones are.
+ *
+ *     begin     fetches the first slice, the only one that may be short: `depth` values of k from `start`
+ *     advance   fetches a whole one, if there is `more`
+ */
+#define STREAM(Stream, T, along_k, lines)                                                                     \
+    typedef struct {                                                                                          \
+        float4 quads[QUADS(lines)];                                                                           \
+        global const T *next[QUADS(lines)];                                                                   \
+        int counts[QUADS(lines)];                                                                             \
+        long step;                                                                                            \
+    } Stream;                                                                                                 \
+                                                                                                              \
+    OVERLOAD void begin(Stream *stream, bool aligned, global const T *matrix, int extent, int k,              \
+                        int first_line, int start, int depth)                                                 \
+    {                                                                                                         \
+        stream->step = along_k ? 1 : extent;                                                                  \
+        _Pragma("unroll") for (int q = 0; q < QUADS(lines); q++) {                                            \
+            const int2 at = quad_start(along_k, lines, q);                                                    \
+            const int line = min(first_line + at.x, extent - (aligned && !along_k ? 4 : 1));                  \
+            global const T *from = matrix + line * (along_k ? (long)k : 1) + (start + at.y) * stream->step;   \
+            stream->counts[q] = along_k ? 4 : extent - line;                                                  \
+            stream->quads[q] = at.y < depth ? QUAD(aligned, from, along_k ? depth - at.y : extent - line)     \
+                                            : (float4)(0.0f);                                                 \
+            stream->next[q] = from + depth * stream->step;                                                    \
+        }                                                                                                     \
+    }                                                                                                         \
+                                                                                                              \
+    OVERLOAD void advance(Stream *stream, bool aligned, bool more)                                            \
+    {                                                                                                         \
+        _Pragma("unroll") for (int q = 0; q < QUADS(lines); q++) {                                            \
+            if (more)                                                                                         \
+                stream->quads[q] = QUAD(aligned, stream->next[q], stream->counts[q]);                         \
+            stream->next[q] += TILE_K * stream->step;                                                         \
+        }                                                                                                     \
     }
 
-FETCHES(float)
-FETCHES(half)
+STREAM(AStream, A_TYPE, A_ALONG_K, TILE_M)
+STREAM(BStream, B_TYPE, B_ALONG_K, TILE_N)
 
-INLINE void put(bool along_k, local float4 *slice, int pitch, int2 start, float4 quad)
+INLINE void put(bool along_k, int lines, local float4 *slice, const float4 *quads)
 {
-    if (along_k) {
-        local float *to = (local float *)(slice + start.y * pitch) + start.x;
-        to[0] = quad.x;
-        to[4 * pitch] = quad.y;
-        to[8 * pitch] = quad.z;
-        to[12 * pitch] = quad.w;
-    } else {
-        slice[start.y * pitch + start.x / 4] = quad;
-    }
-}
-
-/* Adds one slice's products. `a` and `b` point at this work-item's first block. */
-INLINE void multiply(local const float4 *a, local const float4 *b, float4 sums[ITEM_M][ITEM_N / 4])
-{
+    const int pitch = lines / 4 + 1;
 #pragma unroll
-    for (int i = 0; i < TILE_K; i++) {
-        float4 b_quads[ITEM_N / 4];
-#pragma unroll
-        for (int c = 0; c < ITEM_N / 4; c++)
-            b_quads[c] = b[i * B_PITCH + 8 * c];
-#pragma unroll
-        for (int r = 0; r < ITEM_M; r += 4) {
-            const float4 a_quad = a[i * A_PITCH + r];
-#pragma unroll
-            for (int c = 0; c < ITEM_N / 4; c++) {
-                sums[r + 0][c] += a_quad.x * b_quads[c];
-                sums[r + 1][c] += a_quad.y * b_quads[c];
-                sums[r + 2][c] += a_quad.z * b_quads[c];
-                sums[r + 3][c] += a_quad.w * b_quads[c];
-            }
+    for (int q = 0; q < QUADS(lines); q++) {
+        const int2 start = quad_start(along_k, lines, q);
+        if (along_k) {
+            local float *to = (local float *)(slice + start.y * pitch) + start.x;
+            to[0] = quads[q].x;
+            to[4 * pitch] = quads[q].y;
+            to[8 * pitch] = quads[q].z;
+            to[12 * pitch] = quads[q].w;
+        } else {
+            slice[start.y * pitch + start.x / 4] = quads[q];
         }
     }
 }
 
-/* Stores the first `count` lanes. */
-INLINE void store(bool aligned, global OUT_TYPE *to, int count, float4 value, float beta)
+/* Hands the quads to the group, and fetches the next ones if there are `more`. A load that starts here is a
+ * whole slice ahead of its use. At the top of the loop, NVIDIA's compiler would move it down to that use. */
+INLINE void pass_on(bool aligned, bool more, AStream *a, BStream *b, local float4 *a_slice, local float4 *b_slice)
 {
-    if (aligned) {
-        update4(to, value, beta);
-        return;
-    }
-    const float lanes[4] = {value.x, value.y, value.z, value.w};
-#pragma unroll
-    for (int i = 0; i < 4; i++)
-        if (i < count)
-            update1(to + i, lanes[i], beta);
+    put(A_ALONG_K, TILE_M, a_slice, a->quads);
+    put(B_ALONG_K, TILE_N, b_slice, b->quads);
+    advance(a, aligned, more);
+    advance(b, aligned, more);
+    barrier(CLK_LOCAL_MEM_FENCE);
 }
 
-INLINE void gemm(bool aligned, int m, int n, int k, float alpha, global const A_TYPE *restrict a,
-                 global const B_TYPE *restrict b, float beta, global OUT_TYPE *restrict out, bool out_aligned,
-                 local float4 *a_slices, local float4 *b_slices)
+/* A work-item's operands for one k. */
+typedef struct {
+    float4 a[ITEM_M / 4], b[ITEM_N / 4];
+} Factors;
+
+/* `a` and `b` point at this work-item's first block. */
+INLINE void read_factors(Factors *factors, local const float4 *a, local const float4 *b)
 {
-    const int tile_row = get_group_id(1) * TILE_M, tile_column = get_group_id(0) * TILE_N;
-    const uint patch = (uint)get_local_id(0) / 32, seat = (uint)get_local_id(0) % 32;
-    const int row = patch / (TILE_N / PATCH_N) * PATCH_M + seat / 8 * 4;
-    const int column = patch % (TILE_N / PATCH_N) * PATCH_N + seat % 8 * 4;
-    const bool has_results = tile_row + row < m && tile_column + column < n;
-
-    const long a_step = A_ALONG_K ? 1 : m, b_step = B_ALONG_K ? 1 : n;
-    const int first_depth = k % TILE_K;
-    global const A_TYPE *a_from[A_QUADS];
-    global const B_TYPE *b_from[B_QUADS];
-    int a_last[A_QUADS], b_last[B_QUADS];
-    float4 a_quads[A_QUADS], b_quads[B_QUADS];
-
-    /* An empty first slice would only add zeros: start with a whole one. */
-    const int depth = first_depth == 0 ? min(k, TILE_K) : first_depth;
 #pragma unroll
-    for (int q = 0; q < A_QUADS; q++) {
-        const int2 start = quad_start(A_ALONG_K, TILE_M, q);
-        const int line = min(tile_row + start.x, last_start(A_ALONG_K, aligned, m));
-        a_from[q] = a + line * (A_ALONG_K ? (long)k : 1) + start.y * a_step;
-        a_last[q] = A_ALONG_K ? 3 : m - 1 - line;
-        a_quads[q] = fetch_first(A_ALONG_K, aligned, a_from[q], a_last[q], start.y, depth);
-        put(A_ALONG_K, a_slices, A_PITCH, start, a_quads[q]);
-        a_from[q] += depth * a_step;
-    }
+    for (int r = 0; r < ITEM_M / 4; r++)
+        factors->a[r] = a[4 * r];
 #pragma unroll
-    for (int q = 0; q < B_QUADS; q++) {
-        const int2 start = quad_start(B_ALONG_K, TILE_N, q);
-        const int line = min(tile_column + start.x, last_start(B_ALONG_K, aligned, n));
-        b_from[q] = b + line * (B_ALONG_K ? (long)k : 1) + start.y * b_step;
-        b_last[q] = B_ALONG_K ? 3 : n - 1 - line;
-        b_quads[q] = fetch_first(B_ALONG_K, aligned, b_from[q], b_last[q], start.y, depth);
-        put(B_ALONG_K, b_slices, B_PITCH, start, b_quads[q]);
-        b_from[q] += depth * b_step;
+    for (int c = 0; c < ITEM_N / 4; c++)
+        factors->b[c] = b[8 * c];
+}
+
+/* Rows run forwards and backwards in turn. Each product then shares a factor with the one before, which
+ * spares a read of the register file. */
+INLINE void multiply(const Factors *factors, float4 sums[ITEM_M][ITEM_N / 4])
+{
+#pragma unroll
+    for (int r = 0; r < ITEM_M; r += 2) {
+        const float2 pair = r % 4 ? factors->a[r / 4].hi : factors->a[r / 4].lo;
+#pragma unroll
+        for (int c = 0; c < ITEM_N / 4; c++)
+            sums[r][c] += pair.x * factors->b[c];
+#pragma unroll
+        for (int c = ITEM_N / 4 - 1; c >= 0; c--)
+            sums[r + 1][c].wzyx += pair.y * factors->b[c].wzyx;
     }
+}
+
+/* Adds the teams' tiles, which take the place of the slices. */
+INLINE void store_teams(Result result, Task task, uint team, uint row, uint column, float4 sums[ITEM_M][ITEM_N / 4],
+                        local float4 *tiles)
+{
+    const uint width = TILE_N / 4, quads = TILE_M * width;
     barrier(CLK_LOCAL_MEM_FENCE);
+    EACH_QUAD(r, c)
+        tiles[team * quads + (row + ROW_OF(r)) * width + column / 4 + 8 * c] = sums[r][c];
+    barrier(CLK_LOCAL_MEM_FENCE);
+    for (uint quad = get_local_id(0); quad < quads; quad += GROUP) {
+        float4 total = 0.0f;
+#pragma unroll
+        for (int each = 0; each < TEAMS; each++)
+            total += tiles[each * quads + quad];
+        store_quad(result, task.row + quad / width, task.column + quad % width * 4, total);
+    }
+}
+
+INLINE void gemm(bool aligned, Task task, int k, global const A_TYPE *restrict a, global const B_TYPE *restrict b,
+                 Result result, local float4 *slices)
+{
+    local float4 *a_slices = slices, *b_slices = slices + 2 * TILE_K * A_PITCH;
+    const int depth = task.depth % TILE_K ? task.depth % TILE_K : min(task.depth, TILE_K);
+    AStream a_stream;
+    BStream b_stream;
+    begin(&a_stream, aligned, a, result.m, k, task.row, task.start, depth);
+    begin(&b_stream, aligned, b, result.n, k, task.column, task.start, depth);
+    pass_on(aligned, task.depth > depth, &a_stream, &b_stream, a_slices, b_slices);
+
+    const uint team = TEAMS > 1 ? (uint)get_local_id(0) / TEAM : 0, member = (uint)get_local_id(0) - team * TEAM;
+    const uint patch = member / 32, seat = member % 32;
+    const uint row = patch / (TILE_N / PATCH_N) * PATCH_M + (seat / 16 * 2 + seat % 2) * 4;
+    const uint column = patch % (TILE_N / PATCH_N) * PATCH_N + seat / 2 % 8 * 4;
+    local const float4 *a_own = a_slices + team * TEAM_K * A_PITCH + row / 4;
+    local const float4 *b_own = b_slices + team * TEAM_K * B_PITCH + column / 4;
 
     float4 sums[ITEM_M][ITEM_N / 4];
-#pragma unroll
-    for (int r = 0; r < ITEM_M; r++)
-#pragma unroll
-        for (int c = 0; c < ITEM_N / 4; c++)
-            sums[r][c] = 0.0f;
+    EACH_QUAD(r, c)
+        sums[r][c] = 0.0f;
 
+    Factors factors[2];
     int side = 0;
-    for (int done = depth; done < k; done += TILE_K) {
+    read_factors(&factors[0], a_own, b_own);
+#pragma unroll 1
+    for (int left = task.depth - depth; left >= 0; left -= TILE_K) {
 #pragma unroll
-        for (int q = 0; q < A_QUADS; q++) {
-            a_quads[q] = fetch(aligned, a_from[q], a_last[q]);
-            a_from[q] += TILE_K * a_step;
+        for (int i = 0; i < TEAM_K; i++) {
+            const int next = (i + 1) % TEAM_K;
+            if (next == 0) {
+                side ^= TILE_K;
+                pass_on(aligned, left > TILE_K, &a_stream, &b_stream, a_slices + side * A_PITCH,
+                        b_slices + side * B_PITCH);
+            }
+            read_factors(&factors[next % 2], a_own + (side + next) * A_PITCH, b_own + (side + next) * B_PITCH);
+            multiply(&factors[i % 2], sums);
         }
-#pragma unroll
-        for (int q = 0; q < B_QUADS; q++) {
-            b_quads[q] = fetch(aligned, b_from[q], b_last[q]);
-            b_from[q] += TILE_K * b_step;
-        }
-        if (has_results)
-            multiply(a_slices + side * TILE_K * A_PITCH + row / 4,
-                     b_slices + side * TILE_K * B_PITCH + column / 4, sums);
-        side ^= 1;
-#pragma unroll
-        for (int q = 0; q < A_QUADS; q++)
-            put(A_ALONG_K, a_slices + side * TILE_K * A_PITCH, A_PITCH, quad_start(A_ALONG_K, TILE_M, q),
-                a_quads[q]);
-#pragma unroll
-        for (int q = 0; q < B_QUADS; q++)
-            put(B_ALONG_K, b_slices + side * TILE_K * B_PITCH, B_PITCH, quad_start(B_ALONG_K, TILE_N, q),
-                b_quads[q]);
-        barrier(CLK_LOCAL_MEM_FENCE);
     }
-    if (!has_results)
-        return;
-    multiply(a_slices + side * TILE_K * A_PITCH + row / 4, b_slices + side * TILE_K * B_PITCH + column / 4, sums);
 
-#pragma unroll
-    for (int r = 0; r < ITEM_M; r++) {
-#pragma unroll
-        for (int c = 0; c < ITEM_N / 4; c++) {
-            const int i = tile_row + row + r / 4 * 16 + r % 4, j = tile_column + column + 32 * c;
-            if (i < m && j < n)
-                store(out_aligned, out + (long)i * n + j, n - j, alpha * sums[r][c], beta);
-        }
+    if (TEAMS > 1) {
+        store_teams(result, task, team, row, column, sums, slices);
+        return;
     }
+    EACH_QUAD(r, c)
+        store_quad(result, task.row + row + ROW_OF(r), task.column + column + 32 * c, sums[r][c]);
 }
 
 /* The two kernels differ in one constant: whether every row of a and b is whole, aligned quads. */
-#define GEMM_KERNEL(name, aligned)                                                                        \
-    kernel __attribute__((reqd_work_group_size(GROUP, 1, 1)))                                             \
-    void name(int m, int n, int k, float alpha, global const A_TYPE *restrict a, long a_matrix,           \
-              global const B_TYPE *restrict b, long b_matrix, float beta, global OUT_TYPE *restrict out,  \
-              int out_aligned)                                                                            \
-    {                                                                                                     \
-        local float4 a_slices[2 * TILE_K * A_PITCH], b_slices[2 * TILE_K * B_PITCH];                      \
-        const long matrix = get_group_id(2);                                                              \
-        gemm(aligned, m, n, k, alpha, a + matrix * a_matrix, b + matrix * b_matrix, beta,                 \
-             out + matrix * m * n, out_aligned, a_slices, b_slices);                                      \
+#define GEMM_KERNEL(name, aligned)                                                                            \
+    kernel __attribute__((reqd_work_group_size(GROUP, 1, 1)))                                                 \
+    void name(int m, int n, int k, int span, float alpha, global const A_TYPE *restrict a, long a_matrix,     \
+              global const B_TYPE *restrict b, long b_matrix, float beta, global OUT_TYPE *restrict out,      \
+              int out_aligned, global float4 *restrict partials)                                              \
+    {                                                                                                         \
+        local float4 slices[2 * TILE_K * (A_PITCH + B_PITCH)];                                                \
+        const long matrix = get_group_id(2);                                                                  \
+        gemm(aligned, own_task(m, n, k, span), k, a + matrix * a_matrix, b + matrix * b_matrix,               \
+             result_of(matrix, m, n, alpha, beta, out, out_aligned, partials), slices);                       \
     }
 
 GEMM_KERNEL(gemm_tiled, false)

@@ -1,183 +1,183 @@
-"""The ways to run gemm, and how each is launched."""
+"""The ways to run gemm, what can be tuned in each, and which setting a shape starts from."""
 
-from collections.abc import Callable
-from pathlib import Path
+import functools
+from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 
-from gpurt import After, Buffer, Event, Grid, Program, Queue, Variant
-from gpurt_kernels._gemm.problem import Operand, Problem
-from gpurt_kernels._launching import build, grid_of, parts, scratch, strided_grid
+from gpurt import Variant
+from gpurt_kernels._gemm.problem import Problem, Shape
+from gpurt_kernels._launching import parts
 
-_PORTABLE, _TILED, _TENSOR, _PACK, _PACKED = (
-    Path(__file__).with_name(f"{name}.cl") for name in ("portable", "tiled", "tensor", "pack", "packed")
+FOR_THE_HOST = ("FILL", "LEAST_SLICES")
+"""K is split until there are FILL groups a compute unit, while each split keeps LEAST_SLICES of TILE_K."""
+
+
+def _tiled_needs(setting: Mapping[str, int]) -> dict[str, int] | None:
+    m, n, k, teams = (setting[name] for name in ("TILE_M", "TILE_N", "TILE_K", "TEAMS"))
+    item = setting["ITEM_M"] * setting["ITEM_N"]
+    group, floats = teams * m * n // item, 2 * k * (m + 4 + n + 4)
+    fits = (
+        m % (4 * setting["ITEM_M"]) == n % (8 * setting["ITEM_N"]) == 0
+        and m * k % (4 * group) == n * k % (4 * group) == 0
+        and (teams == 1 or teams * m * n <= floats)
+    )
+    # Shorter loops are mostly barriers, and longer ones overflow the instruction cache.
+    promising = (
+        group in (128, 256) and n in (m, 2 * m) and 256 <= item * k // teams <= 1024 and floats < 12_000
+    )
+    return {"work_group_size": group, "local_memory": 4 * floats} if fits and promising else None
+
+
+def _tensor_needs(setting: Mapping[str, int]) -> dict[str, int] | None:
+    stages = setting["STAGES"] * (setting["TILE_M"] + setting["TILE_N"]) * setting["TILE_K"] * 2
+    # NVIDIA's OpenCL keeps the first byte, and so the first aligned line.
+    return {"local_memory": stages + 128} if setting["TILE_M"] >= setting["TILE_N"] else None
+
+
+def _panels_needs(setting: Mapping[str, int]) -> dict[str, int] | None:
+    stages = setting["STAGES"] * (setting["TILE_M"] + setting["TILE_N"]) * setting["TILE_K"] * 2
+    fits = setting["TILE_M"] // setting["CREWS"] in (64, 128)
+    return {"work_group_size": 128 * setting["CREWS"], "local_memory": stages} if fits else None
+
+
+PANELS = Variant(
+    "panels",
+    kinds=("gpu",),
+    features=frozenset({"panel_mma"}),
+    parameters={
+        "TILE_M": 64,
+        "TILE_N": 128,
+        "TILE_K": 64,
+        "CREWS": 1,
+        "STAGES": 4,
+        "FILL": 1,
+        "LEAST_SLICES": 8,
+    },
+    tunable={"TILE_M": (64, 128, 256), "CREWS": (1, 2), "STAGES": (3, 4), "FILL": (1, 2)},
+    derive=_panels_needs,
 )
-
-_ROW_BLOCK_BYTES = 1 << 20
-"""The packed rows of `a` that one task streams past a panel of `b`: they stay in the last-level cache."""
-
-
-def _tiled_variant(tile_m: int, tile_n: int, tile_k: int, item_m: int, item_n: int) -> Variant:
-    return Variant(
-        "tiled",
-        kinds=("gpu",),
-        work_group_size=(tile_m // item_m) * (tile_n // item_n),
-        local_memory=2 * tile_k * (tile_m + 4 + tile_n + 4) * 4,
-        parameters={"TILE_M": tile_m, "TILE_N": tile_n, "TILE_K": tile_k, "ITEM_M": item_m, "ITEM_N": item_n},
-    )
-
-
-def _tensor_variant(large_tile: int, small_tile: int, stages: int) -> Variant:
-    return Variant(
-        "tensor",
-        kinds=("gpu",),
-        features=frozenset({"mma"}),
-        work_group_size=128,
-        local_memory=stages * 2 * large_tile * 32 * 2,
-        parameters={"LARGE_TILE": large_tile, "SMALL_TILE": small_tile, "STAGES": stages},
-    )
-
-
-TILED = _tiled_variant(128, 128, 8, 8, 8)
+TENSOR = Variant(
+    "tensor",
+    kinds=("gpu",),
+    features=frozenset({"mma"}),
+    work_group_size=128,
+    parameters={"TILE_M": 64, "TILE_N": 64, "TILE_K": 32, "STAGES": 4, "FILL": 2, "LEAST_SLICES": 16},
+    tunable={"TILE_M": (64, 128), "TILE_N": (64, 128), "STAGES": (2, 3, 4), "FILL": (2, 4)},
+    derive=_tensor_needs,
+)
+TILED = Variant(
+    "tiled",
+    kinds=("gpu",),
+    parameters={
+        "TILE_M": 32,
+        "TILE_N": 32,
+        "TILE_K": 64,
+        "ITEM_M": 8,
+        "ITEM_N": 4,
+        "TEAMS": 8,
+        "FILL": 2,
+        "LEAST_SLICES": 8,
+    },
+    tunable={
+        "TILE_M": (32, 64, 128),
+        "TILE_N": (32, 64, 128),
+        "TILE_K": (8, 16, 32, 64),
+        "ITEM_M": (8, 16),
+        "ITEM_N": (4, 8),
+        "TEAMS": (1, 2, 4, 8),
+        "FILL": (2, 3),
+    },
+    derive=_tiled_needs,
+)
+PACKED = Variant(
+    "packed",
+    kinds=("cpu",),
+    parameters={"PANEL_M": 6, "PACK_PANELS": 8, "PACK_DEPTH": 64},
+    tunable={"PANEL_M": (4, 6, 8, 12)},
+)
 PORTABLE = Variant("portable")
-VARIANTS = (
-    _tensor_variant(128, 64, 2),
-    TILED,
-    Variant("packed", kinds=("cpu",), parameters={"PANEL_M": 6, "PACK_PANELS": 8, "PACK_DEPTH": 64}),
-    PORTABLE,
-)
+
+_FOR_ANY_TYPES = (TILED, PACKED, PORTABLE)
+VARIANTS = (PANELS, TENSOR, *_FOR_ANY_TYPES)
+
+_MEDIUM_TILED = TILED.at(TILE_M=64, TILE_N=128, TILE_K=8, ITEM_N=8, TEAMS=1, FILL=3)
+_LARGE_TILED = TILED.at(TILE_M=128, TILE_N=128, TILE_K=8, ITEM_M=16, ITEM_N=8, TEAMS=1)
+_LARGE_TENSOR = TENSOR.at(TILE_M=128, TILE_N=128, STAGES=2)
+_LARGE_PANELS = PANELS.at(TILE_M=256, CREWS=2)
+
+_LEAST_PANEL_DEPTH = 384
+"""A product of panels may cut 19 epsilons off its sum. The bound of a shorter k has no room for that."""
+
+_SMALL_WORK = 1 << 24
+"""Up to so many multiply-adds, a product is `small` on every device."""
 
 
-def _portable(problem: Problem, variant: Variant, queue: Queue | None, after: After) -> None:
-    a, b, out = problem.a, problem.b, problem.out
-    kernel = build(out.runtime, _PORTABLE, a=a.buffer.dtype, b=b.buffer.dtype, out=out.dtype).kernel(
-        "gemm_portable"
-    )
-    group = min(64, kernel.max_work_group_size, out.runtime.device.max_work_item_sizes[0])
-    kernel.launch(
-        Grid.covering((b.extent, a.extent, problem.batch), local_size=(group, 1, 1)),
-        *(a.extent, b.extent, problem.k),
-        *(problem.alpha, a.buffer, *a.strides, b.buffer, *b.strides, problem.beta, out),
-        queue=queue,
-        after=after,
-    )
+class _Size(NamedTuple):
+    """A class of shape. Its first default is the one whose time is estimated."""
+
+    name: str
+    defaults: tuple[Variant, ...]
+    rate: float
+    """Multiply-adds a nanosecond for one compute unit of an H200."""
 
 
-def _tiled(problem: Problem, variant: Variant, queue: Queue | None, after: After) -> None:
-    a, b, out = problem.a, problem.b, problem.out
-    tile = variant.parameters
-    defines = {**tile, "A_ALONG_K": a.along_k, "B_ALONG_K": b.along_k}
-    program = build(out.runtime, _TILED, defines, a=a.buffer.dtype, b=b.buffer.dtype, out=out.dtype)
-    aligned = _has_aligned_runs(a.buffer, 4) and _has_aligned_runs(b.buffer, 4)
-    kernel = program.kernel("gemm_tiled_aligned" if aligned else "gemm_tiled")
-    if kernel.max_work_group_size < variant.work_group_size:
-        # Only the built kernel tells whether the device has the registers for a whole group.
-        _portable(problem, PORTABLE, queue, after)
-        return
-    groups = (parts(b.extent, tile["TILE_N"]), parts(a.extent, tile["TILE_M"]), problem.batch)
-    kernel.launch(
-        grid_of(groups, (variant.work_group_size, 1, 1)),
-        *(a.extent, b.extent, problem.k),
-        *(problem.alpha, a.buffer, a.strides[0], b.buffer, b.strides[0], problem.beta, out),
-        _has_aligned_runs(out, 4),
-        queue=queue,
-        after=after,
-    )
-
-
-def _tensor(problem: Problem, variant: Variant, queue: Queue | None, after: After) -> None:
-    a, b, out = problem.a, problem.b, problem.out
-    if not a.buffer.dtype == b.buffer.dtype == np.float16:
-        # Tensor cores take halves, and a float32 operand is never narrowed.
-        _tiled(problem, TILED, queue, after)
-        return
-    defines = {**variant.parameters, "A_ALONG_K": a.along_k, "B_ALONG_K": b.along_k}
-    program = build(out.runtime, _TENSOR, defines, out=out.dtype)
-    after = after if isinstance(after, Event | None) else list(after)  # An iterator serves one launch.
-    left, right = a.buffer, b.buffer
-    if problem.k:
-        left, right = (_in_chunks(program, matrix, variant, queue, after) for matrix in (left, right))
-    name, tile = "gemm_tensor", variant.parameters["LARGE_TILE"]
-    if problem.batch * parts(a.extent, tile) * parts(b.extent, tile) < out.runtime.device.compute_units:
-        name, tile = "gemm_tensor_small", variant.parameters["SMALL_TILE"]
-    groups = (parts(b.extent, tile), parts(a.extent, tile), problem.batch)
-    program.kernel(name).launch(
-        grid_of(groups, (variant.work_group_size, 1, 1)),
-        *(a.extent, b.extent, problem.k, problem.alpha),
-        *(left, _batch_stride(left), left.shape[-1], right, _batch_stride(right), right.shape[-1]),
-        *(problem.beta, out, _has_aligned_runs(out, 2)),
-        queue=queue,
-        after=after,
-    )
-
-
-def _in_chunks(
-    program: Program, matrix: Buffer, variant: Variant, queue: Queue | None, after: After
-) -> Buffer:
-    """The matrix, or a copy of it, with rows that are whole, aligned chunks of eight halves."""
-    if _has_aligned_runs(matrix, 8) or matrix.size == 0:
-        return matrix
-    *outer, length = matrix.shape
-    padded = scratch(matrix.runtime, (*outer, 8 * parts(length, 8)), matrix.dtype, queue)
-    group = variant.work_group_size
-    program.kernel("gemm_pad_rows").launch(
-        strided_grid(matrix.runtime, parts(padded.size, 8 * group), group),
-        *(matrix.size // length, length, matrix, padded),
-        queue=queue,
-        after=after,
-    )
-    return padded
-
-
-def _packed(problem: Problem, variant: Variant, queue: Queue | None, after: After) -> None:
-    a, b, out, k = problem.a, problem.b, problem.out, problem.k
-    height = variant.parameters["PANEL_M"]
-    program = build(out.runtime, _PACKED, {"PANEL_M": height}, out=out.dtype)
-    a_panels = _pack(a, k, height, variant, queue, after)
-    b_panels = _pack(b, k, 16, variant, queue, ())
-    block = max(_ROW_BLOCK_BYTES // (4 * height * max(k, 64)), 1)
-    tasks = problem.batch * parts(a_panels.shape[1], block) * b_panels.shape[1]
-    program.kernel("gemm_packed").launch(
-        strided_grid(out.runtime, tasks, 1),
-        *(tasks, block, a.extent, b.extent, k),
-        *(problem.alpha, a_panels, _batch_stride(a_panels), b_panels, _batch_stride(b_panels)),
-        *(problem.beta, out),
-        queue=queue,
-    )
-
-
-def _pack(
-    operand: Operand, k: int, width: int, variant: Variant, queue: Queue | None, after: After
-) -> Buffer:
-    source, runtime = operand.buffer, operand.buffer.runtime
-    span, depth = variant.parameters["PACK_PANELS"], variant.parameters["PACK_DEPTH"]
-    program = build(
-        runtime, _PACK, {"WIDTH": width, "PACK_PANELS": span, "PACK_DEPTH": depth}, operand=source.dtype
-    )
-    count = parts(operand.extent, width)
-    panels = scratch(runtime, (operand.batch, count, k, width), np.float32, queue)
-    tasks = operand.batch * parts(count, span) * parts(k, depth)
-    program.kernel("gemm_pack").launch(
-        strided_grid(runtime, tasks, 1),
-        *(tasks, operand.extent, k, source, *operand.strides, panels),
-        queue=queue,
-        after=after,
-    )
-    return panels
-
-
-def _batch_stride(matrices: Buffer) -> int:
-    return 0 if matrices.ndim == 2 or len(matrices) <= 1 else matrices.size // len(matrices)
-
-
-def _has_aligned_runs(buffer: Buffer, run: int) -> bool:
-    """Whether every row is a whole number of aligned vectors of `run` elements."""
-    return buffer.alignment >= run * buffer.dtype.itemsize and buffer.shape[-1] % run == 0
-
-
-LAUNCHERS: dict[str, Callable[[Problem, Variant, Queue | None, After], None]] = {
-    "tensor": _tensor,
-    "tiled": _tiled,
-    "packed": _packed,
-    "portable": _portable,
+_SIZES = {
+    "float32": (
+        _Size("small", (TILED, _MEDIUM_TILED), 110),
+        _Size("medium", (_MEDIUM_TILED,), 190),
+        _Size("large", (_LARGE_TILED,), 200),
+    ),
+    "float16": (
+        _Size("small", (PANELS, TENSOR, TILED, _MEDIUM_TILED), 1200),
+        _Size("large", (_LARGE_PANELS, _LARGE_TENSOR, _LARGE_TILED), 1800),
+    ),
 }
+
+_LAUNCH_NANOSECONDS = 4000
+_PARTIAL_SUMS_RATE = 2.5
+"""Stored and read again in a nanosecond, by one compute unit."""
+
+
+def choose(problem: Problem, name: str | None) -> Variant:
+    """A named variant that would be wrong for this call gives way to the next that is right."""
+    a, b, device = problem.a, problem.b, problem.out.runtime.device
+    # Tensor cores take halves, and a float32 operand is never narrowed.
+    halves = a.buffer.dtype == b.buffer.dtype == np.float16
+    able = _FOR_ANY_TYPES if not halves else VARIANTS if problem.k >= _LEAST_PANEL_DEPTH else VARIANTS[1:]
+    types = "float16" if halves else "float32"
+    size = _size_of(types, problem.shape, device.compute_units)
+    tuned = "gemm", f"{types} {size.name}"
+    if name is None:
+        return Variant.choose(able, device, tuned=tuned, default=size.defaults)
+    chosen = Variant.choose(VARIANTS, device, name, tuned=tuned, default=size.defaults)
+    if any(chosen.name == each.name for each in able):
+        return chosen
+    return Variant.choose(able, device, able[0].name, tuned=tuned, default=size.defaults)
+
+
+@functools.lru_cache(maxsize=1024)
+def _size_of(types: str, shape: Shape, units: int) -> _Size:
+    """The class whose tiles end soonest. Large ones are quicker, but leave more units idle at the end."""
+
+    def nanoseconds(size: _Size) -> float:
+        setting = size.defaults[0]
+        (tiles, splits, batch), span = division(setting, shape, units)
+        work = setting.parameters["TILE_M"] * setting.parameters["TILE_N"] * span
+        adding = _LAUNCH_NANOSECONDS + splits * batch * shape.m * shape.n / (units * _PARTIAL_SUMS_RATE)
+        return parts(tiles * splits * batch, units) * work / size.rate + (adding if splits > 1 else 0)
+
+    is_small = shape.batch * shape.m * shape.n * max(shape.k, 64) <= _SMALL_WORK
+    return _SIZES[types][0] if is_small else min(_SIZES[types], key=nanoseconds)
+
+
+@functools.lru_cache(maxsize=1024)
+def division(setting: Variant, shape: Shape, units: int) -> tuple[tuple[int, int, int], int]:
+    """The work-groups, as (tiles, splits, batch), and the values of k in a split."""
+    parameters, slice_depth = setting.parameters, setting.parameters["TILE_K"]
+    tiles = parts(shape.m, parameters["TILE_M"]) * parts(shape.n, parameters["TILE_N"])
+    wanted = parameters["FILL"] * units // (tiles * shape.batch) if tiles * shape.batch else 1
+    splits = max(min(wanted, shape.k // (parameters["LEAST_SLICES"] * slice_depth)), 1)
+    span = max(parts(shape.k, splits * slice_depth), 1) * slice_depth
+    return (tiles, max(parts(shape.k, span), 1), shape.batch), span

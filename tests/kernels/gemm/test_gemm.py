@@ -1,5 +1,8 @@
 """What the conformance matrix does not ask of gemm."""
 
+import io
+import re
+import shutil
 from itertools import product
 
 import numpy as np
@@ -7,7 +10,10 @@ import pytest
 
 import gpurt
 from gpurt import ArgumentError, Random, UnsupportedError
+from gpurt.case import on_device
 from gpurt_kernels import gemm
+from gpurt_kernels._gemm import launches, variants
+from gpurt_kernels._gemm.problem import Problem
 from tests.kernels.products import MUTANTS, MUTATIONS, compiles_nothing, rejected
 
 FORMS = list(product((False, True), repeat=2))
@@ -45,6 +51,65 @@ def test_tensor_cores_take_each_form_with_one_operand_unaligned(rt, trans_a, tra
     flags = {"trans_a": trans_a, "trans_b": trans_b}
     result = gemm(rt.upload(a), view, **flags, variant="tensor").read()
     assert gemm.judge(result, {"a": a, "b": b, **flags}) is None
+
+
+@pytest.mark.parametrize("variant", ["tiled", "tensor"])
+def test_a_split_batch_is_right_and_the_same_on_every_run(rt, variant):
+    values = {"a": drawn((2, 3, 1030), np.float16), "b": drawn((1030, 5), np.float16, seed=1)}
+    values |= {"beta": 2, "out": drawn((2, 3, 5), np.float32)}
+    results = []
+    for _ in range(2):
+        with rt.trace(file=(table := io.StringIO())):
+            results.append(
+                gemm(**{name: on_device(each, rt) for name, each in values.items()}, variant=variant).read()
+            )
+        assert "gemm_add_splits" in table.getvalue()
+    assert gemm.judge(results[0], values) is None
+    np.testing.assert_array_equal(*results)
+
+
+def test_tiles_past_the_first_band_find_their_place(rt):
+    a, b = drawn((9 * 32 + 1, 2), np.float32), drawn((2, 33), np.float32, seed=1)
+    assert gemm.judge(gemm(rt.upload(a), rt.upload(b)).read(), {"a": a, "b": b}) is None
+
+
+@pytest.mark.parametrize(
+    ("file", "variant"),
+    [("tiled.cl", "tiled"), ("tensor.cl", "tensor"), ("panels.cl", "panels"), ("halves.h", "tensor")],
+)
+def test_removing_any_barrier_is_caught(monkeypatch, tmp_path, file, variant):
+    source = launches._SOURCES[variant]
+    text = source.with_name(file).read_text()
+    barriers = list(re.finditer(r"\bbarrier\(CLK_\w+\);", text))
+    assert barriers
+    with gpurt.open("reference") as runtime:
+        a = runtime.zeros((8, 384 if variant == "panels" else 72), np.float16)
+        for index, barrier in enumerate(barriers):
+            folder = shutil.copytree(source.parent, tmp_path / str(index))
+            (folder / file).write_text(f"{text[: barrier.start()]};{text[barrier.end() :]}")
+            monkeypatch.setitem(launches._SOURCES, variant, folder / source.name)
+            with pytest.raises(gpurt.KernelFault, match="race"):
+                gemm(a, a, trans_b=True, variant=variant).read()
+
+
+def test_panels_give_way_for_a_sum_too_short_for_their_error():
+    with gpurt.open("reference") as runtime:
+        short, long = (runtime.empty((k, k), np.float16) for k in (383, 384))
+        names = [
+            variants.choose(Problem.checked(a, a, False, False, 1, 0, None), "panels").name
+            for a in (short, long)
+        ]
+    assert names == ["tensor", "panels"]
+
+
+@pytest.mark.parametrize(
+    ("m", "k", "n", "tile"),
+    [(4096, 4096, 4096, (128, 128)), (1024, 3072, 3072, (64, 128)), (50, 768, 2048, (32, 32))],
+)
+def test_a_shape_gets_tiles_that_fill_the_device(rt, m, k, n, tile):
+    a, b = rt.empty((m, k), np.float32), rt.empty((k, n), np.float32)
+    setting = variants.choose(Problem.checked(a, b, False, False, 1, 0, None), None).parameters
+    assert (setting["TILE_M"], setting["TILE_N"]) == tile
 
 
 def test_halves_multiply_into_a_float32_result(rt):
@@ -156,11 +221,12 @@ def test_work_on_another_queue_follows_its_events(driver):
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float16"])
-def test_a_new_shape_or_alignment_builds_nothing_on_a_gpu(rt, dtype):
+def test_a_new_shape_of_one_class_builds_nothing_on_a_gpu(rt, dtype):
     gemm(rt.zeros((8, 8), dtype), rt.zeros((8, 8), dtype))
     builds = rt.stats.builds
     gemm(rt.zeros((2, 3, 5), dtype), rt.zeros((6, 7), dtype)[1:], alpha=2)
     gemm(rt.zeros((132, 1, 8), dtype), rt.zeros((8, 8), dtype))
+    gemm(rt.zeros((1, 1024), dtype), rt.zeros((1024, 1), dtype))
     assert rt.stats.builds == builds
 
 

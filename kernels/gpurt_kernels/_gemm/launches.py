@@ -1,0 +1,177 @@
+"""How each variant of gemm is launched."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from gpurt import After, Buffer, Event, Grid, Kernel, Program, Queue, Variant
+from gpurt_kernels._gemm.problem import Operand, Problem
+from gpurt_kernels._gemm.variants import FOR_THE_HOST, PORTABLE, division
+from gpurt_kernels._launching import build, grid_of, parts, scratch, strided_grid
+
+_SOURCES = {
+    name: Path(__file__).with_name(f"{name}.cl")
+    for name in ("portable", "tiled", "tensor", "panels", "pack", "packed")
+}
+
+_ROW_BLOCK_BYTES = 1 << 20
+"""The packed rows of `a` that one task streams past a panel of `b`: they stay in the last-level cache."""
+
+
+def _portable(problem: Problem, variant: Variant, queue: Queue | None, after: After) -> None:
+    a, b, out = problem.a, problem.b, problem.out
+    kernel = build(
+        out.runtime, _SOURCES["portable"], a=a.buffer.dtype, b=b.buffer.dtype, out=out.dtype
+    ).kernel("gemm_portable")
+    group = min(64, kernel.max_work_group_size, out.runtime.device.max_work_item_sizes[0])
+    kernel.launch(
+        Grid.covering((b.extent, a.extent, problem.batch), local_size=(group, 1, 1)),
+        *(a.extent, b.extent, problem.k),
+        *(problem.alpha, a.buffer, *a.strides, b.buffer, *b.strides, problem.beta, out),
+        queue=queue,
+        after=after,
+    )
+
+
+def _tiled(problem: Problem, variant: Variant, queue: Queue | None, after: After) -> None:
+    a, b = problem.a, problem.b
+    program = _tile_program(problem, variant, a=a.buffer.dtype, b=b.buffer.dtype)
+    aligned = _has_aligned_runs(a.buffer, 4) and _has_aligned_runs(b.buffer, 4)
+    kernel = program.kernel("gemm_tiled_aligned" if aligned else "gemm_tiled")
+    if kernel.max_work_group_size < variant.work_group_size:
+        # Only the built kernel tells whether the device has the registers for a whole group.
+        _portable(problem, PORTABLE, queue, after)
+        return
+    operands = (a.buffer, a.strides[0], b.buffer, b.strides[0])
+    _in_tiles(problem, variant, program, kernel, operands, queue, after)
+
+
+def _halves(problem: Problem, variant: Variant, queue: Queue | None, after: After) -> None:
+    program = _tile_program(problem, variant)
+    after = after if isinstance(after, Event | None) else list(after)  # An iterator serves one launch.
+    operands: list[object] = []
+    for operand in (problem.a, problem.b):
+        if problem.k:
+            matrix = _in_chunks(program, operand.buffer, variant, queue, after)
+            operands += matrix, _batch_stride(matrix), matrix.shape[-1]
+        else:
+            operands += None, 0, 0  # Nothing is read, but even a skipped copy is given an aligned address.
+    _in_tiles(problem, variant, program, program.kernel("gemm_halves"), operands, queue, after)
+
+
+def _tile_program(problem: Problem, variant: Variant, **types: np.dtype[Any]) -> Program:
+    out, layouts = problem.out, {"A_ALONG_K": problem.a.along_k, "B_ALONG_K": problem.b.along_k}
+    constants = {name: value for name, value in variant.parameters.items() if name not in FOR_THE_HOST}
+    return build(out.runtime, _SOURCES[variant.name], constants | layouts, **types, out=out.dtype)
+
+
+def _in_tiles(
+    problem: Problem,
+    variant: Variant,
+    program: Program,
+    kernel: Kernel,
+    operands: Sequence[object],
+    queue: Queue | None,
+    after: After,
+) -> None:
+    """Launches a kernel that is laid out as tiles.h says."""
+    out, shape, group = problem.out, problem.shape, variant.work_group_size
+    batch, m, k, n = shape
+    groups, span = division(variant, shape, out.runtime.device.compute_units)
+    splits, width = groups[1], parts(n, 4)
+    partials = scratch(out.runtime, (batch, splits, m, 4 * width), np.float32, queue) if splits > 1 else None
+    result = (problem.beta, out, _has_aligned_runs(out, 4))
+    kernel.launch(
+        grid_of(groups, (group, 1, 1)),
+        *(m, n, k, span, problem.alpha, *operands, *result, partials),
+        queue=queue,
+        after=after,
+    )
+    if splits > 1:
+        program.kernel("gemm_add_splits").launch(
+            grid_of((parts(m * width, group), batch), (group, 1)),
+            m,
+            n,
+            splits,
+            partials,
+            *result,
+            queue=queue,
+        )
+
+
+def _in_chunks(
+    program: Program, matrix: Buffer, variant: Variant, queue: Queue | None, after: After
+) -> Buffer:
+    """The matrix, or a copy of it, with rows that are whole, aligned chunks of eight halves."""
+    if _has_aligned_runs(matrix, 8) or matrix.size == 0:
+        return matrix
+    *outer, length = matrix.shape
+    padded = scratch(matrix.runtime, (*outer, 8 * parts(length, 8)), matrix.dtype, queue)
+    group = variant.work_group_size
+    program.kernel("gemm_pad_rows").launch(
+        strided_grid(matrix.runtime, parts(padded.size, 8 * group), group),
+        *(matrix.size // length, length, matrix, padded),
+        queue=queue,
+        after=after,
+    )
+    return padded
+
+
+def _packed(problem: Problem, variant: Variant, queue: Queue | None, after: After) -> None:
+    a, b, out, k = problem.a, problem.b, problem.out, problem.k
+    height = variant.parameters["PANEL_M"]
+    program = build(out.runtime, _SOURCES["packed"], {"PANEL_M": height}, out=out.dtype)
+    a_panels = _pack(a, k, height, variant, queue, after)
+    b_panels = _pack(b, k, 16, variant, queue, ())
+    block = max(_ROW_BLOCK_BYTES // (4 * height * max(k, 64)), 1)
+    tasks = problem.batch * parts(a_panels.shape[1], block) * b_panels.shape[1]
+    program.kernel("gemm_packed").launch(
+        strided_grid(out.runtime, tasks, 1),
+        *(tasks, block, a.extent, b.extent, k),
+        *(problem.alpha, a_panels, _batch_stride(a_panels), b_panels, _batch_stride(b_panels)),
+        *(problem.beta, out),
+        queue=queue,
+    )
+
+
+def _pack(
+    operand: Operand, k: int, width: int, variant: Variant, queue: Queue | None, after: After
+) -> Buffer:
+    source, runtime = operand.buffer, operand.buffer.runtime
+    span, depth = variant.parameters["PACK_PANELS"], variant.parameters["PACK_DEPTH"]
+    program = build(
+        runtime,
+        _SOURCES["pack"],
+        {"WIDTH": width, "PACK_PANELS": span, "PACK_DEPTH": depth},
+        operand=source.dtype,
+    )
+    count = parts(operand.extent, width)
+    panels = scratch(runtime, (operand.batch, count, k, width), np.float32, queue)
+    tasks = operand.batch * parts(count, span) * parts(k, depth)
+    program.kernel("gemm_pack").launch(
+        strided_grid(runtime, tasks, 1),
+        *(tasks, operand.extent, k, source, *operand.strides, panels),
+        queue=queue,
+        after=after,
+    )
+    return panels
+
+
+def _batch_stride(matrices: Buffer) -> int:
+    return 0 if matrices.ndim == 2 or len(matrices) <= 1 else matrices.size // len(matrices)
+
+
+def _has_aligned_runs(buffer: Buffer, run: int) -> bool:
+    """Whether every row is a whole number of aligned vectors of `run` elements."""
+    return buffer.alignment >= run * buffer.dtype.itemsize and buffer.shape[-1] % run == 0
+
+
+LAUNCHERS: dict[str, Callable[[Problem, Variant, Queue | None, After], None]] = {
+    "panels": _halves,
+    "tensor": _halves,
+    "tiled": _tiled,
+    "packed": _packed,
+    "portable": _portable,
+}
