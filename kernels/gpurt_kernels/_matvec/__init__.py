@@ -1,6 +1,6 @@
 """The product of a matrix and a vector."""
 
-from gpurt import After, Buffer, Op, Queue, Variant
+from gpurt import After, Buffer, Op, Queue
 from gpurt_kernels._matvec import cases, definition, variants
 from gpurt_kernels._matvec.plan import Plan
 from gpurt_kernels._matvec.problem import Problem
@@ -29,7 +29,7 @@ def _matvec(
 
     def plan() -> Plan:
         problem = Problem.checked(a, x, trans, alpha, beta, out)
-        chosen = Variant.choose(variants.VARIANTS, a.runtime.device, variant)
+        chosen = variants.choose(problem, variant)
         return variants.PLANNERS[chosen.name](problem, chosen)
 
     return _plans.get(a, x, out, (trans, alpha, beta, variant), plan).run(a, x, out, queue, after)
@@ -44,6 +44,7 @@ matvec = Op(
     traffic=definition.traffic,
     cases=cases.CASES,
     large_cases=cases.LARGE_CASES,
+    tuning_cases=cases.TUNING_CASES,
     variants=variants.VARIANTS,
     dtypes=dict.fromkeys(("a", "x", "out"), FLOATS),
 )

@@ -49,7 +49,13 @@ LARGE_CASES = [
         for trans in (False, True)
     ),
     _case(32000, 4096, np.float16),
+    _case(49152, 576, np.float16, beta=1.0, out=Random(49152, np.float16)),
     _case(300_000, 3, np.float32),
     _case(300_000, 3, np.float32, trans=True),
     Case(a=Random((768, 2048)), x=Random(2048, np.float16), out=Random(768, np.float16), beta=1.0),
+]
+
+TUNING_CASES = [
+    _case(*shape, np.float16)
+    for shape in ((960, 576), (576, 1536), (49152, 576), (1024, 4096), (14336, 4096))
 ]

@@ -10,18 +10,35 @@
  * A row past the end repeats the last one, and its result is not stored.
  *
  * GROUP, ROWS, DEPTH   can be tuned, with ROWS at most GROUP.
+ * ONCE                 whether the rows are kept out of the first-level cache, which then holds x.
  */
 
-#include "update.h"
+#include "library.h"
 
 #if A_IS_HALF
 #define RUN 8
 #define Run float8
 #define load_run load8
+#define unpack_run gpurt_unpack_half8
 #else
 #define RUN 4
 #define Run float4
 #define load_run load4
+#define unpack_run as_float4
+#endif
+
+#if OUT_IS_HALF
+#define Stored ushort
+#define value_of(stored) gpurt_unpack_half2(stored).x
+#else
+#define Stored float
+#define value_of(stored) (stored)
+#endif
+
+#if ONCE
+#define fetch_run gpurt_load_once
+#else
+#define fetch_run(from) (*(from))
 #endif
 
 OVERLOAD float add_products(float sum, float4 a, float4 x)
@@ -34,12 +51,28 @@ OVERLOAD float add_products(float sum, float8 a, float8 x)
     return add_products(add_products(sum, a.lo, x.lo), a.hi, x.hi);
 }
 
-INLINE void add_runs(float sums[ROWS], global const A_TYPE *rows[ROWS], global const X_TYPE *x, long i)
+/* Adds DEPTH runs of each row, from `i`. A run past the end loads the first one again and is not added: with
+ * no branch between them, all the loads are in flight together. */
+INLINE void add_runs(float sums[ROWS], global const A_TYPE *rows[ROWS], global const X_TYPE *x, long i, long k)
 {
-    const Run piece = load_run(x + i);
+    uint4 runs[DEPTH][ROWS];
+    Run pieces[DEPTH];
 #pragma unroll
-    for (int r = 0; r < ROWS; r++)
-        sums[r] = add_products(sums[r], load_run(rows[r] + i), piece);
+    for (int turn = 0; turn < DEPTH; turn++) {
+        const long at = i + (turn * GROUP * RUN < k - i ? turn * GROUP * RUN : 0);
+#pragma unroll
+        for (int r = 0; r < ROWS; r++)
+            runs[turn][r] = fetch_run((global const uint4 *)(rows[r] + at));
+        pieces[turn] = load_run(x + at);
+    }
+#pragma unroll
+    for (int r = 0; r < ROWS; r++) {
+#pragma unroll
+        for (int turn = 0; turn < DEPTH; turn++) {
+            const float sum = add_products(sums[r], unpack_run(runs[turn][r]), pieces[turn]);
+            sums[r] = turn * GROUP * RUN < k - i ? sum : sums[r];
+        }
+    }
 }
 
 /* Gives work-item r the group's total of sums[r]. With sub-groups, all rows share two barriers. */
@@ -84,16 +117,14 @@ void matvec_rows(long n, long k, float alpha, float beta, int aligned, global co
             sums[r] = 0.0f;
         }
 
+        /* Read now and converted last, so that its latency passes with that of the rows. */
+        const bool has_result = item < ROWS && first + item < n;
+        const Stored old = has_result && beta != 0.0f ? ((global const Stored *)out)[first + item] : 0;
+
         if (aligned) {
-            long i = item * RUN;
 #pragma unroll 1
-            for (; i + (DEPTH - 1) * GROUP * RUN < k; i += DEPTH * GROUP * RUN)
-#pragma unroll
-                for (int turn = 0; turn < DEPTH; turn++)
-                    add_runs(sums, rows, x, i + turn * GROUP * RUN);
-#pragma unroll 1
-            for (; i < k; i += GROUP * RUN)
-                add_runs(sums, rows, x, i);
+            for (long i = item * RUN; i < k; i += DEPTH * GROUP * RUN)
+                add_runs(sums, rows, x, i, k);
         } else {
 #pragma unroll 4
             for (long i = item; i < k; i += GROUP) {
@@ -105,7 +136,7 @@ void matvec_rows(long n, long k, float alpha, float beta, int aligned, global co
         }
 
         const float total = total_of_own_row(sums, scratch);
-        if (item < ROWS && first + item < n)
-            update1(out + first + item, alpha * total, beta);
+        if (has_result)
+            store1(out + first + item, beta == 0.0f ? alpha * total : alpha * total + beta * value_of(old));
     }
 }

@@ -1,6 +1,6 @@
-"""The ways to run matvec, and how each is launched."""
+"""The ways to run matvec, which of them a shape starts from, and how each is launched."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from gpurt import Kernel, Variant
@@ -21,23 +21,51 @@ _SHORTEST_SLAB = 64
 _TASKS_A_UNIT = 8
 """Enough work-groups to hide a GPU's latency, and to even out a CPU's cores."""
 
+_LONGEST_SHORT_ROW = 3072
+"""In bytes. A wider group than one sub-group would take longer to reduce such a row than to load it."""
 
-def _group_variant(name: str, group: int, rows: int, depth: int) -> Variant:
-    return Variant(
-        name,
-        kinds=("gpu",),
-        work_group_size=max(group, _COLUMN_GROUP["GROUP"]),
-        local_memory=32 * _COLUMN_GROUP["GROUP"],
-        parameters={"GROUP": group, "ROWS": rows, "DEPTH": depth},
-    )
+_FEW_ROWS_A_UNIT = 32
+"""With fewer, all rows are in flight at once, and latency counts for more than bandwidth."""
 
+
+def _row_needs(setting: Mapping[str, int]) -> dict[str, int] | None:
+    group, loads = setting["GROUP"], setting["ROWS"] * setting["DEPTH"]
+    # More loads cost registers, and a wide group has enough of them in flight.
+    promising = loads in (2, 4) if group > 64 else 4 <= loads <= 8
+    return {} if promising else None
+
+
+MULTI_ROW = Variant(
+    "multi_row",
+    kinds=("gpu",),
+    work_group_size=_COLUMN_GROUP["GROUP"],
+    local_memory=32 * _COLUMN_GROUP["GROUP"],
+    parameters={"GROUP": 128, "ROWS": 2, "DEPTH": 2, "ONCE": 0},
+    tunable={"GROUP": (32, 64, 128, 256), "ROWS": (1, 2, 4), "DEPTH": (1, 2, 3), "ONCE": (0, 1)},
+    derive=_row_needs,
+)
+_SHORT_ROWS = MULTI_ROW.at(GROUP=32, DEPTH=3, ONCE=1)
 
 VARIANTS = (
-    _group_variant("multi_row", 128, 2, 2),
-    _group_variant("single_row", 128, 1, 2),
-    Variant("streams", kinds=("cpu",), parameters={"ROWS": 8, "STRIP": 2048}),
+    MULTI_ROW,
+    Variant("streams", kinds=("cpu",), parameters={"ROWS": 8, "STRIP": 2048}, tunable={"ROWS": (4, 8)}),
     Variant("portable", work_group_size=_SMALL_GROUP),
 )
+
+_OTHER_NAMES = {"single_row": "multi_row:ROWS=1"}
+
+
+def choose(problem: Problem, name: str | None) -> Variant:
+    a, device = problem.a, problem.a.runtime.device
+    if isinstance(name, str):
+        name = _OTHER_NAMES.get(name, name)
+    if problem.trans:
+        return Variant.choose(VARIANTS, device, name, tuned=("matvec", "transposed"))
+    few = len(a) < _FEW_ROWS_A_UNIT * device.compute_units
+    short = a.shape[1] * a.dtype.itemsize <= _LONGEST_SHORT_ROW
+    shape_class = f"{'few' if few else 'many'} {'short' if short else 'long'} rows"
+    default = _SHORT_ROWS if short else MULTI_ROW
+    return Variant.choose(VARIANTS, device, name, tuned=("matvec", shape_class), default=default)
 
 
 def _portable(problem: Problem, variant: Variant) -> Plan:
@@ -93,7 +121,6 @@ def _in_slabs(problem: Problem, kernel: Kernel, strip: int, group: int, *more: o
 
 PLANNERS: dict[str, Callable[[Problem, Variant], Plan]] = {
     "multi_row": _groups,
-    "single_row": _groups,
     "streams": _streams,
     "portable": _portable,
 }

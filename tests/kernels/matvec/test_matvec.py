@@ -1,14 +1,11 @@
 """What the conformance matrix does not ask of matvec."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 
 import gpurt
 from gpurt import ArgumentError, Case, Random
 from gpurt_kernels import matvec
-from gpurt_kernels._matvec import variants
 from tests.kernels.products import MUTANTS, MUTATIONS, compiles_nothing, rejected
 
 PROFILES = ["default", "nvidia", "amd", "intel", "adreno", "mali", "minimal"]
@@ -53,12 +50,10 @@ def test_both_forms_are_right_under_every_profile(profile):
             assert matvec.judge(run(runtime, values), values) is None
 
 
-@pytest.mark.parametrize("rows", [3, 8])
-def test_the_rows_of_a_group_need_not_divide_the_matrix(rt, monkeypatch, rows):
-    usual = variants.VARIANTS[0]
-    monkeypatch.setattr(variants, "VARIANTS", [replace(usual, parameters={**usual.parameters, "ROWS": rows})])
+@pytest.mark.parametrize("variant", ["single_row", "multi_row:GROUP=64,ROWS=4"])
+def test_a_group_may_have_one_row_or_more_than_are_left(rt, variant):
     values = operands(False)
-    assert matvec.judge(run(rt, values), values) is None
+    assert matvec.judge(run(rt, values, variant=variant), values) is None
 
 
 def test_a_sum_past_the_last_whole_half_is_exact(driver):
