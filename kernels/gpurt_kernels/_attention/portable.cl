@@ -5,7 +5,8 @@
 
 #include "attention.h"
 
-kernel void attention_portable(long tasks, long share, ATTENTION_PARAMETERS)
+kernel IN_VECTORS
+void attention_portable(long tasks, long share, ATTENTION_PARAMETERS)
 {
     const Shape shape = SHAPE;
     const int query_tasks = PARTS(dim, 8);

@@ -50,7 +50,7 @@ INLINE void keep(float8 *row, int i, int vectors, Pairs pairs)
     row[i + vectors / 2] = pairs.high;
 }
 
-kernel __attribute__((reqd_work_group_size(1, 1, 1), vec_type_hint(float8)))
+kernel IN_VECTORS __attribute__((reqd_work_group_size(1, 1, 1)))
 void attention_serial(long tasks, int block, STEP_PARAMETERS, ATTENTION_PARAMETERS)
 {
     const Shape shape = SHAPE;

@@ -8,10 +8,11 @@
 
 #include "rope.h"
 
-kernel void split_qkv(long tasks, long share, int heads, int crews, int kv_heads, int dim, int capacity,
-                      int aligned, ROPE_PARAMETERS, int position, global const int *position_buffer,
-                      global const Q_TYPE *restrict qkv, global Q_TYPE *restrict q, global K_TYPE *restrict k,
-                      global V_TYPE *restrict v)
+kernel IN_VECTORS
+void split_qkv(long tasks, long share, int heads, int crews, int kv_heads, int dim, int capacity,
+               int aligned, ROPE_PARAMETERS, int position, global const int *position_buffer,
+               global const Q_TYPE *restrict qkv, global Q_TYPE *restrict q, global K_TYPE *restrict k,
+               global V_TYPE *restrict v)
 {
     const int head_tasks = PARTS(split, 8), first_position = position_buffer ? *position_buffer : position;
     const long all_heads = heads + 2L * kv_heads;

@@ -69,7 +69,7 @@ INLINE float lane_of(float4 values, int lane)
     return lane == 0 ? values.x : lane == 1 ? values.y : lane == 2 ? values.z : values.w;
 }
 
-kernel __attribute__((reqd_work_group_size(GROUP, 1, 1)))
+kernel IN_VECTORS __attribute__((reqd_work_group_size(GROUP, 1, 1)))
 void attention_tiled(long tasks, PART_PARAMETERS, ATTENTION_PARAMETERS)
 {
     local float8 queries[ROWS * MOST_VECTORS], exchange[GROUP];

@@ -135,7 +135,7 @@ def fits(variant: Variant, problem: Problem) -> bool:
 def program(variant: Variant, problem: Problem) -> Program:
     defines = {name: value for name, value in variant.parameters.items() if name != "GROUPS_A_UNIT"}
     types = {"q": problem.q.dtype, "k": problem.k.dtype, "v": problem.v.dtype, "out": problem.out.dtype}
-    return build(problem.q.runtime, _SOURCES[variant.name], defines, **types)
+    return build(problem.q.runtime, _SOURCES[variant.name], defines, (), **types)
 
 
 def launch_short(

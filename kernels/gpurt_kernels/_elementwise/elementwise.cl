@@ -100,10 +100,11 @@ INLINE long along(long8 values, int axis)
 }
 
 /* `alpha` holds the bits of a float or an int. out may be x or y: a task reads all before it writes. */
-kernel void elementwise(long tasks, long share, long width, int aligned, int outer_axes, long8 sizes,
-                        global const X_TYPE *x, int x_step, long8 x_strides,
-                        global const Y_TYPE *y, long y_start, int y_step, long8 y_strides, uint alpha,
-                        global OUT_TYPE *out)
+kernel IN_VECTORS
+void elementwise(long tasks, long share, long width, int aligned, int outer_axes, long8 sizes,
+                 global const X_TYPE *x, int x_step, long8 x_strides,
+                 global const Y_TYPE *y, long y_start, int y_step, long8 y_strides, uint alpha,
+                 global OUT_TYPE *out)
 {
     const long row_tasks = PARTS(width, 8);
     FOR_EACH_TASK(task, tasks, share) {

@@ -6,10 +6,13 @@
 #include "library.h"
 
 #ifdef GPURT_CLANG_VECTORS
+/* Tells Intel's driver not to vectorize across work-items too, which makes a build four times as long. */
+#define IN_VECTORS __attribute__((vec_type_hint(float8)))
 #define LOAD_WHOLE load8_unaligned
 #define STORE_WHOLE store8_unaligned
 #define IS_WHOLE(count, aligned) (count >= 8)
 #else
+#define IN_VECTORS
 #define LOAD_WHOLE load8
 #define STORE_WHOLE store8
 #define IS_WHOLE(count, aligned) (count >= 8 && aligned)

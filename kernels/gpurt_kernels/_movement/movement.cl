@@ -6,8 +6,9 @@
 #include "spread.h"
 
 /* One piece of a concatenation: x's rows of `width` go into out's rows of `pitch`, from column `start`. */
-kernel void place_rows(long tasks, long share, long width, int aligned, global const X_TYPE *restrict x,
-                       long pitch, long start, global OUT_TYPE *restrict out)
+kernel IN_VECTORS
+void place_rows(long tasks, long share, long width, int aligned, global const X_TYPE *restrict x,
+                long pitch, long start, global OUT_TYPE *restrict out)
 {
     const long row_tasks = PARTS(width, 8);
     FOR_EACH_TASK(task, tasks, share) {
@@ -18,9 +19,10 @@ kernel void place_rows(long tasks, long share, long width, int aligned, global c
 }
 
 /* x's rows become out's from `position` on. Those that land inside out are one contiguous run. */
-kernel void write_rows(long tasks, long share, long width, int aligned, long rows,
-                       global const X_TYPE *restrict x, int position, global const int *position_buffer,
-                       long capacity, global OUT_TYPE *restrict out)
+kernel IN_VECTORS
+void write_rows(long tasks, long share, long width, int aligned, long rows,
+                global const X_TYPE *restrict x, int position, global const int *position_buffer,
+                long capacity, global OUT_TYPE *restrict out)
 {
     const long first = position_buffer ? *position_buffer : position;
     const long begin = first < 0 ? -first : 0, end = smaller(capacity - first, rows);
@@ -34,8 +36,9 @@ kernel void write_rows(long tasks, long share, long width, int aligned, long row
 
 /* A transposition that keeps the last axis. out is [*, sizes.y, sizes.z, width], and `strides` are x's
  * along out's first three axes. */
-kernel void permute_rows(long tasks, long share, long width, int aligned, long4 sizes, long4 strides,
-                         global const X_TYPE *restrict x, global OUT_TYPE *restrict out)
+kernel IN_VECTORS
+void permute_rows(long tasks, long share, long width, int aligned, long4 sizes, long4 strides,
+                  global const X_TYPE *restrict x, global OUT_TYPE *restrict out)
 {
     const long row_tasks = PARTS(width, 8);
     FOR_EACH_TASK(task, tasks, share) {
@@ -52,9 +55,10 @@ kernel void permute_rows(long tasks, long share, long width, int aligned, long4 
  * A task turns one 8 x 8 block in registers, so there is no local memory and no barrier. 64 tasks in a row
  * cover a square of 8 x 8 blocks, which they read and write in runs of 64 elements.
  */
-kernel void transpose_blocks(long tasks, long share, long height, long width, int aligned, long inner,
-                             long4 x_strides, global const X_TYPE *restrict x, long4 out_strides,
-                             global OUT_TYPE *restrict out)
+kernel IN_VECTORS
+void transpose_blocks(long tasks, long share, long height, long width, int aligned, long inner,
+                      long4 x_strides, global const X_TYPE *restrict x, long4 out_strides,
+                      global OUT_TYPE *restrict out)
 {
     const long down = PARTS(height, 64), across = PARTS(width, 64);
     FOR_EACH_TASK(task, tasks, share) {

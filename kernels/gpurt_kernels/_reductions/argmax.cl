@@ -20,7 +20,7 @@ INLINE int2 better(int2 a, int2 b)
     return a.x > b.x || (a.x == b.x && a.y < b.y) ? a : b;
 }
 
-kernel __attribute__((reqd_work_group_size(GROUP, 1, 1)))
+kernel IN_VECTORS __attribute__((reqd_work_group_size(GROUP, 1, 1)))
 void argmax_parts(long tasks, long n, int parts, long span, int aligned, global const X_TYPE *restrict x,
                   global int2 *restrict winners)
 {
@@ -48,8 +48,9 @@ void argmax_parts(long tasks, long n, int parts, long span, int aligned, global 
     }
 }
 
-kernel void argmax_rows(long rows, long share, int parts, global const int2 *restrict winners,
-                        global int *restrict out)
+kernel IN_VECTORS
+void argmax_rows(long rows, long share, int parts, global const int2 *restrict winners,
+                 global int *restrict out)
 {
     FOR_EACH_TASK(row, rows, share) {
         int2 best = winners[row * parts];

@@ -9,7 +9,7 @@
 #include "lanes.h"
 
 /* [rows][n] to [rows][parts]. */
-kernel __attribute__((reqd_work_group_size(GROUP, 1, 1)))
+kernel IN_VECTORS __attribute__((reqd_work_group_size(GROUP, 1, 1)))
 void sum_rows(long tasks, long n, int parts, long span, int aligned, global const X_TYPE *restrict x,
               global const Y_TYPE *restrict y, global OUT_TYPE *restrict out)
 {
@@ -29,8 +29,9 @@ void sum_rows(long tasks, long n, int parts, long span, int aligned, global cons
 }
 
 /* [matrices][n][width] to [matrices][parts][width]. A task sums eight columns of one part. */
-kernel void sum_columns(long tasks, long share, long n, int parts, long span, long width, int aligned,
-                        global const X_TYPE *restrict x, global OUT_TYPE *restrict out)
+kernel IN_VECTORS
+void sum_columns(long tasks, long share, long n, int parts, long span, long width, int aligned,
+                 global const X_TYPE *restrict x, global OUT_TYPE *restrict out)
 {
     const long row_tasks = PARTS(width, 8);
     FOR_EACH_TASK(task, tasks, share) {

@@ -22,8 +22,9 @@ INLINE void turn_spread(global const X_TYPE *x, global OUT_TYPE *out, int split,
     store4(out + split + gap, pairs.high.hi);
 }
 
-kernel void rope(long tasks, long share, int heads, int crews, int dim, int aligned, ROPE_PARAMETERS,
-                 int position, global const int *position_buffer, global const X_TYPE *x, global OUT_TYPE *out)
+kernel IN_VECTORS
+void rope(long tasks, long share, int heads, int crews, int dim, int aligned, ROPE_PARAMETERS,
+          int position, global const int *position_buffer, global const X_TYPE *x, global OUT_TYPE *out)
 {
     const int head_tasks = PARTS(split, 8), first_position = position_buffer ? *position_buffer : position;
     FOR_EACH_TASK(task, tasks, share) {

@@ -106,7 +106,7 @@ def _run(
     team = 1 << max(parts(n, 8 * TEAMS.parameters["KEPT"]) - 1, 0).bit_length()
     short = aligned and n % 8 == 0 and team <= min(runtime.device.sub_group_sizes, default=0)
     chosen = _choose(name, runtime.device, variant, short)
-    kernel = build(runtime, _SOURCE, chosen.parameters, **types).kernel(name)
+    kernel = build(runtime, _SOURCE, chosen.parameters, (), **types).kernel(name)
     if chosen.name == TEAMS.name:
         group, held = TEAMS.work_group_size, team
         rows_a_group = group // team

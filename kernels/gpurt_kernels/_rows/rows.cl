@@ -100,8 +100,9 @@ INLINE void store_held(global OUT_TYPE *p, long run, int index, int count, float
 #define HOLD(kept) FOR_EACH_HELD(i) kept[i] = load_held(x + start, HELD(i))
 #endif
 
-kernel void rmsnorm(long first_row, long rows, int n, int held, int aligned, global const X_TYPE *x,
-                    global const WEIGHT_TYPE *weight, float eps, global OUT_TYPE *out)
+kernel IN_VECTORS
+void rmsnorm(long first_row, long rows, int n, int held, int aligned, global const X_TYPE *x,
+             global const WEIGHT_TYPE *weight, float eps, global OUT_TYPE *out)
 {
     FIND_ROW;
     float8 kept[KEPT], squares = 0.0f;
@@ -122,9 +123,10 @@ kernel void rmsnorm(long first_row, long rows, int n, int held, int aligned, glo
         WRITE(out + start, column, READ(x + start, column, 0.0f) * factor * READ(weight, column, 0.0f));
 }
 
-kernel void layernorm(long first_row, long rows, int n, int held, int aligned, global const X_TYPE *x,
-                      global const WEIGHT_TYPE *weight, global const BIAS_TYPE *bias, float eps,
-                      global OUT_TYPE *out)
+kernel IN_VECTORS
+void layernorm(long first_row, long rows, int n, int held, int aligned, global const X_TYPE *x,
+               global const WEIGHT_TYPE *weight, global const BIAS_TYPE *bias, float eps,
+               global OUT_TYPE *out)
 {
     FIND_ROW;
     float8 kept[KEPT], sums = 0.0f, squares = 0.0f;
@@ -157,8 +159,9 @@ kernel void layernorm(long first_row, long rows, int n, int held, int aligned, g
 }
 
 /* The maximum may pass over a NaN; the sum then spreads it to the whole row. */
-kernel void softmax(long first_row, long rows, int n, int held, int aligned, global const X_TYPE *x,
-                    global OUT_TYPE *out)
+kernel IN_VECTORS
+void softmax(long first_row, long rows, int n, int held, int aligned, global const X_TYPE *x,
+             global OUT_TYPE *out)
 {
     FIND_ROW;
     float8 kept[KEPT], tops = -INFINITY, sums = 0.0f;
