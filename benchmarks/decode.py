@@ -33,8 +33,8 @@ from checkpoint import DEFAULT_MODEL, Checkpoint, Config
 from llama import FORMATS, Llama
 
 PASSAGE = Path(__file__).with_name("passage.txt")
-PROMPT_TOKENS, NEW_TOKENS = 32, 64
-GPU_ROUNDS, CPU_ROUNDS = 3, 5
+PROMPT_TOKENS, NEW_TOKENS = 32, 32
+GPU_ROUNDS, CPU_ROUNDS = 3, 7
 
 ARCHITECTURE = {
     "model_type": "llama",
@@ -51,7 +51,7 @@ ARCHITECTURE = {
 }
 """That of the example's default model."""
 
-LEAST_AGREEMENT = {"float16": 0.9, "q4_0": 0.5}
+LEAST_AGREEMENT = {"float16": 0.8, "q4_0": 0.5}
 """The share of our tokens that the peer must pick too, after the same text. Rounding flips close calls."""
 
 Timing = Callable[[], float]

@@ -1,4 +1,7 @@
-"""llama.cpp as a peer: the example's model as a GGUF file in Q4_0, timed by `llama-bench`."""
+"""llama.cpp as a peer: the example's model as a GGUF file in Q4_0, timed by `llama-bench`.
+
+Its build matters: conda-forge's b9222 has no AVX code, and is several times slower than one that has.
+"""
 
 import json
 import subprocess

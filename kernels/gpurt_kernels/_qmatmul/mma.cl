@@ -1,9 +1,9 @@
 /* qmatmul on the matrix step, for x in halves: float16 activations, or the integers of int8 ones.
  *
  * See slices.h for who loads what. The step does not mind in which order rows and columns come, as long as
- * both operands agree, so a lane's loads are its fragments as they stand.
- * The weights are its first operand, as exact integers, and scales are applied to each block's sums
- * in float32. Lane t gets the results for columns 2t and 2t + 1 of the second operand. Those eight columns are
+ * both operands agree, so a lane's loads are its fragments as they stand. The weights are its first operand,
+ * as exact integers, and scales are applied to the sums in float32. Lane t gets the results for columns 2t and
+ * 2t + 1 of the second operand. Those eight columns are
  *
  *     for 2 tokens    both tokens of each block of a run. Lane t so gets block t, whose scales it has loaded,
  *                     and scaling costs a quarter.

@@ -1,8 +1,8 @@
 /* How the GPU variants share out their work, and the loop that they all run.
  *
  * A work-group takes a tile of TOKENS tokens and as many rows as it is wide. Each crew of 32 work-items takes
- * a band of 32 rows, and one slice of the columns: every so-manyth run of four blocks. A work-item's y is
- * its slice. Within a block:
+ * a band of 32 rows, and one slice of the columns: the slices take runs of four blocks in turn.
+ * A work-item's y is its slice. Within a block:
  *
  *                 word 0  1  2  3
  *     rows 0 to 3      0  1  2  3       Lane 4g + t loads word t of rows 4g to 4g + 3 as one vector.

@@ -10,7 +10,7 @@ import gpurt
 from gpurt import ArgumentError, Case, Random
 from gpurt.case import on_device
 from gpurt_kernels import qmatmul, quantize
-from gpurt_kernels._qmatmul import variants
+from gpurt_kernels._qmatmul import launches, variants
 from gpurt_kernels._qmatmul.problem import Problem
 from gpurt_kernels._weights.samples import RandomWeights
 from tests.kernels.products import MUTANTS, MUTATIONS, compiles_nothing
@@ -63,6 +63,11 @@ def test_slices_take_unequal_numbers_of_runs(rt, variant):
     assert is_right(
         rt, Case(x=Random((2, 680), np.float16), weights=RandomWeights("int4", (70, 680), 64)), variant
     )
+
+
+def test_groups_stride_over_the_tiles_that_the_grid_lacks(rt, monkeypatch):
+    monkeypatch.setattr(launches, "_MOST_GROUPS", 2)
+    assert is_right(rt, Case(x=Random((5, 32), np.float16), weights=RandomWeights("int4", (70, 32))), "mma_2")
 
 
 @pytest.mark.parametrize("m", [1, 7])
