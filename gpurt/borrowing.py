@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -29,10 +31,18 @@ def from_dlpack(runtime: Runtime, given: Any, copy: bool | None, queue: Queue | 
         raise ArgumentError(
             f"from_dlpack takes an array that has __dlpack__, not a {type(given).__name__}; use upload()"
         )
+    copy = None if copy is None else bool(copy)
     if isinstance(given, Buffer) and given.runtime is runtime and not copy:
+        others = (
+            [] if scheduler.recording else [each for each in scheduler.busy_queues() if each is not queue]
+        )
+        if others:
+            queue.mark(after=[each.mark() for each in others])
         return given.reshape(given.shape)
 
-    theirs, ours = _device(*given.__dlpack_device__()), runtime._dlpack_device()
+    with _refusals_of(given):
+        theirs = _device(*given.__dlpack_device__())
+    ours = runtime._dlpack_device()
     if theirs != ours and copy is False:
         raise _needs_copy(runtime, f"its memory is that of the DLPack device {theirs}")
     if theirs == ours and (stream := runtime._stream(queue._handle)) is not None:
@@ -73,17 +83,23 @@ def _device(kind: int, number: int | None) -> dlpack.Device:
 
 
 def _taken(given: Any, copy: bool | None, **request: Any) -> Tensor:
-    try:
+    with _refusals_of(given):
         try:
             capsule = given.__dlpack__(max_version=dlpack.VERSION, copy=copy and None, **request)
         except TypeError:  # Before version 1 there was only `stream`.
             request.pop("dl_device", None)
             capsule = given.__dlpack__(**request)
+    return Tensor(capsule)
+
+
+@contextmanager
+def _refusals_of(given: object) -> Iterator[None]:
+    try:
+        yield
     except Error:
         raise
-    except (BufferError, RuntimeError, ValueError) as error:
+    except (BufferError, RuntimeError, TypeError, ValueError) as error:
         raise NotExchangeable(f"the {type(given).__name__} refuses to be exchanged: {error}") from error
-    return Tensor(capsule)
 
 
 def _obstacle(tensor: Tensor) -> str | None:

@@ -262,14 +262,16 @@ class Buffer:
     ) -> None:
         block = self._block()  # Held so that a free() in another thread waits for the copy.
         scheduler = self._runtime._scheduler
-        with scheduler.transfer(queue, after) as handle:
-            tracer = scheduler.tracing
-            start = time.perf_counter_ns()
+
+        def copy(handle: Handle) -> None:
+            tracer, start = scheduler.tracing, time.perf_counter_ns()
             if self._size:
                 primitive(handle, self._region, host.bytes_of(array))
             if tracer:
                 name = "read" if primitive == self._runtime._read else "write"
                 tracer.note("copy", name, start, bytes=self.nbytes)
+
+        scheduler.transfer(copy, queue, after)
         del block
 
     def _fill(self, element: bytes, queue: Queue | None, after: After) -> Event:

@@ -1,8 +1,11 @@
 """DLPack's capsules: the structs of `dlpack.h`, and who frees them."""
 
+import atexit
 import ctypes
+import functools
 import math
-import sys
+import operator
+from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -113,13 +116,17 @@ def check_type(dtype: np.dtype[Any]) -> None:
 class Tensor:
     """What a capsule held. The producer gets its memory back when this is dropped. Strides are in bytes."""
 
-    _deleter: Any = None
+    _give_back: Callable[[], object] = object
+    """By default, a call that does nothing."""
+
+    # The destructor is that attribute itself, so no Python runs in it: there, Ctrl-C would be swallowed.
+    __del__ = property(operator.attrgetter("_give_back"))
 
     def __init__(self, capsule: object) -> None:
         managed, used_name = _opened(capsule)
         _rename(capsule, used_name)
-        self._managed = ctypes.addressof(managed)
-        self._deleter = managed.deleter and _Deleter(managed.deleter)
+        if managed.deleter:
+            self._give_back = functools.partial(_Deleter(managed.deleter), ctypes.addressof(managed))
         if managed.major != VERSION[0]:  # Only the deleter keeps its place between major versions.
             raise NotExchangeable(
                 f"the tensor is of DLPack {managed.major}; gpurt reads version {VERSION[0]}"
@@ -144,9 +151,9 @@ class Tensor:
         reaches = [(size - 1) * stride for size, stride in zip(self.shape, self.strides, strict=True)]
         return sum(min(reach, 0) for reach in reaches), sum(map(abs, reaches)) + self.dtype.itemsize
 
-    def __del__(self, is_finalizing: Any = sys.is_finalizing) -> None:
-        if self._deleter and not is_finalizing():
-            self._deleter(self._managed)
+
+# A producer's deleter may not work once the interpreter is being taken down.
+atexit.register(delattr, Tensor, "__del__")
 
 
 def _opened(capsule: object) -> tuple[Any, bytes]:

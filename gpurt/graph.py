@@ -80,7 +80,7 @@ class Graph:
             first, last = scheduler.backend._replay(handle, self._native)
             return last
 
-        last = scheduler.submit(replay, (), (), queue, after, self._launches)._last
+        last = scheduler.submit(replay, (), (), queue, after, self._launches, len(self._commands))._last
         return Event(scheduler, first, last)
 
     @contextmanager

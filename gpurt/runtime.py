@@ -3,6 +3,7 @@
 import math
 import os
 import sys
+import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
@@ -19,8 +20,9 @@ from gpurt.builder import Builder
 from gpurt.device import DeviceInfo
 from gpurt.errors import ArgumentError
 from gpurt.graph import Graph
-from gpurt.memory import Allocation, Pool
+from gpurt.memory import Allocation
 from gpurt.options import BuildOptions, PathLike
+from gpurt.pool import Pool
 from gpurt.program import Program
 from gpurt.queue import After, Queue
 from gpurt.scheduler import Scheduler
@@ -56,6 +58,7 @@ class Runtime(Backend):
         self._opened_with: dict[str, Any] = {"profile": profile}
         self._builder = Builder(self)
         self._scheduler = Scheduler(self, profiling=profile)
+        self._unreleased = threading.Lock()
         self._pool = Pool(self._scheduler, device)
         forget_choices()
 
@@ -156,6 +159,10 @@ class Runtime(Backend):
         """
         if not isinstance(path, str | os.PathLike | None):
             raise ArgumentError(f"trace takes a file's path, not a {type(path).__name__}")
+        if "\0" in str(path):
+            raise ArgumentError(f"the trace's path is {path!r}; it may hold no NUL character")
+        if file is not None and not hasattr(file, "write"):
+            raise ArgumentError(f"file is a {type(file).__name__}; the table goes to an open text file")
         timeline = Timeline(f"{self.device.spec}: {self.device.name}")
         saving = nullcontext() if path is None else timeline.saved_to(Path(path))
         with saving, Tracer(self._scheduler, timeline).installed():
@@ -177,11 +184,12 @@ class Runtime(Backend):
 
     def close(self) -> None:
         """Waits for all work, then frees all that no other library holds. Closing again does nothing."""
-        if self._scheduler.closed:
+        if self._scheduler.forked:
             return
-        self._scheduler.close()
-        self._builder.close()
-        self._pool.close(then=self._close)
+        self._scheduler.close()  # Ctrl-C may end this wait. The next call then takes it up.
+        if self._unreleased.acquire(blocking=False):
+            self._builder.close()
+            self._pool.close(then=self._close)
 
     def __enter__(self) -> Self:
         return self

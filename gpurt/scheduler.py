@@ -9,13 +9,13 @@ import sys
 import threading
 import time
 import weakref
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from gpurt import dlpack
 from gpurt.backend import Backend, Handle
-from gpurt.errors import ArgumentError, DeviceError, Forked
+from gpurt.errors import ArgumentError, DeviceError, Error, Forked
 from gpurt.grid import Geometry
 from gpurt.queue import CHECKPOINT_COMMANDS, After, Event, Queue
 
@@ -66,7 +66,7 @@ class Scheduler:
         self._latest: dict[Queue, Handle] = {}
         self._fence: tuple[int, tuple[Handle, ...]] | None = None
         """A later reading of the clock than `passed`, and the events that end the commands up to it."""
-        self._transfers = 0
+        self._transfers: set[object] = set()
         _SCHEDULERS.add(self)
 
     def check_usable(self) -> None:
@@ -88,6 +88,7 @@ class Scheduler:
         queue: Queue | None,
         after: After,
         launches: int = 0,
+        commands: int = 1,
     ) -> Event:
         """Enqueues `primitive(queue, *operands)`, which touches the buffers in `uses`. Needs `lock`."""
         if self.closed:
@@ -99,7 +100,7 @@ class Scheduler:
             return Event(self, None, None)
         if events:
             self._enqueue(self.backend._mark, (_handles(events),), (), queue)
-        event = self._enqueue(primitive, operands, uses, queue, launches)
+        event = self._enqueue(primitive, operands, uses, queue, launches, commands)
         return Event(self, event, event)
 
     def launch(
@@ -118,7 +119,11 @@ class Scheduler:
             self._own_queue(queue)
         if after or self.recordings or self.tracing or self.closed or queue._room <= 1:
             return self.submit(self.backend._launch, (kernel, geometry, values), uses, queue, after, 1)
-        self._latest[queue] = event = self.backend._launch(queue._handle, kernel, geometry, values)
+        try:
+            self._latest[queue] = event = self.backend._launch(queue._handle, kernel, geometry, values)
+        except BaseException:
+            self._note_cut_short(queue)
+            raise
         self.clock += 1
         self.launches += 1
         queue._room -= 1
@@ -145,12 +150,13 @@ class Scheduler:
 
     def move(self, queue: Queue, handle: Handle) -> None:
         """Gives a queue another of the back end's, which goes on where the old one ends. Needs `lock`."""
-        queue._handle = handle
         if queue in self._latest:
             self._latest[queue] = self.backend._mark(handle, [self._latest[queue]])
+        queue._handle = handle
 
     def note_foreign_work(self, queue: Queue) -> None:
         """Counts what another library has put on a queue's stream as that queue's work."""
+        self.pace(queue)
         with self.lock:
             self.check_usable()
             self._enqueue(self.backend._mark, ((),), (), queue)
@@ -186,21 +192,19 @@ class Scheduler:
                 self._note_idle(queue)
         return queue._handle
 
-    @contextmanager
-    def transfer(self, queue: Queue | None, after: After) -> Iterator[Handle]:
-        """Waits for a queue and `after`, then lends the queue for a blocking copy.
+    def transfer(self, copy: Callable[[Handle], None], queue: Queue | None, after: After) -> None:
+        """Waits for a queue and `after`, then lends the queue to a blocking copy.
 
         The long wait comes first because it can be interrupted; a copy that holds host memory can't.
         """
         handle = self.wait_for(queue, after)
-        with self.lock:
-            self.check_usable()
-            self._transfers += 1
         try:
-            yield handle
-        finally:
             with self.lock:
-                self._transfers -= 1
+                self.check_usable()
+                self._transfers.add(copy)
+            copy(handle)
+        finally:
+            self._transfers.discard(copy)
 
     def done(self, event: Handle) -> bool:
         if self.forked:
@@ -282,20 +286,33 @@ class Scheduler:
         uses: Sequence[object],
         queue: Queue,
         launches: int = 0,
+        commands: int = 1,
     ) -> Handle:
-        if self.tracing:
-            self._latest[queue] = event = self.tracing.enqueue(primitive, operands, uses, queue)
-        else:
-            self._latest[queue] = event = primitive(queue._handle, *operands)
+        try:
+            if self.tracing:
+                self._latest[queue] = event = self.tracing.enqueue(primitive, operands, uses, queue)
+            else:
+                self._latest[queue] = event = primitive(queue._handle, *operands)
+        except BaseException:
+            self._note_cut_short(queue)
+            raise
         self.clock += 1
         self.launches += launches
-        queue._room -= launches or 1
+        queue._room -= commands
         if queue._room <= 0:
-            queue._room = CHECKPOINT_COMMANDS
-            queue._checkpoints.append(event)
+            # A large replay passes many checkpoints, but one more may always be queued behind it.
+            more, past = divmod(-queue._room, CHECKPOINT_COMMANDS)
+            queue._room = CHECKPOINT_COMMANDS - past
+            queue._checkpoints.extend([event] * min(1 + more, _MOST_CHECKPOINTS // 2))
             if len(queue._checkpoints) >= _MOST_CHECKPOINTS:
                 self.crowded.add(queue)
         return event
+
+    def _note_cut_short(self, queue: Queue) -> None:
+        """Ctrl-C, or an error within a replay, leaves work with the driver whose event is lost."""
+        with suppress(Error):
+            self._latest[queue] = self.backend._mark(queue._handle, ())
+            self.clock += 1
 
     def _has_room(self, queue: Queue) -> bool:
         with self.lock:
@@ -307,7 +324,7 @@ class Scheduler:
             return queue not in self.crowded
 
     def _note_idle(self, queue: Queue) -> None:
-        del self._latest[queue]
+        self._latest.pop(queue, None)
         queue._checkpoints.clear()
         self.crowded.discard(queue)
         if not self._latest:

@@ -8,6 +8,7 @@ import pytest
 
 import gpurt
 from gpurt import dlpack
+from tests.core.lagging import Lagging
 
 new_capsule = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.c_char_p, ctypes.c_void_p)(
     ("PyCapsule_New", ctypes.pythonapi)
@@ -54,6 +55,7 @@ def test_a_capsule_is_taken_once_and_deleted_once(rt):
         rt.from_dlpack(producer)
     assert producer.deleted == 0
     del view
+    rt.finish()
     assert producer.deleted == 1
 
 
@@ -125,3 +127,24 @@ def test_a_closed_runtime_lets_go_of_its_device_with_its_last_export(rt):
     assert (second.tolist(), closed) == ([2], [])
     del second
     assert closed == [True]
+
+
+def test_a_producer_that_knows_no_device_is_refused_like_any_other(rt):
+    producer = Producer()
+    producer.__dlpack_device__ = lambda: int("meta")
+    with pytest.raises(BufferError, match=r"refuses to be exchanged.*meta"):
+        rt.from_dlpack(producer)
+
+
+def test_numpys_false_refuses_a_copy_too(rt):
+    with pytest.raises(BufferError, match="only as a copy"):
+        rt.from_dlpack(np.arange(4)[::2], copy=np.False_)
+
+
+def test_a_runtimes_own_buffer_is_made_ready_for_the_queue():
+    with Lagging() as rt:
+        buffer, writer, reader = rt.empty(1), rt.queue(), rt.queue()
+        buffer.fill(0, queue=writer)
+        rt.from_dlpack(buffer, queue=reader)
+        writer._handle.ended = 1
+        assert reader._handle.awaited == [(writer._handle, 1)]

@@ -4,12 +4,12 @@ import dataclasses
 import itertools
 import random
 import threading
-from types import SimpleNamespace
 
 import pytest
 
 import gpurt
 from gpurt_reference import ReferenceRuntime
+from tests.core.lagging import Lagging, memory_of
 
 KIB = 1024
 
@@ -42,10 +42,6 @@ def runtime():
         yield opened
         opened.running = False
     assert opened.live == 0
-
-
-def memory_of(buffer):
-    return buffer._allocation.block.chunk.memory
 
 
 def test_dropped_memory_is_reused_only_after_work_on_every_queue_has_ended(runtime):
@@ -103,27 +99,6 @@ def test_scratch_takes_over_memory_only_from_its_own_queue(runtime):
     assert runtime.stats.bytes_in_use == 3 * KIB
 
 
-class Lagging(ReferenceRuntime):
-    """Its fills end when the test says so, each queue's in order. An event is a queue and a place in it."""
-
-    reuses_memory = True
-
-    def __init__(self):
-        self.questions = 0
-        super().__init__(ReferenceRuntime._list_devices()[0])
-
-    def _create_queue(self):
-        return SimpleNamespace(filled=[], ended=0)
-
-    def _fill(self, queue, target, pattern):
-        queue.filled.append(target.storage)
-        return queue, len(queue.filled)
-
-    def _done(self, event):
-        self.questions += 1
-        return event[0].ended >= event[1]
-
-
 @pytest.fixture
 def lagging():
     with Lagging() as opened:
@@ -177,3 +152,39 @@ def test_a_stalled_queue_holds_back_neither_the_lock_nor_other_queues(lagging):
     finally:
         stalled._handle.ended = 5000
         thread.join()
+
+
+def test_a_destructor_may_free_a_buffer_in_the_middle_of_a_change(runtime):
+    """The collector can run one at any allocation. Here the driver's call stands for that."""
+    spare = [runtime.empty(size * KIB, "uint8") for size in (1, 2, 3)]
+    large, release = [runtime.empty(16 * KIB, "uint8")], runtime._release
+    del spare
+
+    def releasing(memory):
+        release(memory)
+        while large:
+            large.pop().free()
+
+    vars(runtime)["_release"] = releasing
+    runtime.trim()
+    runtime.trim()
+    assert (runtime.live, runtime.stats.bytes_held) == (0, 0)
+
+
+@pytest.mark.parametrize(("fills", "replays"), [(1, 4096), (400, 11), (5000, 2)])
+def test_a_replay_counts_as_all_its_commands_towards_the_queues_bound(lagging, fills, replays):
+    buffer, queue = lagging.empty(1), lagging.default_queue._handle
+    with lagging.record() as graph:
+        for _ in range(fills):
+            buffer.fill(0)
+
+    def replay(queue, commands):
+        return [lagging._fill(queue, *commands[0].operands)] * 2
+
+    def done(event):
+        raise TimeoutError
+
+    vars(lagging).update(_prepare=list, _replay=replay, _done=done)
+    with pytest.raises(TimeoutError):
+        [graph.replay() for _ in range(5000)]
+    assert len(queue.filled) == replays
