@@ -39,7 +39,7 @@ class Timeline:
     def __init__(self, device: str) -> None:
         self._device = device
         self._origin = time.perf_counter_ns()
-        self._threads: dict[tuple[Side, str], int] = {}
+        self._threads: dict[tuple[Side, str, int | None], int] = {}
         self._totals: dict[tuple[str, str], _Total] = defaultdict(_Total)
         self._file: BinaryIO | None = None
         self._separator = b"\n"
@@ -66,13 +66,14 @@ class Timeline:
                 with suppress(OSError):  # A file that is given up may fail once more, and hide the cause.
                     file.close()
 
-    def add(self, span: Span, side: Side, track: str) -> None:
+    def add(self, span: Span, side: Side, track: str, owner: int | None = None) -> None:
+        """`owner` tells apart threads of one name: a viewer takes a track's spans not to overlap."""
         total = self._totals[span.category, "build" if span.category == "build" else span.name]
         total.calls += 1
         total.nanoseconds += span.end - span.start
-        process, thread = _PROCESSES[side], self._threads.get((side, track))
+        process, thread = _PROCESSES[side], self._threads.get((side, track, owner))
         if thread is None:
-            thread = self._threads[side, track] = len(self._threads) + 1
+            thread = self._threads[side, track, owner] = len(self._threads) + 1
             self._write("thread_name", "M", process, thread, ts=0, args={"name": track})
         microseconds = {"ts": (span.start - self._origin) / 1000, "dur": (span.end - span.start) / 1000}
         self._write(span.name, "X", process, thread, cat=span.category, **microseconds, args=span.details)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import threading
 import time
 from collections import deque
@@ -54,6 +55,7 @@ class Tracer:
         self._backend = scheduler.backend
         self._timeline = timeline
         self._tracks: dict[Queue, _Track] = {}
+        self._numbers = itertools.count(1)
         self._anchor_queue: Handle = None
         self._anchor: Handle = None
         self._anchor_time = 0
@@ -101,9 +103,7 @@ class Tracer:
         if described is None:
             return primitive(queue._handle, *operands)
         if not track.timed:
-            return self._time_on_the_host(
-                track, queue, lambda: primitive(queue._handle, *operands), described
-            )
+            return self._time_on_the_host(track, lambda: primitive(queue._handle, *operands), described)
         queued_at = time.perf_counter_ns()
         event = primitive(queue._handle, *operands)
         track.pending.append(_Pending(event, queued_at, *described))
@@ -116,7 +116,8 @@ class Tracer:
         span = Span(category, name, start, time.perf_counter_ns(), details)
         with self._scheduler.lock:
             if self._scheduler.tracing is self:
-                self._timeline.add(span, "host", threading.current_thread().name)
+                thread = threading.current_thread()
+                self._timeline.add(span, "host", thread.name, thread.ident)
 
     def _drop_anchor(self) -> None:
         """The mark is on a new queue, so it waits for nothing."""
@@ -137,7 +138,7 @@ class Tracer:
                 except NotImplementedError:
                     timed = False
             known = {scheduler.default_queue: "default queue", scheduler.side_queue: "new buffers"}
-            name = known.get(queue) or f"queue {len(self._tracks.keys() - known) + 1}"
+            name = known.get(queue) or f"queue {next(self._numbers)}"
             name += "" if timed else " (the host's clock)"
             when = self._anchor_time
             self._tracks[queue] = _Track(name, timed, self._anchor, when, when, replaced)
@@ -163,18 +164,14 @@ class Tracer:
         return None
 
     def _time_on_the_host(
-        self,
-        track: _Track,
-        queue: Queue,
-        enqueue: Callable[[], Handle],
-        described: tuple[str, str, dict[str, object]],
+        self, track: _Track, enqueue: Callable[[], Handle], described: tuple[str, str, dict[str, object]]
     ) -> Handle:
         """The one wait that holds the lock: only a command that runs alone can be timed from outside."""
         scheduler = self._scheduler
-        scheduler.wait_until(lambda: all(map(scheduler.ended, scheduler._latest.values())))
+        earlier = scheduler.outstanding().values()
+        scheduler.wait_until(lambda: all(map(scheduler.ended, earlier)))
         start = time.perf_counter_ns()
-        scheduler._latest[queue] = event = enqueue()
-        scheduler.clock += 1  # Ctrl-C may end the wait.
+        event = enqueue()
         scheduler.wait_until(lambda: scheduler.ended(event))
         category, name, details = described
         self._timeline.add(Span(category, name, start, time.perf_counter_ns(), details), "device", track.name)

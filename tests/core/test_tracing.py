@@ -94,3 +94,20 @@ def test_a_runtime_that_cannot_time_a_queue_is_timed_by_the_host_and_says_so(tmp
         rt.empty(4).fill(1)
     track, fill = events_in(tmp_path / "trace.json")[-2:]
     assert (track["args"]["name"], fill["name"]) == ("default queue (the host's clock)", "fill")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"), [({"path": "a\0b"}, "NUL"), ({"file": "a.txt"}, "open text")]
+)
+def test_a_bad_argument_is_refused_before_the_block(rt, arguments, words):
+    with pytest.raises(gpurt.ArgumentError, match=words), rt.trace(**arguments):
+        pytest.fail("the block ran")
+
+
+def test_threads_of_one_name_have_a_track_each(rt, tmp_path):
+    with rt.trace(tmp_path / "trace.json"):
+        rt.upload([1])
+        thread = threading.Thread(target=rt.upload, args=[[1]], name=threading.current_thread().name)
+        thread.start()
+        thread.join()
+    assert len({event["tid"] for event in events_in(tmp_path / "trace.json") if event["ph"] == "X"}) == 2
