@@ -35,7 +35,8 @@ def parse(source: Source) -> tree.Unit:
         # Each of these lists grows while it is walked.
         functions = {name: lower_function(scope, name, cursor) for name, cursor in scope.functions}
         constants = [
-            (cursor.first, lower_constant(scope, variable, cursor)) for variable, cursor in scope.constants
+            ((cursor.first, cursor.last), lower_constant(scope, variable, cursor))
+            for variable, cursor in scope.constants
         ]
         signatures = {kernel.name: kernels.signature(kernel, scope.types) for kernel in definitions}
     overloads = list(scope.overloads.values())

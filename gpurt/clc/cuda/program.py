@@ -31,6 +31,7 @@ class Program:
         self._register_limit = options.register_limit(flags)
         self._context = context = Context(unit, relaxed=options.RELAXED in flags)
         self._names, self._types = context.names, context.types
+        self._constexpr = _read_by_others(unit)
         kernels = {name: context.reaches[name] for name, each in unit.functions.items() if each.kernel}
         self._called = {callee for reach in kernels.values() for callee in reach.callees}
         self.local_memory = LocalMemory(kernels, context.alignment_of)
@@ -61,14 +62,14 @@ class Program:
     def _constant(self, declared: tree.Declare) -> list[Line]:
         """In global memory, like the buffers that `constant` pointers lead to, and so of any size."""
         variable, literals = declared.variable, self._context.literals
-        text = self._static(variable, declared.value)
+        text = "constexpr " * (variable in self._constexpr) + self._static(variable, declared.value)
         inner = [tree.Declare(each.position, each.variable, each.value) for each in literals]
         literals.clear()
         before = [line for each in inner for line in self._constant(each)]
         return [*before, Line(f"{self._context.aligned(variable)}__device__ {text};", declared.position)]
 
     def _static(self, variable: tree.Variable, value: tree.Expression | None) -> str:
-        const = variable.const or variable.space == "constant"
+        const = (variable.const or variable.space == "constant") and variable not in self._constexpr
         return Statements(self._context, None).declaration(variable, value, const=const)
 
     def _function(self, function: tree.Function) -> list[Line]:
@@ -151,6 +152,23 @@ class Program:
             return f"{self._context.aligned(variable)}__shared__ {declaration};"
         pointer = Pointer(variable.type, "local", volatile=variable.volatile)
         return f"auto &{name} = *{self._dynamic(pointer, offset)};"
+
+
+def _read_by_others(unit: tree.Unit) -> set[tree.Variable]:
+    """The constants whose values are in another's. C++ takes those only from a `constexpr` variable."""
+    read = set()
+    pending: list[tuple[tree.Expression | tree.Statement, bool]] = [(each, False) for each in unit.constants]
+    for node, addressed in pending:
+        match node:
+            case tree.Name(variable=variable) if not addressed:
+                read.add(variable)
+            case tree.AddressOf(place=place) | tree.Decay(array=place):
+                pending.append((place, True))
+            case tree.Index(pointer=tree.Decay(array=whole)) | tree.Member(record=whole):
+                pending.append((whole, addressed))
+            case _:
+                pending += [(child, False) for child in tree.children(node)]
+    return read
 
 
 def _used_early(unit: tree.Unit) -> list[tree.Variable]:

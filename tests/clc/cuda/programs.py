@@ -115,6 +115,14 @@ PROGRAMS = {
            put(1u << 31 + one);""",
         [0x7F800000, 0x80000000, 1, 0x15AE43FD, 1, 1, 10, 1, 0, -128, -1, 15, 1, 1],
     ),
+    "constants": (
+        """constant float half_way = 0.5f; constant float2 two = (float2)(half_way, 3);
+           constant float4 rows[2] = {(float4)(two, two), 1}; constant float4 twice = rows[0] * 2;
+           typedef struct { int x, y; } point; constant point start = {7, 8}, again = start;
+           constant char *constant word = "abc"; constant char *constant rest = word + 1;""",
+        "put(twice.x); put(twice.w); put(rows[one].y); put(again.y); put(rest[one]); put(two[one]);",
+        [1, 6, 1, 8, 99, 3],
+    ),
     "kernels": (
         """kernel void inner(global long *out, local int *given) {
                local int own[9000]; own[8999] = *given; *out = own[8999] + get_global_id(0); }
