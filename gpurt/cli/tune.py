@@ -76,7 +76,7 @@ def _file_option(name: str, destination: str, text: str) -> Callable[[Any], Any]
 )
 @click.option("--seed", type=click.IntRange(min=0), default=0, help="The seed of random: values.")
 @click.option("--show", is_flag=True, help="List the stored results, and search nothing.")
-@_file_option("--export", "target", "Write your results to a file, and search nothing.")
+@_file_option("--export", "target", "Add your results to a file, and search nothing.")
 @_file_option("--import", "source", "Add a file's results to yours, and search nothing.")
 @json_option
 def command(

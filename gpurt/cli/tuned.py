@@ -37,15 +37,21 @@ def show(ops: Sequence[Op[...]], as_json: bool) -> None:
 
 
 def export(target: Path, ops: Sequence[Op[...]], as_json: bool) -> None:
-    """Only the latest result for each class, and none that is known to be stale."""
+    """Only the latest result for each class, and none that is known to be stale.
+
+    What the target has for other classes stays, so that one file can gather several devices.
+    """
     if target.resolve() == results.users_file().resolve():
         raise ArgumentError(f"{target} is where your results are kept; export to another file")
-    entries = _own(ops)
+    own = _own(ops)
+    entries = [*inventory.in_file(target, ops or inventory.installed_operations(), missing_ok=True), *own]
     latest = {each.result.key: each.result for each in entries if each.state != "stale"}
     if stale := {each.result.key for each in entries} - latest.keys():
         terminal.note(f"left out {counted(len(stale))} for kernels that have changed")
-    results.write(target, latest.values())
-    _done(f"exported {counted(len(latest))} to {target}", target, len(latest), as_json)
+    results.write(target, (latest[key] for key in sorted(latest)))
+    count = len({each.result.key for each in own if each.state != "stale"})
+    others = f", which keeps {len(latest) - count} of its own" if len(latest) > count else ""
+    _done(f"exported {counted(count)} to {target}{others}", target, count, as_json)
 
 
 def take_in(source: Path, ops: Sequence[Op[...]], as_json: bool) -> None:

@@ -66,6 +66,29 @@ def test_results_survive_import_and_export(tune):
     assert tune(f"--show {OPERATIONS}:settled --json").json["results"] == []
 
 
+def test_an_export_keeps_what_the_file_has_for_other_devices(tune, tuning_file):
+    large, small = results.read(SAMPLE)
+    elsewhere = replace(large, key=large.key._replace(device="another"))
+    stale = replace(small, key=elsewhere.key._replace(shape_class="small"), digest="0")
+    results.write(Path("out.json"), [elsewhere, stale, replace(large, seconds=1)])
+    shutil.copy(SAMPLE, tuning_file)
+    outcome = tune(f"--export out.json {OPERATIONS}")
+    assert outcome.out == "exported 2 results to out.json, which keeps 1 of its own\n"
+    assert results.read(Path("out.json")) == sorted([elsewhere, large, small], key=lambda each: each.key)
+
+
+def test_an_export_never_replaces_another_kind_of_file(tune):
+    shutil.copy(OPERATIONS, "mine.py")
+    outcome = tune("--export mine.py")
+    assert (outcome.status, Path("mine.py").read_bytes()) == (2, OPERATIONS.read_bytes())
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le"])
+def test_a_file_that_was_saved_on_windows_is_read(tuning_file, encoding):
+    tuning_file.write_text(TEXT, encoding, newline="\r\n")
+    assert results.read(tuning_file) == results.read(SAMPLE)
+
+
 def test_a_stale_result_is_marked_and_not_exported(tune, tuning_file):
     tuning_file.write_text(TEXT.replace('"digest": "', '"digest": "0', 1))
     assert [each["state"] for each in tune(f"--show {OPERATIONS} --json").json["results"]] == [
