@@ -20,7 +20,7 @@ def stored(key: Key, home: Home) -> Iterator[Result]:
     """Best claim first, and none whose kernels have changed since."""
     if not switched_on():
         return
-    found = [result for result in _newest_first(results.users_file()) if result.key == key]
+    found = [result for result in _users_own() if result.key == key]
     # A shipped setting is in the conformance matrix, as a default is, so it is trusted under any driver.
     shipped = [
         result
@@ -55,6 +55,14 @@ def is_fresh(result: Result, home: Home) -> bool:
 def forget() -> None:
     _newest_first.cache_clear()
     _digest.cache_clear()
+
+
+def _users_own() -> list[Result]:
+    try:
+        path = results.users_file()
+    except ArgumentError:
+        return []  # Where none can be stored, none is missed.
+    return _newest_first(path)
 
 
 @functools.cache

@@ -1,5 +1,6 @@
 """The file that holds what the tuner found."""
 
+import errno
 import json
 import os
 from collections.abc import Callable, Iterable, Iterator
@@ -82,7 +83,12 @@ _FIELDS: dict[str, tuple[Callable[[Any], bool], str]] = {
 
 def users_file() -> Path:
     named = os.environ.get("GPURT_TUNING_FILE")
-    return Path(named or Path(platformdirs.user_data_dir("gpurt"), "tuning.json")).absolute()
+    try:
+        return Path(named or Path(platformdirs.user_data_dir("gpurt"), "tuning.json")).absolute()
+    except (RuntimeError, OSError):  # A container's user may have no home, and a working folder may be gone.
+        raise ArgumentError(
+            "there is no folder for your tuning results; set GPURT_TUNING_FILE to a full path"
+        ) from None
 
 
 def read(path: Path, *, missing_ok: bool = False) -> list[Result]:
@@ -138,6 +144,7 @@ def write(path: Path, results: Iterable[Result]) -> None:
     if len(data) > _MOST_BYTES:
         raise ArgumentError(f"{path} would pass {_MOST_BYTES >> 20} MiB; set GPURT_TUNING_FILE to another")
     try:
+        _refuse_read_only(Path(os.path.realpath(path)))
         with replacing(path) as file:
             file.write(data)
     except OSError as error:
@@ -165,6 +172,7 @@ def _locked(path: Path) -> Iterator[None]:
     real = Path(os.path.realpath(path))
     try:
         real.parent.mkdir(parents=True, exist_ok=True)
+        _refuse_read_only(real)
         lock = real.with_name(f".{real.name}.lock").open("ab")
     except OSError as error:
         raise ArgumentError(
@@ -173,6 +181,12 @@ def _locked(path: Path) -> Iterator[None]:
     with lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         yield
+
+
+def _refuse_read_only(real: Path) -> None:
+    """A file is replaced by renaming, which needs its folder's leave and would not ask for its own."""
+    if any(path.exists() and not os.access(path, os.W_OK) for path in (real, real.parent)):
+        raise PermissionError(errno.EACCES, "it or its folder is read-only")
 
 
 def _merged(results: Iterable[Result]) -> list[Result]:

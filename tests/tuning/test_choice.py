@@ -215,6 +215,18 @@ def test_a_damaged_file_costs_one_warning_and_leaves_the_shipped_results(package
     assert package.chosen() == STORED
 
 
+def test_a_user_with_no_home_gets_the_shipped_results(package, monkeypatch):
+    def homeless(name):
+        raise RuntimeError("could not determine the home directory")
+
+    package.store(to=package.root / "gpurt-tuning.json")
+    monkeypatch.delenv("GPURT_TUNING_FILE")
+    monkeypatch.setattr(results.platformdirs, "user_data_dir", homeless)
+    assert package.chosen() == STORED
+    with pytest.raises(ArgumentError, match="set GPURT_TUNING_FILE"):
+        package.store()
+
+
 def test_a_plain_choice_is_tuned_unless_operations_share_the_variants(package):
     package.store("plain", shape="any")
     assert Variant.choose(package.variants, NVIDIA) is package.variants[1]

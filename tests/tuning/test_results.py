@@ -117,6 +117,18 @@ def test_a_bad_file_is_refused_and_nothing_is_lost(tune, tuning_file, damage):
         assert message in outcome.err
 
 
+@pytest.mark.parametrize("protected", ["file", "folder"])
+def test_a_read_only_file_is_refused_before_any_search(tune, tuning_file, monkeypatch, protected):
+    shutil.copy(SAMPLE, "mine.json")
+    shutil.copy(SAMPLE, tuning_file)
+    refused = Path("mine.json" if protected == "file" else ".").resolve()
+    monkeypatch.setattr(os, "access", lambda path, mode: path != refused)  # No mode would bind root.
+    assert "read-only" in tune("--export mine.json").err
+    monkeypatch.setenv("GPURT_TUNING_FILE", "mine.json")
+    for line in (f"--import {SAMPLE}", f"{OPERATIONS}:sized"):
+        assert "read-only" in tune(line).err
+
+
 def test_a_file_from_elsewhere_can_neither_block_nor_drive_the_terminal(tune, tuning_file, tmp_path):
     os.mkfifo("pipe")
     document = json.loads(TEXT)
