@@ -54,7 +54,8 @@ class Delegation:
         if key is None or self._tried is None or key in self._tried:
             return self._compile(snapshot)
         if compiler := self._runtime._detached_compiler():
-            raise Unbuilt(key, functools.partial(_build_detached, compiler, snapshot.source, key), None)
+            # The headers travel too: the key would not fit one that is edited while the job waits.
+            raise Unbuilt(key, functools.partial(_build_detached, compiler, snapshot.portable, key), None)
         spec = self._runtime.device.spec
         raise Unbuilt(key, functools.partial(_build, spec, snapshot.source), spec)
 
