@@ -91,15 +91,18 @@ class Variant:
         `name` narrows the choice to one variant or, if it is a `label`, to one setting. `tuned` is the
         operation's name and this call's class of shape; without it, all calls are of one class.
         """
+        defaults = (default,) if isinstance(default, Variant) else default
+        # By identity, since a subclass that compares by value can't be hashed.
+        subjects = (device, *defaults, None, *variants)
+        key = (name, tuned, *map(id, subjects))
         try:
-            chosen: Self = _choices[id(device), name, tuned, default, *variants][0]
+            chosen: Self = _choices[key][0]
         except (KeyError, TypeError):
-            defaults = (default,) if isinstance(default, Variant) else tuple(default)
             chosen = _choice(variants, device, name, tuned, defaults)
             if len(_choices) >= _REMEMBERED_CHOICES:
                 _choices.clear()
-            with suppress(TypeError):  # The device is kept, so that no other can take its id.
-                _choices[id(device), name, tuned, default, *variants] = chosen, device
+            with suppress(TypeError):  # The subjects are kept, so that nothing else can take their ids.
+                _choices[key] = chosen, subjects
         return chosen
 
     @functools.cached_property
@@ -167,7 +170,7 @@ class Question(Generic[V]):
     home: Home | None
 
 
-_choices: dict[tuple[object, ...], tuple[Any, DeviceInfo]] = {}
+_choices: dict[tuple[object, ...], tuple[Any, object]] = {}
 _listeners: list[Callable[[Question[Any]], None]] = []
 
 

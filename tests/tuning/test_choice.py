@@ -10,7 +10,7 @@ from gpurt import ArgumentError, Op, Variant
 from gpurt.tuning import results
 from gpurt.tuning.results import Key, Result
 from gpurt.tuning.sources import Home
-from gpurt.variant import forget_choices
+from gpurt.variant import forget_choices, overheard
 from gpurt_reference.profiles import PROFILES
 
 NVIDIA = next(device for device in PROFILES if device.spec == "reference:nvidia")
@@ -246,14 +246,17 @@ def test_a_new_runtime_sees_results_stored_since_the_last(package):
     assert chosen() == STORED
 
 
-def test_a_subclass_that_can_not_be_hashed_is_still_chosen():
+def test_a_choice_is_worked_out_once_though_its_arguments_can_not_be_hashed():
     @dataclass(frozen=True)
     class Way(Variant):
         file: str = ""
 
     way = Way("only", "only.cl")
     Op("mine", lambda variant: None, print, [], variants=[way])
-    assert Variant.choose([way], NVIDIA) is way
+    questions = []
+    with overheard(questions.append):
+        assert [Variant.choose([way], NVIDIA, default=[way]) for _ in range(3)] == [way] * 3
+    assert len(questions) == 1
 
 
 def test_an_operations_home_is_the_file_of_its_function():
