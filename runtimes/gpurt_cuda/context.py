@@ -14,10 +14,18 @@ from gpurt_cuda.errors import POISONS, failure, name_of
 class Context:
     def __init__(self, handle: Any, ordinal: int) -> None:
         self.handle = handle
-        self.capture_lock = threading.Lock()
-        """Keeps a stream's capture apart from the calls on the whole context, which would spoil it."""
+        self.capture_lock = threading.RLock()
+        """Keeps a stream's capture apart from the calls on the whole context, which would spoil it.
+
+        The collector may close another runtime in the thread that holds it.
+        """
         self._is_default = ordinal == 0
         self._poison: str | None = None
+
+    @property
+    def poisoned(self) -> bool:
+        """Whether a kernel's fault has been seen, after which nothing runs."""
+        return self._poison is not None
 
     def call(self, doing: str, function: Callable[..., Any], *arguments: Any) -> Any:
         """Calls the driver in this context, and gives its result, or results, without the status.

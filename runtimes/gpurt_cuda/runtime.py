@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from cuda.bindings import driver
 
-from gpurt import DeviceInfo, Runtime
+from gpurt import DeviceError, DeviceInfo, Runtime
 from gpurt.backend import Bytes, Command, Compiled, LoadedKernel, Missing
 from gpurt.grid import Geometry
 from gpurt.signature import Signature
@@ -168,9 +168,14 @@ class CudaRuntime(Runtime):
         event = self._events.record(driver.CUstream(source))
         self._events.order(driver.CUstream(target), event.handle)
 
-    def _mark_others(self) -> Ticket:
+    def _mark_others(self) -> Ticket | None:
         ticket = self._capturing.begin()
-        ticket.end = self._events.record_context()
+        try:
+            ticket.end = self._events.record_context()
+        except DeviceError:
+            if self._context.poisoned:
+                return None
+            raise
         return ticket
 
     def _close(self) -> None:

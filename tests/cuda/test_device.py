@@ -88,6 +88,7 @@ def test_after_a_fault_later_calls_say_that_the_context_is_poisoned(cuda, python
         import gpurt, pytest
         with gpurt.open("cuda") as rt:
             x = rt.zeros(1, "int32")
+            x.__dlpack__(stream=-1)  # Closing then asks for other libraries' work.
             kernel = rt.build("kernel void k(global int *x, long i) { x[i] = 1; }").kernel("k")
             grid = gpurt.Grid(global_size=1)
             event = kernel.launch(grid, x, 1 << 42)

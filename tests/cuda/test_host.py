@@ -22,6 +22,7 @@ from gpurt_cuda.binary import Binary  # noqa: E402
 from gpurt_cuda.context import Context  # noqa: E402
 from gpurt_cuda.grids import PLACE, pieces  # noqa: E402
 from gpurt_cuda.handles import Handles  # noqa: E402
+from gpurt_cuda.runtime import CudaRuntime  # noqa: E402
 from gpurt_cuda.streams import Events  # noqa: E402
 
 EMPTY = 'extern "C" __global__ void k() {}'
@@ -146,6 +147,16 @@ def test_the_context_is_not_marked_during_a_capture(context, calls):
     graph.instantiated(context, None, [Command("launch", (SimpleNamespace(launch=launch),))])
     marker.join()
     assert calls.index("CtxRecordEvent") > calls.index("StreamEndCapture")
+
+
+def test_after_a_fault_exported_memory_has_no_work_to_wait_for(context, calls, monkeypatch):
+    stream = SimpleNamespace(begin=SimpleNamespace)
+    runtime = SimpleNamespace(_context=context, _events=Events(context), _capturing=stream)
+    monkeypatch.setattr(driver, "cuCtxRecordEvent", lambda *_: (driver.CUresult.CUDA_ERROR_INVALID_VALUE,))
+    with pytest.raises(gpurt.DeviceError):
+        CudaRuntime._mark_others(runtime)
+    monkeypatch.setattr(driver, "cuCtxRecordEvent", lambda *_: (driver.CUresult.CUDA_ERROR_ILLEGAL_ADDRESS,))
+    assert CudaRuntime._mark_others(runtime) is None
 
 
 @pytest.mark.parametrize("exiting", [False, True])
