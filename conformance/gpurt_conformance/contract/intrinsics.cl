@@ -26,19 +26,13 @@ kernel void subtract(global const uint *x, global const uint *y, global uint *ou
     out[i] = gpurt_subtract_half2(x[i], y[i]);
 }
 
-kernel void multiply_add(global const uint *x, global const uint *y, global uint *z) {
-    size_t i = get_global_id(0);
-    z[i] = gpurt_multiply_add_half2(x[i], y[i], z[i]);
-}
-
 kernel void powers(global float *x) {
     size_t i = get_global_id(0);
     x[i] = gpurt_exp2(x[i]);
 }
 
-kernel void hints(global const uint4 *in, global uint4 *out) {
+kernel void load_once(global const uint4 *in, global uint4 *out) {
     size_t i = get_global_id(0);
-    gpurt_prefetch(in + 31 - i);
     out[i] = gpurt_load_once(in + i);
 }
 
@@ -75,15 +69,13 @@ kernel void matrix_step(global const uint4 *a, global const uint2 *b, global flo
 }
 
 // The rows lie in local memory in reverse, so that only each lane's own pointer finds them.
-kernel void load_matrices(global const uint4 *rows, global uint4 *plain, global uint4 *transposed,
-                          global uint *moved) {
+kernel void load_matrices(global const uint4 *rows, global uint4 *plain, global uint4 *transposed) {
     local uint4 tile[64];
     size_t i = 32 * gpurt_sub_group_id() + gpurt_lane_id();
     tile[63 - i] = rows[i];
     barrier(CLK_LOCAL_MEM_FENCE);
     plain[i] = gpurt_load_matrices(tile + 63 - i);
     transposed[i] = gpurt_load_matrices_transposed(tile + 63 - i);
-    moved[i] = gpurt_transpose_matrix(plain[i].x);
 }
 #endif
 

@@ -60,19 +60,6 @@ def pairs_of_halves_subtract_with_one_rounding(rt: Runtime) -> None:
 
 
 @promise
-def pairs_of_halves_multiply_and_add_with_one_rounding(rt: Runtime) -> None:
-    generator = np.random.default_rng(0)
-    x, y, z = _HALVES.copy(), generator.permutation(_HALVES), generator.permutation(_HALVES)
-    # Products half-way between two halves, and an addend that a float32 sum would lose.
-    x[:4], y[:4], z[:4] = 3, (683, 683, 685, -685), np.array([1, -1, -1, 1]) * 2.0**-24
-    out = _words(rt, z)
-    _launch(rt, "multiply_add", out.size, _words(rt, x), _words(rt, y), out)
-    with np.errstate(all="ignore"):
-        expected = (x.astype(np.float64) * y + z).astype(np.float16)
-    _is_exactly(out.read().view(np.float16), expected)
-
-
-@promise
 def powers_of_two_are_within_three_ulps(rt: Runtime) -> None:
     exponents = np.append([-np.inf, -200, 0, 128, np.inf, np.nan], np.linspace(-125.9, 127.9, 4090))
     x = exponents.astype(np.float32)
@@ -85,10 +72,10 @@ def powers_of_two_are_within_three_ulps(rt: Runtime) -> None:
 
 
 @promise
-def hints_to_the_caches_change_no_value(rt: Runtime) -> None:
+def a_load_made_once_gives_the_value(rt: Runtime) -> None:
     values = np.random.default_rng(0).integers(1, 2**32, (32, 4), np.uint32)
     out = rt.empty(values.shape, np.uint32)
-    _launch(rt, "hints", 32, rt.upload(values), out)
+    _launch(rt, "load_once", 32, rt.upload(values), out)
     holds(out, values)
 
 
@@ -137,13 +124,11 @@ def the_matrix_step_multiplies_and_sums_in_float32(rt: Runtime) -> None:
 def matrices_load_as_they_are_and_transposed(rt: Runtime) -> None:
     matrices = np.arange(2 * 4 * 8 * 8).reshape(2, 4, 8, 8)
     plain, transposed = (rt.empty((2, 32, 4, 1), np.uint32) for _ in range(2))
-    moved = rt.empty((2, 32, 1, 1), np.uint32)
     kernel_of(rt, "intrinsics", "load_matrices").launch(
-        _TWO_SUB_GROUPS, _words(rt, matrices), plain, transposed, moved
+        _TWO_SUB_GROUPS, _words(rt, matrices), plain, transposed
     )
     holds(plain.view(np.float16), _by_lane(matrices), "as they are")
     holds(transposed.view(np.float16), _by_lane(matrices.mT), "transposed")
-    holds(moved.view(np.float16), _by_lane(matrices[:, :1].mT), "transposed between lanes")
 
 
 @promise_given("panel_mma")

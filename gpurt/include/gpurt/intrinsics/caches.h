@@ -1,7 +1,6 @@
-/* Part of <gpurt/intrinsics.h>: hints to the caches. On every device.
+/* Part of <gpurt/intrinsics.h>: a hint to the caches. On every device.
  *
  *     uint4 gpurt_load_once(from)   *from, which is not needed again and which this kernel never writes
- *     gpurt_prefetch(from)          no effect, but the memory around `from`, inside a buffer, may be near by its use
  */
 
 #if defined(__GPURT_AMPERE)
@@ -15,14 +14,8 @@ __GPURT_INLINE uint4 gpurt_load_once(global const uint4 *from)
     return (uint4)(x, y, z, w);
 }
 
-__GPURT_INLINE void gpurt_prefetch(global const void *from)
-{
-    __asm__ volatile("prefetch.global.L2 [%0];" :: "l"(from));
-}
-
 #else
 
 __GPURT_INLINE uint4 gpurt_load_once(global const uint4 *from) { return *from; }
-__GPURT_INLINE void gpurt_prefetch(global const void *from) { (void)from; }
 
 #endif

@@ -13,8 +13,6 @@
  * uint4 gpurt_load_matrices(local const uint4 *row) loads four matrices of 8 x 8 halves. Lane 8i + r points
  * at row r of matrix i. Word i of the result is that matrix's row g, columns 2t and 2t + 1.
  * gpurt_load_matrices_transposed gives its column g, rows 2t and 2t + 1.
- *
- * uint gpurt_transpose_matrix(uint word) transposes one such matrix, of which each lane holds a word.
  */
 
 #if defined(__GPURT_AMPERE)
@@ -40,12 +38,6 @@ __GPURT_INLINE float4 gpurt_mma_16x8x16(uint4 a, uint2 b, float4 c)
 
 __GPURT_LDMATRIX(gpurt_load_matrices, "")
 __GPURT_LDMATRIX(gpurt_load_matrices_transposed, ".trans")
-
-__GPURT_INLINE uint gpurt_transpose_matrix(uint word)
-{
-    __asm__ volatile("movmatrix.sync.aligned.m8n8.trans.b16 %0, %0;" : "+r"(word));
-    return word;
-}
 
 #elif defined(GPURT_HAS_MMA)
 
@@ -93,12 +85,6 @@ __GPURT_INLINE uint4 gpurt_load_matrices_transposed(local const uint4 *row)
     const uint4 own_row = *row;
     const uint4 upper = __gpurt_words_of(own_row, 2 * t, g / 2), lower = __gpurt_words_of(own_row, 2 * t + 1, g / 2);
     return (upper >> shift & 0xffff) | lower >> shift << 16;
-}
-
-__GPURT_INLINE uint gpurt_transpose_matrix(uint word)
-{
-    const uint g = gpurt_lane_id() / 4, holder = gpurt_lane_id() % 4 * 8 + g / 2, shift = g % 2 * 16;
-    return (gpurt_shuffle(word, holder) >> shift & 0xffff) | gpurt_shuffle(word, holder + 4) >> shift << 16;
 }
 
 #endif

@@ -6,7 +6,6 @@
  *     uint gpurt_pack_half2(float2)       uint2 gpurt_pack_half4(float4)      uint4 gpurt_pack_half8(float8)
  *
  *     uint gpurt_subtract_half2(uint, uint)  the differences of two pairs, rounded to halves
- *     uint gpurt_multiply_add_half2(x, y, z) x y + z for each half of three pairs, rounded once
  *     float8 gpurt_nibbles_to_float8(uint)   each nibble minus 8, in order
  *     uint4 gpurt_nibbles_to_half8(uint)     the same as halves; word i holds nibbles i and i + 4
  *     uint4 gpurt_unsigned_nibbles_to_half8(uint)   the same, with nothing subtracted
@@ -104,12 +103,6 @@ __GPURT_INLINE uint gpurt_subtract_half2(uint x, uint y)
     return x;
 }
 
-__GPURT_INLINE uint gpurt_multiply_add_half2(uint x, uint y, uint z)
-{
-    __asm__("fma.rn.f16x2 %0, %0, %1, %2;" : "+r"(x) : "r"(y), "r"(z));
-    return x;
-}
-
 /* Nibbles 0 and 4, then 1 and 5. Set into the half 1024, they give 1024 + n and 1024 + 16 n. To give n - 8,
  * `subtrahends` are 1032 and `addends` -72. */
 __GPURT_INLINE uint2 __gpurt_four_nibbles(uint word, uint subtrahends, uint addends)
@@ -118,7 +111,8 @@ __GPURT_INLINE uint2 __gpurt_four_nibbles(uint word, uint subtrahends, uint adde
     uint low, high;
     __asm__("lop3.b32 %0, %1, 0x000f000f, 0x64006400, 0xea;" : "=r"(low) : "r"(word));
     __asm__("lop3.b32 %0, %1, 0x00f000f0, 0x64006400, 0xea;" : "=r"(high) : "r"(word));
-    return (uint2)(gpurt_subtract_half2(low, subtrahends), gpurt_multiply_add_half2(high, sixteenths, addends));
+    __asm__("fma.rn.f16x2 %0, %0, %1, %2;" : "+r"(high) : "r"(sixteenths), "r"(addends));
+    return (uint2)(gpurt_subtract_half2(low, subtrahends), high);
 }
 
 __GPURT_INLINE uint4 gpurt_nibbles_to_half8(uint word)
@@ -138,16 +132,6 @@ __GPURT_INLINE uint4 gpurt_unsigned_nibbles_to_half8(uint word)
 __GPURT_INLINE uint gpurt_subtract_half2(uint x, uint y)
 {
     return gpurt_pack_half2(gpurt_unpack_half2(x) - gpurt_unpack_half2(y));
-}
-
-/* The product is exact in float32. An inexact sum moves to its odd neighbour, so that packing sees no false tie. */
-__GPURT_INLINE uint gpurt_multiply_add_half2(uint x, uint y, uint z)
-{
-    const float2 product = gpurt_unpack_half2(x) * gpurt_unpack_half2(y), addend = gpurt_unpack_half2(z);
-    const float2 sum = product + addend, added = sum - product;
-    const float2 lost = (product - (sum - added)) + (addend - added);
-    const int2 too_large = lost * sum < 0.0f, too_small = lost * sum > 0.0f;
-    return gpurt_pack_half2(as_float2((as_int2(sum) + too_large) | ((too_large | too_small) & 1)));
 }
 
 __GPURT_INLINE uint4 gpurt_nibbles_to_half8(uint word)
