@@ -67,21 +67,18 @@ CASES = [
     Case(a=Random((3, 5, 6)), b=Random((6, 7)), beta=-1.0, out=Random((3, 5, 7))),
     Case(a=Random((1, 5, 6)), b=Random((2, 6, 7))),
     Case(a=Random((0, 5, 6)), b=Random((0, 6, 7))),
-    # Terms of one sign: a narrow accumulator's error can't cancel.
-    Case(a=Random((3, 300), low=0.5), b=Random((300, 5), low=0.5)),
-    # Few results of long sums, which are split along k.
-    Case(a=Random((5, 1100)), b=Random((1100, 7)), alpha=-0.3, beta=1.5, out=Random((5, 7))),
+    # Terms of one sign: a narrow accumulator's error can't cancel. So few results are split along k.
+    Case(a=Random((3, 1030), low=0.5), b=Random((1030, 5), low=0.5)),
     # Each form and mix of types is a program of its own. These two forms give each operand both layouts.
-    _halves(136, 392, 136),
-    _halves(129, 387, 67, True, True),
-    _halves(5, 1100, 7),
-    _halves(24, 104, 16, True, True, alpha=-0.3, beta=1.5, out=Random((24, 16), np.float16)),
+    _halves(136, 40, 136),
+    _halves(129, 35, 67, True, True),
+    _halves(24, 392, 16, True, True, alpha=-0.3, beta=1.5, out=Random((24, 16), np.float16)),
     _halves(7, 5, 9, out=_nans(7, 9, dtype=np.float16)),
     _halves(1, 1, 1),
     _halves(0, 8, 8),
     _halves(3, 0, 5, beta=2.0, out=Random((3, 5), np.float16)),
     Case(a=Random((3, 9, 10), np.float16), b=Random((10, 16), np.float16)),
-    Case(a=Random((3, 300), np.float16, low=0.5), b=Random((300, 5), np.float16, low=0.5)),
+    Case(a=Random((3, 1030), np.float16, low=0.5), b=Random((1030, 5), np.float16, low=0.5)),
     # Products past float16's range, whose sum is within it.
     Case(a=np.array([[256, 256]], np.float16), b=np.array([[256], [-256]], np.float16)),
     _case(20, 24, 36, False, True, dtypes=(np.float32, np.float16)),

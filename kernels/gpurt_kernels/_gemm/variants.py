@@ -52,7 +52,7 @@ PANELS = Variant(
         "TILE_K": 64,
         "CREWS": 1,
         "STAGES": 4,
-        "FILL": 1,
+        "FILL": 2,
         "LEAST_SLICES": 8,
     },
     tunable={"TILE_M": (64, 128, 256), "CREWS": (1, 2), "STAGES": (3, 4), "FILL": (1, 2)},
@@ -105,7 +105,8 @@ VARIANTS = (PANELS, TENSOR, *_FOR_ANY_TYPES)
 _MEDIUM_TILED = TILED.at(TILE_M=64, TILE_N=128, TILE_K=8, ITEM_N=8, TEAMS=1, FILL=3)
 _LARGE_TILED = TILED.at(TILE_M=128, TILE_N=128, TILE_K=8, ITEM_M=16, ITEM_N=8, TEAMS=1)
 _LARGE_TENSOR = TENSOR.at(TILE_M=128, TILE_N=128, STAGES=2)
-_LARGE_PANELS = PANELS.at(TILE_M=256, CREWS=2)
+_SMALL_PANELS = PANELS.at(FILL=1)
+_LARGE_PANELS = PANELS.at(TILE_M=256, CREWS=2, FILL=1)
 
 _LEAST_PANEL_DEPTH = 384
 """A product of panels may cut 19 epsilons off its sum. The bound of a shorter k has no room for that."""
@@ -130,7 +131,7 @@ _SIZES = {
         _Size("large", (_LARGE_TILED,), 200),
     ),
     "float16": (
-        _Size("small", (PANELS, TENSOR, TILED, _MEDIUM_TILED), 1200),
+        _Size("small", (_SMALL_PANELS, TENSOR, TILED, _MEDIUM_TILED), 1200),
         _Size("large", (_LARGE_PANELS, _LARGE_TENSOR, _LARGE_TILED), 1800),
     ),
 }

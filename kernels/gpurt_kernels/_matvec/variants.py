@@ -45,6 +45,7 @@ MULTI_ROW = Variant(
     derive=_row_needs,
 )
 _SHORT_ROWS = MULTI_ROW.at(GROUP=32, DEPTH=3, ONCE=1)
+_MANY_ROWS = MULTI_ROW.at(GROUP=32)
 
 VARIANTS = (
     MULTI_ROW,
@@ -64,7 +65,7 @@ def choose(problem: Problem, name: str | None) -> Variant:
     few = len(a) < _FEW_ROWS_A_UNIT * device.compute_units
     short = a.shape[1] * a.dtype.itemsize <= _LONGEST_SHORT_ROW
     shape_class = f"{'few' if few else 'many'} {'short' if short else 'long'} rows"
-    default = _SHORT_ROWS if short else MULTI_ROW
+    default = _SHORT_ROWS if short else MULTI_ROW if few else _MANY_ROWS
     return Variant.choose(VARIANTS, device, name, tuned=("matvec", shape_class), default=default)
 
 

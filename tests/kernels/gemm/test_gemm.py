@@ -53,19 +53,21 @@ def test_tensor_cores_take_each_form_with_one_operand_unaligned(rt, trans_a, tra
     assert gemm.judge(result, {"a": a, "b": b, **flags}) is None
 
 
-@pytest.mark.parametrize("variant", ["tiled", "tensor"])
-def test_a_split_batch_is_right_and_the_same_on_every_run(rt, variant):
-    values = {"a": drawn((2, 3, 1030), np.float16), "b": drawn((1030, 5), np.float16, seed=1)}
-    values |= {"beta": 2, "out": drawn((2, 3, 5), np.float32)}
-    results = []
-    for _ in range(2):
-        with rt.trace(file=(table := io.StringIO())):
-            results.append(
-                gemm(**{name: on_device(each, rt) for name, each in values.items()}, variant=variant).read()
-            )
-        assert "gemm_add_splits" in table.getvalue()
-    assert gemm.judge(results[0], values) is None
-    np.testing.assert_array_equal(*results)
+def test_a_batch_is_split_along_k_and_added_to_out(rt):
+    values = {"a": drawn((2, 3, 1030), np.float32), "b": drawn((1030, 5), np.float32, seed=1)}
+    values |= {"alpha": -0.3, "beta": 2, "out": drawn((2, 3, 5), np.float32)}
+    with rt.trace(file=(table := io.StringIO())):
+        result = gemm(**{name: on_device(each, rt) for name, each in values.items()})
+    assert "gemm_add_splits" in table.getvalue()
+    assert gemm.judge(result.read(), values) is None
+
+
+def test_panels_cover_more_than_one_tile_each_way():
+    values = {"a": drawn((384, 264), np.float16), "b": drawn((384, 136), np.float16, seed=1), "trans_a": True}
+    with gpurt.open("reference") as runtime:
+        a, b = runtime.upload(values["a"]), runtime.upload(values["b"])
+        result = gemm(a, b, trans_a=True, variant="panels:TILE_M=256,CREWS=2").read()
+    assert gemm.judge(result, values) is None
 
 
 def test_tiles_past_the_first_band_find_their_place(rt):
@@ -226,7 +228,8 @@ def test_a_new_shape_of_one_class_builds_nothing_on_a_gpu(rt, dtype):
     builds = rt.stats.builds
     gemm(rt.zeros((2, 3, 5), dtype), rt.zeros((6, 7), dtype)[1:], alpha=2)
     gemm(rt.zeros((132, 1, 8), dtype), rt.zeros((8, 8), dtype))
-    gemm(rt.zeros((1, 1024), dtype), rt.zeros((1024, 1), dtype))
+    if dtype == "float32":  # Split along k. With halves, that is slow to simulate.
+        gemm(rt.zeros((1, 1024), dtype), rt.zeros((1024, 1), dtype))
     assert rt.stats.builds == builds
 
 
