@@ -31,6 +31,11 @@ kernel void powers(global float *x) {
     x[i] = gpurt_exp2(x[i]);
 }
 
+kernel void reciprocals(global float *x) {
+    size_t i = get_global_id(0);
+    x[i] = gpurt_reciprocal(x[i]);
+}
+
 kernel void load_once(global const uint4 *in, global uint4 *out) {
     size_t i = get_global_id(0);
     out[i] = gpurt_load_once(in + i);

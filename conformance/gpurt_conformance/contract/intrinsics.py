@@ -72,6 +72,18 @@ def powers_of_two_are_within_three_ulps(rt: Runtime) -> None:
 
 
 @promise
+def reciprocals_are_as_accurate_as_a_division(rt: Runtime) -> None:
+    normal = np.exp2(np.linspace(-125.9, 125.9, 4090)) * np.resize([1, -1], 4090)
+    x = np.append([0.0, -0.0, np.inf, -np.inf, np.nan, 1], normal).astype(np.float32)
+    out = rt.upload(x)
+    _launch(rt, "reciprocals", out.size, out)
+    results, exact = out.read(), 1 / x[6:].astype(np.float64)
+    holds(results[:6], np.array([np.inf, -np.inf, 0, 0, np.nan, 1]))
+    ulps = abs(results[6:] - exact) / np.spacing(abs(exact).astype(np.float32))
+    holds(np.maximum(ulps, 2.5), np.full(ulps.shape, 2.5), "the errors in ulps")
+
+
+@promise
 def a_load_made_once_gives_the_value(rt: Runtime) -> None:
     values = np.random.default_rng(0).integers(1, 2**32, (32, 4), np.uint32)
     out = rt.empty(values.shape, np.uint32)

@@ -27,13 +27,8 @@ INLINE float8 at_least(float8 x, float least)
 
 /* Where subnormal results may be 0, single instructions of NVIDIA's are as good as the built-ins. */
 #ifdef GPURT_HAS_PTX
-INLINE float inverse(float x)
-{
-    __asm__("rcp.approx.ftz.f32 %0, %0;" : "+f"(x));
-    return x;
-}
 #define POWER_OF_LANE(i) x.s##i = gpurt_exp2(x.s##i);
-#define INVERSE_OF_LANE(i) x.s##i = inverse(x.s##i);
+#define INVERSE_OF_LANE(i) x.s##i = gpurt_reciprocal(x.s##i);
 INLINE float8 powers_of_two(float8 x) { EACH_LANE(POWER_OF_LANE) return x; }
 INLINE float8 inverses(float8 x) { EACH_LANE(INVERSE_OF_LANE) return x; }
 #else
