@@ -46,7 +46,7 @@ def _dot(
         raise ArgumentError(
             f"dot: x has shape {x.shape} and y {y.shape}; they must be vectors of one length, so reshape them"
         )
-    chosen = Variant.choose(VARIANTS, x.runtime.device, variant)
+    chosen = Variant.choose(VARIANTS, x.runtime.device, variant, tuned=("dot", "any"))
     out = result_buffer("dot", out, (), x=x, y=y)
     _sum_rows(chosen, x, y, x.size, out, queue, after)
     return out
@@ -63,7 +63,7 @@ def _sum(
 ) -> Buffer:
     """The sum over one axis, or of all elements."""
     check_operands("sum", FLOATS, out, x=x)
-    chosen = Variant.choose(VARIANTS, x.runtime.device, variant)
+    chosen = Variant.choose(VARIANTS, x.runtime.device, variant, tuned=("sum", "any"))
     shape, axis = ((x.size,), 0) if axis is None else (x.shape, as_axis("sum", axis, x.ndim))
     before, n, behind = shape[:axis], shape[axis], shape[axis + 1 :]
     out = result_buffer("sum", out, before + behind, x=x)
@@ -87,7 +87,7 @@ def _argmax(
     if not x.ndim or not 0 < x.shape[-1] < 2**31 - 8:
         raise ArgumentError(f"argmax: x has shape {x.shape}; it needs a last axis of 1 to {2**31 - 9} values")
     runtime, n = x.runtime, x.shape[-1]
-    chosen = Variant.choose(VARIANTS, runtime.device, variant)
+    chosen = Variant.choose(VARIANTS, runtime.device, variant, tuned=("argmax", "any"))
     if out is None:
         out = runtime.empty(x.shape[:-1], np.int32)
     else:

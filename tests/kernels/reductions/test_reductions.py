@@ -6,6 +6,7 @@ import pytest
 import gpurt
 import gpurt_kernels as ops
 from gpurt import Case, Random
+from gpurt.variant import overheard
 from gpurt_kernels import _reductions
 from gpurt_reference import ReferenceRuntime
 from tests.kernels.layers import cases_of, fault, mutated
@@ -89,3 +90,12 @@ def test_a_single_value_may_go_to_a_vector_of_one(rt):
     assert ops.dot(x, x, out=total).read().tolist() == [30]
     with pytest.raises(gpurt.ArgumentError, match="out has shape"):
         ops.sum(x, out=rt.empty(2))
+
+
+def test_each_reduction_is_tuned_under_its_own_name(rt):
+    x, questions = rt.zeros(8), []
+    with overheard(questions.append):
+        ops.dot(x, x)
+        ops.sum(x)
+        ops.argmax(x)
+    assert [question.tuned for question in questions] == [(name, "any") for name in ("dot", "sum", "argmax")]
