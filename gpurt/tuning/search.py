@@ -156,10 +156,10 @@ class Search:
         """Everyone's seconds, and those that beat both the champion and the default, fastest first."""
         holders = [label for label in self._times if label in (DEFAULT, self._champion)]
         logs: dict[str, list[float]] = {label: [] for label in (*holders, *challengers)}
-        fitting = int(_HEAT_SECONDS / sum(sum(self._times[label]) for label in logs))
-        rounds = min(max(fitting, ENOUGH_ROUNDS // _MOST_HEATS), _MOST_ROUNDS)
+        one_round = sum(sum(self._times[label]) for label in logs)
+        rounds = min(max(int(_HEAT_SECONDS / one_round), ENOUGH_ROUNDS // _MOST_HEATS), _MOST_ROUNDS)
         for _ in range(_MOST_HEATS):
-            for label, more in self._track.race(list(logs), rounds).items():
+            for label, more in self._track.race(list(logs), rounds, one_round).items():
                 logs[label] += more
             leads = {label: [Lead.of(logs[label], logs[each]) for each in holders] for label in challengers}
             if not any(one.doubtful for each in leads.values() for one in each):

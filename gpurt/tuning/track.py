@@ -30,6 +30,8 @@ _MOST_SMALL_CASES = 12
 _RUN_PATIENCE = {"cpu": 10.0}
 """The least seconds before a run counts as a hang. PoCL finishes compiling a kernel when it first runs."""
 _DEFAULT_RUN_PATIENCE = 3.0
+_SLOWDOWN = 10
+"""Beyond that patience, work may take this many times as long as expected."""
 _COMPARING = 10
 """The patience for comparing a whole large result on the host, in runs."""
 
@@ -99,7 +101,9 @@ class Track:
         times = []
         for index, sample in enumerate(self._offers):
             hopeless = _HOPELESS * best[index] if best else math.inf
-            measured = self._run(sample, [label], Bench.measure, self._home, hopeless)
+            measured = self._run(
+                sample, [label], Bench.measure, self._home, hopeless, timeout=self._patience()
+            )
             self.sources.setdefault(label, {}).update(measured.sources)
             if best and measured.seconds > hopeless:
                 return [each * measured.seconds / best[index] for each in best]
@@ -108,9 +112,10 @@ class Track:
             self._default_run = max(times)
         return times
 
-    def race(self, labels: Sequence[str], rounds: int) -> dict[str, list[float]]:
-        """For each round, the mean logarithm of a setting's seconds on the cases."""
-        by_case = [self._run(each, labels, Bench.race, rounds, runs=rounds) for each in self._offers]
+    def race(self, labels: Sequence[str], rounds: int, seconds: float) -> dict[str, list[float]]:
+        """For each round, the mean logarithm of a setting's seconds on the cases. A round takes `seconds`."""
+        timeout = self._patience() * len(labels) + _SLOWDOWN * seconds * rounds
+        by_case = [self._run(each, labels, Bench.race, rounds, timeout=timeout) for each in self._offers]
         return {
             label: [sum(map(math.log, each)) / len(each) for each in zip(*times, strict=True)]
             for label, times in zip(labels, zip(*by_case, strict=True), strict=True)
@@ -126,9 +131,9 @@ class Track:
         for sample in (*ragged, *others, *(() if label == DEFAULT else self._offers)):
             try:
                 may_compile = () if sample in others else None
-                runs = _COMPARING if sample in self._offers else 1
+                timeout = self._patience() * (_COMPARING if sample in self._offers else 1)
                 self.sources[label] |= self._run(
-                    sample, [label], Bench.verify, self._home, runs=runs, may_compile=may_compile
+                    sample, [label], Bench.verify, self._home, timeout=timeout, may_compile=may_compile
                 )
             except Unbuilt:
                 continue
@@ -196,13 +201,13 @@ class Track:
         labels: Sequence[str],
         step: Callable[..., T],
         *arguments: object,
-        runs: int = 1,
+        timeout: float,
         may_compile: Collection[str] | None = None,
     ) -> T:
         with self._timer.lock:
             self._set_up(sample, labels, may_compile)
             with self._equipment.turn:
-                return self._ask(self._patience() * runs * len(labels), step, *arguments)
+                return self._ask(timeout, step, *arguments)
 
     def _set_up(self, sample: Sample, labels: Sequence[str], may_compile: Collection[str] | None) -> None:
         self._ask(PATIENCE, Bench.set_up, sample, [self._named(each, sample) for each in labels], may_compile)
@@ -220,7 +225,7 @@ class Track:
         least = _RUN_PATIENCE.get(self._timer.device.kind, _DEFAULT_RUN_PATIENCE)
         if self._default_run is None:
             return least + max((self._equipment.end - time.monotonic()) / 4, least)
-        return least + 10 * self._default_run
+        return least + _SLOWDOWN * self._default_run
 
     def _named(self, label: str, sample: Sample) -> str:
         return self._offers.get(sample, self._offers[self._first]).default if label == DEFAULT else label

@@ -16,6 +16,7 @@ import pytest
 
 import gpurt
 from gpurt.tuning import results, session
+from gpurt.tuning.bench import Bench
 from gpurt.tuning.processes import Timer
 from gpurt.tuning.samples import Subject
 from gpurt.tuning.search import Search
@@ -53,6 +54,20 @@ def test_faster_settings_that_are_wrong_overrun_crash_hang_or_do_not_build_are_s
         assert (
             gpurt.Variant.choose(Subject("minefield", OPERATIONS).op.variants, runtime.device).name == "fair"
         )
+
+
+def test_a_hang_in_a_race_of_many_short_rounds_would_not_cost_a_timeout_for_each(tune, monkeypatch):
+    timeouts = []
+
+    def ask(timer, timeout, method, *arguments, really=Timer.ask):
+        if method is Bench.race:
+            timeouts.append((timeout, *arguments))
+        return really(timer, timeout, method, *arguments)
+
+    monkeypatch.setattr(Timer, "ask", ask)
+    assert tune(f"{OPERATIONS}:sized x=random:float32:64 --timeout 100").status == 0
+    assert timeouts
+    assert all(timeout < 100 * rounds for timeout, rounds in timeouts)
 
 
 def test_each_operation_gets_its_verdict(tune, tuning_file):
