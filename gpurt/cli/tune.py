@@ -252,7 +252,7 @@ def _verdict(finding: Finding) -> str:
     if finding.problem or finding.failed:
         return finding.problem or "no setting that was tried is right"
     if finding.seconds is None or not finding.stored:
-        return "not decided; a larger --budget, or another run, goes on from here"
+        return "not decided; give a larger --budget, or run again: what was built is cached"
     took = terminal.duration(finding.seconds)
     if finding.winner == finding.default:
         return f"the default stays: {finding.default}, {took}"

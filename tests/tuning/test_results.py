@@ -55,6 +55,12 @@ def test_no_shipped_result_is_stale():
     assert not stale, "tune these again, or delete their lines"
 
 
+def test_no_shipped_result_stands_in_for_a_default_that_failed():
+    """Such a winner has beaten nothing, and may be the slowest setting."""
+    entries = inventory.shipped(inventory.installed_operations())
+    assert [entry.result.key for entry in entries if entry.result.default_seconds is None] == []
+
+
 def test_results_survive_import_and_export(tune):
     assert tune(f"--import {SAMPLE}").out.startswith("imported 2 results")
     assert tune(f"--import {SAMPLE} --json").json["results"] == 2
