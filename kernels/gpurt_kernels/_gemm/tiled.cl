@@ -45,7 +45,7 @@
     _Pragma("unroll") for (int r = 0; r < ITEM_M; r++) _Pragma("unroll") for (int c = 0; c < ITEM_N / 4; c++)
 #define ROW_OF(r) ((r) / 4 * 16 + (r) % 4)
 
-/* The quads along k that neighbours fetch. With more, the stores that transpose them would share banks. */
+/* The quads along k that neighbours fetch. With more, the stores that transpose them crowd the banks. */
 #define ABREAST (TILE_K < 16 ? 2 : 4)
 
 #if TILE_M % PATCH_M || TILE_N % PATCH_N || TILE_M * TILE_K % (4 * GROUP) || TILE_N * TILE_K % (4 * GROUP)
@@ -125,7 +125,7 @@ INLINE void put(bool along_k, int lines, local float4 *slice, const float4 *quad
 }
 
 /* Hands the quads to the group, and fetches the next ones if there are `more`. A load that starts here is a
- * whole slice ahead of its use. At the top of the loop, NVIDIA's compiler would move it down to that use. */
+ * whole slice ahead of its use. At the top of the loop, NVIDIA's compiler may move it down to that use. */
 INLINE void pass_on(bool aligned, bool more, AStream *a, BStream *b, local float4 *a_slice, local float4 *b_slice)
 {
     put(A_ALONG_K, TILE_M, a_slice, a->quads);
@@ -164,6 +164,19 @@ INLINE void multiply(const Factors *factors, float4 sums[ITEM_M][ITEM_N / 4])
 #pragma unroll
         for (int c = ITEM_N / 4 - 1; c >= 0; c--)
             sums[r + 1][c].wzyx += pair.y * factors->b[c].wzyx;
+    }
+}
+
+/* `top` and `left` place this work-item's first block in the result. */
+INLINE void store_item(Result result, int top, int left, float4 sums[ITEM_M][ITEM_N / 4])
+{
+    if (is_plain(result, top + ROW_OF(ITEM_M - 1), left + PATCH_N - 32)) {
+        global OUT_TYPE *to = result.out + (long)top * result.n + left;
+        EACH_QUAD(r, c)
+            store4(to + (long)ROW_OF(r) * result.n + 32 * c, result.alpha * sums[r][c]);
+    } else {
+        EACH_QUAD(r, c)
+            store_quad(result, top + ROW_OF(r), left + 32 * c, sums[r][c]);
     }
 }
 
@@ -207,6 +220,7 @@ INLINE void gemm(bool aligned, Task task, int k, global const A_TYPE *restrict a
     EACH_QUAD(r, c)
         sums[r][c] = 0.0f;
 
+    /* `left` counts the values of k after this slice. The last turn hands on quads that nothing multiplies. */
     Factors factors[2];
     int side = 0;
     read_factors(&factors[0], a_own, b_own);
@@ -225,12 +239,10 @@ INLINE void gemm(bool aligned, Task task, int k, global const A_TYPE *restrict a
         }
     }
 
-    if (TEAMS > 1) {
+    if (TEAMS > 1)
         store_teams(result, task, team, row, column, sums, slices);
-        return;
-    }
-    EACH_QUAD(r, c)
-        store_quad(result, task.row + row + ROW_OF(r), task.column + column + 32 * c, sums[r][c]);
+    else
+        store_item(result, task.row + row, task.column + column, sums);
 }
 
 /* The two kernels differ in one constant: whether every row of a and b is whole, aligned quads. */
