@@ -2,81 +2,47 @@
 
     python benchmarks/hgemm.py [SPEC]
 
-Every rival's result is checked first. Calls rotate through enough operands to overflow the caches.
+The method is that of sgemm.py. Both sides sum in float32.
 """
 
 import sys
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
-import numpy as np
-from race import Rival, heading, race, verdict
-from sgemm import ROTATED_BYTES, Problem, ours
+from race import Row, heading, report
+from sgemm import Problem, against, against_cublas, ours
 
 import gpurt
-from gpurt_kernels import gemm
+
+NAME = "float16 gemm"
 
 
-def halves(
-    who: str,
-    problem: Problem,
-    upload: Callable[[np.ndarray], Any],
-    multiply: Callable[[Any, Any, Any], object],
-    read: Callable[[Any], np.ndarray],
-    finish: Callable[[], object],
-) -> Rival:
-    a, b = (operand.astype(np.float16) for operand in problem.operands()[:2])
-    poison = np.full((problem.m, problem.n), 6e4, np.float16)
-    copies = -(-ROTATED_BYTES // (a.nbytes + b.nbytes + poison.nbytes))
-    sets = [[upload(array) for array in (a, b, poison)] for _ in range(copies)]
-    for operands in sets:
-        multiply(*operands)
-    problem.check(who, a, b, read(sets[-1][2]))
-    return Rival(lambda n: multiply(*sets[n % copies]), finish)
+def rows(runtimes: Sequence[gpurt.Runtime]) -> Iterator[Row]:
+    if runtimes[0].device.kind == "gpu":
+        yield from against_cublas(runtimes, NAME, Problem(4096, 4096, 4096, dtype="float16"), 0.60, 0.45)
 
 
-def our_halves(runtime: gpurt.Runtime, problem: Problem) -> Rival:
-    flags = problem.flags
-
-    def multiply(a: gpurt.Buffer, b: gpurt.Buffer, c: gpurt.Buffer) -> None:
-        gemm(a, b, out=c, **flags)
-
-    return halves("gpurt", problem, runtime.upload, multiply, gpurt.Buffer.read, runtime.finish)
-
-
-def cublas_halves(problem: Problem) -> Rival:
-    import torch
-
-    torch.backends.cuda.matmul.allow_fp16_reduced_precision_reduction = False
-    trans_a, trans_b = problem.flags.values()
-    return halves(
-        "cuBLAS",
-        problem,
-        lambda array: torch.from_numpy(array).cuda(),
-        lambda a, b, c: torch.mm(a.T if trans_a else a, b.T if trans_b else b, out=c),
-        lambda tensor: tensor.cpu().numpy(),
-        torch.cuda.synchronize,
-    )
-
-
-def compare(runtime: gpurt.Runtime, problem: Problem, target: float | None = None) -> None:
-    on_gpu = runtime.device.kind == "gpu"
-    peer, rival = ("cuBLAS", cublas_halves(problem)) if on_gpu else ("float32", ours(runtime, problem))
-    seconds = race({"gpurt": our_halves(runtime, problem), peer: rival})
-    rates = "".join(f"   {name} {problem.rate(each):9,.1f} GFLOP/s" for name, each in seconds.items())
-    ratio = seconds[peer] / seconds["gpurt"]
-    print(f"{problem!s:18}{rates}   ratio {verdict(ratio, target) if target else f'{ratio:.2f}'}", flush=True)
+def further_rows(runtime: gpurt.Runtime) -> Iterator[Row]:
+    if runtime.device.kind != "gpu":
+        problem = Problem(1024, 1024, 1024)
+        yield against(
+            runtime, NAME, replace(problem, dtype="float16"), ("float32", ours(runtime, problem)), 0.8
+        )
+        return
+    for shape in (
+        (4097, 4097, 4097, "NN"),
+        (1024, 3072, 3072, "NT"),
+        (1024, 1024, 1024, "NN"),
+        (50, 768, 2048, "NT"),
+    ):
+        yield from against_cublas([runtime], NAME, Problem(*shape, "float16"), None, None)
 
 
 def main(spec: str | None = None) -> None:
     with gpurt.open(spec) as runtime:
         print(heading(runtime.device))
-        if runtime.device.kind == "gpu":
-            compare(runtime, Problem(4096, 4096, 4096), 0.3)
-            compare(runtime, Problem(4097, 4097, 4097))
-        else:
-            compare(runtime, Problem(1024, 1024, 1024), 0.8)
-        compare(runtime, Problem(1024, 3072, 3072, "NT"))
+        report(rows([runtime]))
+        report(further_rows(runtime))
 
 
 if __name__ == "__main__":

@@ -1,25 +1,27 @@
-"""matvec beside the vendor's library (cuBLAS through torch, or numpy's BLAS), and one row beside several.
+"""matvec beside the vendor's library (cuBLAS through torch, or numpy's BLAS).
 
     python benchmarks/matvec.py [SPEC]
 
 Every rival's result is checked first. Calls rotate through enough matrices to overflow the caches. On a GPU
-a call from Python can take longer than its kernel, so ours is also timed in a replayed graph.
+a call from Python can take longer than its kernel, so both sides replay a graph.
 """
 
 import sys
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
-from race import Rival, heading, race, verdict
+from race import Rival, Row, gpurt_graph, heading, race, report, torch_graph
 
 import gpurt
 from gpurt_kernels import matvec
 
 ROTATED_BYTES = 192 << 20
 CHECKED_ROWS = 48
-GRAPH_CALLS = 32
+LEAST_GRAPH_CALLS = 32
+
+LARGE_SHAPES = ((14336, 4096), (32000, 4096))
+SMALL_MODEL_SHAPES = ((576, 576), (960, 576), (3072, 576), (576, 1536), (49152, 576))
 
 
 class Problem:
@@ -28,6 +30,7 @@ class Problem:
         # A prime number of distinct rows, repeated: quick to make, and a misplaced row still shows.
         self.a = np.resize(gpurt.Random((251, columns), dtype).generate(generator), (rows, columns))
         self.x = gpurt.Random(columns, dtype).generate(generator)
+        self.copies = -(-ROTATED_BYTES // self.a.nbytes)
 
     def rival(
         self,
@@ -37,7 +40,7 @@ class Problem:
         read: Callable[[Any], np.ndarray],
         finish: Callable[[], object],
     ) -> Rival:
-        matrices = [upload(self.a) for _ in range(-(-ROTATED_BYTES // self.a.nbytes))]
+        matrices = [upload(self.a) for _ in range(self.copies)]
         x, out = upload(self.x), upload(np.full(len(self.a), 6e4, self.a.dtype))
         for a in matrices:
             multiply(a, x, out)
@@ -47,22 +50,14 @@ class Problem:
         return Rival(lambda n: multiply(matrices[n % len(matrices)], x, out), finish)
 
     def __str__(self) -> str:
-        return f"{self.a.dtype} {self.a.shape[0]}x{self.a.shape[1]}"
+        return f"{self.a.dtype} matvec {self.a.shape[0]}x{self.a.shape[1]}"
 
 
-def ours(runtime: gpurt.Runtime, problem: Problem, variant: str | None = None) -> Rival:
+def ours(runtime: gpurt.Runtime, problem: Problem) -> Rival:
     def multiply(a: gpurt.Buffer, x: gpurt.Buffer, out: gpurt.Buffer) -> None:
-        matvec(a, x, out=out, variant=variant)
+        matvec(a, x, out=out)
 
     return problem.rival("gpurt", runtime.upload, multiply, gpurt.Buffer.read, runtime.finish)
-
-
-def in_graph(runtime: gpurt.Runtime, rival: Rival) -> Rival:
-    """Each call makes GRAPH_CALLS products."""
-    with runtime.record() as graph:
-        for n in range(GRAPH_CALLS):
-            rival.call(n)
-    return replace(rival, call=lambda n: graph.replay())
 
 
 def cublas(problem: Problem) -> Rival:
@@ -77,41 +72,42 @@ def cublas(problem: Problem) -> Rival:
     )
 
 
-def report(problem: Problem, seconds: dict[str, float], peer: str, target: float) -> None:
-    print(problem)
-    for name, each in seconds.items():
-        ratio = seconds[peer] / each
-        shown = verdict(ratio, target) if name.startswith("gpurt") else f"{ratio:.2f}"
-        print(
-            f"  {name:24} {each * 1e6:9,.1f} us {problem.a.nbytes / each / 1e9:8,.1f} GB/s   ratio {shown}",
-            flush=True,
-        )
+def on_gpu(runtimes: Sequence[gpurt.Runtime], problem: Problem, target: float | None) -> Iterator[Row]:
+    calls = problem.copies * -(-LEAST_GRAPH_CALLS // problem.copies)
+    rivals = {each.device.spec: gpurt_graph(each, ours(each, problem).call, calls) for each in runtimes}
+    seconds = race({"cuBLAS": torch_graph(cublas(problem).call, calls), **rivals}, brisk=True)
+    for spec in rivals:
+        detail = f"{seconds[spec] / calls * 1e6:.1f} µs"
+        yield Row(str(problem), "cuBLAS", spec, seconds["cuBLAS"] / seconds[spec], target, detail)
 
 
-def on_gpu(runtime: gpurt.Runtime, problem: Problem) -> None:
-    called = ours(runtime, problem)
-    graphs = {
-        "gpurt, in a graph": in_graph(runtime, called),
-        "one row, in a graph": in_graph(runtime, ours(runtime, problem, "single_row")),
-    }
-    seconds = race({"cuBLAS": cublas(problem), "gpurt, called": called, **graphs})
-    report(problem, seconds | {name: seconds[name] / GRAPH_CALLS for name in graphs}, "cuBLAS", 0.95)
-
-
-def on_cpu(runtime: gpurt.Runtime, problem: Problem) -> None:
+def on_cpu(runtime: gpurt.Runtime, problem: Problem) -> Iterator[Row]:
     blas = problem.rival("numpy", np.copy, lambda a, x, out: np.matmul(a, x, out=out), np.copy, lambda: None)
-    report(problem, race({"numpy": blas, "gpurt": ours(runtime, problem)}), "numpy", 0.8)
+    seconds = race({"OpenBLAS": blas, "gpurt": ours(runtime, problem)})
+    ratio, detail = seconds["OpenBLAS"] / seconds["gpurt"], f"{seconds['gpurt'] * 1e6:,.0f} µs"
+    yield Row(str(problem), "OpenBLAS", runtime.device.spec, ratio, 0.8, detail)
+
+
+def rows(runtimes: Sequence[gpurt.Runtime]) -> Iterator[Row]:
+    if runtimes[0].device.kind == "gpu":
+        for shape in LARGE_SHAPES:
+            yield from on_gpu(runtimes, Problem(*shape, np.float16), 1.0)
+
+
+def further_rows(runtime: gpurt.Runtime) -> Iterator[Row]:
+    if runtime.device.kind != "gpu":
+        yield from on_cpu(runtime, Problem(*LARGE_SHAPES[0], np.float32))
+        return
+    for shapes, dtype in ((LARGE_SHAPES, np.float32), (SMALL_MODEL_SHAPES, np.float16)):
+        for shape in shapes:
+            yield from on_gpu([runtime], Problem(*shape, dtype), None)
 
 
 def main(spec: str | None = None) -> None:
     with gpurt.open(spec) as runtime:
         print(heading(runtime.device))
-        if runtime.device.kind != "gpu":
-            on_cpu(runtime, Problem(14336, 4096, np.float32))
-            return
-        for dtype in (np.float16, np.float32):
-            for rows in (14336, 32000):
-                on_gpu(runtime, Problem(rows, 4096, dtype))
+        report(rows([runtime]))
+        report(further_rows(runtime))
 
 
 if __name__ == "__main__":

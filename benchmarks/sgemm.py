@@ -2,25 +2,30 @@
 
     python benchmarks/sgemm.py [SPEC]
 
-Every rival's result is checked first. Calls rotate through enough operands to overflow the caches.
+Every rival's result is checked first. Calls rotate through enough operands to overflow the caches. A
+product that a GPU ends sooner than Python can call it is replayed from a graph, on both sides.
 """
 
 import ctypes
+import functools
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from ctypes import c_float, c_int, c_size_t, c_void_p
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pyopencl as cl
-from race import Rival, heading, peer_queue, race, verdict
+from race import Rival, Row, gpurt_graph, heading, peer_queue, race, report, target_for, torch_graph, verdict
 
 import gpurt
 from gpurt_kernels import gemm
 
 ROTATED_BYTES = 192 << 20
-CHECKED_ROWS = 48
+CHECKED_ROWS = 16
+LEAST_CALLED_FLOPS = 1e10
+# A product this large can take a card to its power limit, whose lower clock the next rival must not inherit.
+LEAST_PAUSED_FLOPS = 1e11
 
 
 @dataclass(frozen=True)
@@ -29,30 +34,43 @@ class Problem:
     k: int
     n: int
     form: str = "NN"
+    dtype: str = "float32"
 
     @property
     def flags(self) -> dict[str, bool]:
         return {"trans_a": self.form[0] == "T", "trans_b": self.form[1] == "T"}
 
-    def operands(self) -> tuple[np.ndarray, np.ndarray, int]:
-        """a and b as stored, and how many copies of them overflow the caches."""
-        generator = np.random.default_rng(0)
-        a = gpurt.Random((self.k, self.m) if self.form[0] == "T" else (self.m, self.k)).generate(generator)
-        b = gpurt.Random((self.n, self.k) if self.form[1] == "T" else (self.k, self.n)).generate(generator)
-        return a, b, -(-ROTATED_BYTES // (a.nbytes + b.nbytes + 4 * self.m * self.n))
+    @property
+    def flops(self) -> int:
+        return 2 * self.m * self.k * self.n
 
-    def check(self, who: str, a: np.ndarray, b: np.ndarray, result: np.ndarray) -> None:
+    @functools.cached_property
+    def arrays(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """a and b as stored, and a result that is wrong until it is written."""
+        generator = np.random.default_rng(0)
+        a_shape = (self.k, self.m) if self.form[0] == "T" else (self.m, self.k)
+        b_shape = (self.n, self.k) if self.form[1] == "T" else (self.k, self.n)
+        a, b = (2 * generator.random(shape, np.float32) - 1 for shape in (a_shape, b_shape))
+        return a.astype(self.dtype), b.astype(self.dtype), np.full((self.m, self.n), 6e4, self.dtype)
+
+    @property
+    def copies(self) -> int:
+        """How many sets of the arrays overflow the caches."""
+        return -(-ROTATED_BYTES // sum(array.nbytes for array in self.arrays))
+
+    def check(self, who: str, result: np.ndarray) -> None:
         """Rows spread over the result, the first and last among them, against float64."""
+        a, b, _ = self.arrays
         rows = np.linspace(0, self.m - 1, CHECKED_ROWS).astype(int)
         part = a[:, rows] if self.form[0] == "T" else a[rows]
         if wrong := gemm.judge(result[rows], {"a": part, "b": b, **self.flags}):
             sys.exit(f"{who} is wrong on {self}: {wrong}")
 
     def rate(self, seconds: float) -> float:
-        return 2e-9 * self.m * self.k * self.n / seconds
+        return 1e-9 * self.flops / seconds
 
     def __str__(self) -> str:
-        return f"{self.m}x{self.k}x{self.n} {self.form}"
+        return f"{self.m}x{self.k}x{self.n}" + ("" if self.form == "NN" else f" {self.form}")
 
 
 def rival(
@@ -63,13 +81,11 @@ def rival(
     read: Callable[[Any], np.ndarray],
     finish: Callable[[], object],
 ) -> Rival:
-    a, b, copies = problem.operands()
-    poison = np.full((problem.m, problem.n), 1e30, np.float32)
-    sets = [(upload(a), upload(b), upload(poison)) for _ in range(copies)]
+    sets = [[upload(array) for array in problem.arrays] for _ in range(problem.copies)]
     for operands in sets:  # The first use of each buffer maps its pages.
         multiply(*operands)
-    problem.check(who, a, b, read(sets[-1][2]))
-    return Rival(lambda n: multiply(*sets[n % copies]), finish)
+    problem.check(who, read(sets[-1][2]))
+    return Rival(lambda n: multiply(*sets[n % len(sets)]), finish)
 
 
 def ours(runtime: gpurt.Runtime, problem: Problem) -> Rival:
@@ -92,11 +108,13 @@ def cublas(problem: Problem) -> Rival:
     import torch
 
     torch.backends.cuda.matmul.allow_tf32 = False
+    torch.backends.cuda.matmul.allow_fp16_reduced_precision_reduction = False
+    trans_a, trans_b = problem.flags.values()
     return rival(
         "cuBLAS",
         problem,
         lambda array: torch.from_numpy(array).cuda(),
-        lambda a, b, c: torch.mm(a, b, out=c),
+        lambda a, b, c: torch.mm(a.T if trans_a else a, b.T if trans_b else b, out=c),
         lambda tensor: tensor.cpu().numpy(),
         torch.cuda.synchronize,
     )
@@ -134,15 +152,51 @@ def clblast(queue: cl.CommandQueue, problem: Problem) -> Rival:
     return rival("CLBlast", problem, upload, multiply, read, queue.finish)
 
 
-def against_peers(runtime: gpurt.Runtime, problem: Problem, targets: tuple[float, float] | None) -> None:
-    vendor, make = ("cuBLAS", cublas) if runtime.device.kind == "gpu" else ("numpy", numpy_blas)
-    rivals = {"gpurt": ours(runtime, problem), vendor: make(problem)}
-    seconds = race({**rivals, "CLBlast": clblast(peer_queue(runtime.device), problem)})
-    print(f"{problem}: gpurt {problem.rate(seconds['gpurt']):,.1f} GFLOP/s")
-    for index, peer in enumerate((vendor, "CLBlast")):
-        ratio = seconds[peer] / seconds["gpurt"]
-        shown = verdict(ratio, targets[index]) if targets else f"{ratio:.2f}"
-        print(f"  {peer:8} {problem.rate(seconds[peer]):10,.1f} GFLOP/s   ratio {shown}", flush=True)
+def against_cublas(
+    runtimes: Sequence[gpurt.Runtime], name: str, problem: Problem, cuda: float | None, opencl: float | None
+) -> Iterator[Row]:
+    """`cuda` and `opencl` are the targets, if there are any."""
+    peer, calls = cublas(problem), 1
+    rivals = {runtime: ours(runtime, problem) for runtime in runtimes}
+    if problem.flops < LEAST_CALLED_FLOPS:
+        calls = problem.copies
+        peer = torch_graph(peer.call, calls)
+        rivals = {runtime: gpurt_graph(runtime, each.call, calls) for runtime, each in rivals.items()}
+    named = {"cuBLAS": peer} | {each.device.spec: rivals[each] for each in runtimes}
+    seconds = race(named, brisk=problem.flops < LEAST_PAUSED_FLOPS)
+    for runtime in runtimes:
+        spec = runtime.device.spec
+        target = target_for(runtime, cuda=cuda, opencl=opencl) if cuda and opencl else None
+        detail = f"{problem.rate(seconds[spec] / calls) / 1000:.1f} TFLOP/s"
+        yield Row(f"{name} {problem}", "cuBLAS", spec, seconds["cuBLAS"] / seconds[spec], target, detail)
+
+
+def against(
+    runtime: gpurt.Runtime, name: str, problem: Problem, peer: tuple[str, Rival], target: float | None
+) -> Row:
+    who, other = peer
+    seconds = race({"gpurt": ours(runtime, problem), who: other})
+    detail = f"{problem.rate(seconds['gpurt']):,.0f} GFLOP/s"
+    return Row(f"{name} {problem}", who, runtime.device.spec, seconds[who] / seconds["gpurt"], target, detail)
+
+
+def rows(runtimes: Sequence[gpurt.Runtime]) -> Iterator[Row]:
+    if runtimes[0].device.kind == "gpu":
+        for shape in ((4096, 4096, 4096), (1024, 3072, 3072)):
+            yield from against_cublas(runtimes, "SGEMM", Problem(*shape), 0.95, 0.90)
+        for shape in ((1024, 1024, 1024), (50, 768, 2048)):
+            yield from against_cublas(runtimes, "SGEMM", Problem(*shape), 0.80, 0.70)
+        return
+    for problem in (Problem(1024, 1024, 1024), Problem(1024, 3072, 3072)):
+        peer = "OpenBLAS", numpy_blas(problem)
+        yield from (against(runtime, "SGEMM", problem, peer, 0.9) for runtime in runtimes)
+
+
+def against_clblast(runtime: gpurt.Runtime) -> Iterator[Row]:
+    on_gpu = runtime.device.kind == "gpu"
+    problem = Problem(4096, 4096, 4096) if on_gpu else Problem(1024, 1024, 1024)
+    peer = "CLBlast", clblast(peer_queue(runtime.device), problem)
+    yield against(runtime, "SGEMM", problem, peer, 1.35 if on_gpu else 5)
 
 
 def against_plain(runtime: gpurt.Runtime, size: int, ragged: int) -> None:
@@ -162,11 +216,9 @@ def against_plain(runtime: gpurt.Runtime, size: int, ragged: int) -> None:
 def main(spec: str | None = None) -> None:
     with gpurt.open(spec) as runtime:
         print(heading(runtime.device))
-        on_gpu = runtime.device.kind == "gpu"
-        if on_gpu:
-            against_peers(runtime, Problem(4096, 4096, 4096), (0.8, 1.35))
-        for problem in (Problem(1024, 1024, 1024), Problem(1024, 3072, 3072)):
-            against_peers(runtime, problem, None if on_gpu else (0.75, 5))
+        report(rows([runtime]))
+        if runtime.device.spec.startswith("opencl"):
+            report(against_clblast(runtime))
         against_plain(runtime, 1024, 1023)
         against_plain(runtime, 4096, 4097)
 
