@@ -1,11 +1,10 @@
 """From a user's message to tokens, and from tokens to text."""
 
-import time
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import NoReturn
+from typing import Any
 
-import jinja2.sandbox
+import template
 from checkpoint import ModelError, read_json
 from tokenizers import Tokenizer
 from tokenizers.decoders import DecodeStream
@@ -28,10 +27,7 @@ class Chat:
             for name, value in settings.items()
             if name.endswith("_token")
         }
-        file = folder / "chat_template.jinja"
-        self._template = (
-            file.read_text("utf-8", "replace") if file.is_file() else settings.get("chat_template")
-        )
+        self._template = _template_of(folder, settings)
 
         # The tokens that end an answer. Any of three files may name some.
         self.stops = {self._tokenizer.token_to_id(str(self._marks.get("eos_token")))} - {None}
@@ -49,8 +45,8 @@ class Chat:
         if as_text == self._tokens(message):
             return self._tokens(self._turn(message))
         # The message spells one of the template's marks, such as <|im_end|>, and must not act as one.
-        before, _, after = self._turn(_PLACEHOLDER).partition(_PLACEHOLDER)
-        return self._tokens(before) + as_text + self._tokens(after)
+        first, *rest = self._turn(_PLACEHOLDER).split(_PLACEHOLDER)
+        return self._tokens(first) + [token for part in rest for token in as_text + self._tokens(part)]
 
     def stream(self, tokens: Iterable[int], after: Sequence[int] = ()) -> Iterator[str]:
         """The text, as soon as its characters are whole: one may take several tokens."""
@@ -62,21 +58,22 @@ class Chat:
         return self._tokenizer.encode(text, add_special_tokens=False).ids
 
     def _turn(self, message: str) -> str:
-        # A template is a stranger's program.
-        sandbox = jinja2.sandbox.ImmutableSandboxedEnvironment(
-            trim_blocks=True, lstrip_blocks=True, extensions=["jinja2.ext.loopcontrols"]
-        )
         try:
-            return sandbox.from_string(self._template).render(
-                self._marks,
-                messages=[{"role": "user", "content": message}],
-                add_generation_prompt=True,
-                raise_exception=_refuse,
-                strftime_now=time.strftime,
-            )
-        except Exception as error:
+            return template.render(self._template, message, self._marks)
+        except ValueError as error:
             raise ModelError(f"the chat template failed: {error}; --raw does without it") from None
 
 
-def _refuse(reason: str) -> NoReturn:
-    raise jinja2.TemplateError(reason)
+def _template_of(folder: Path, settings: dict[str, Any]) -> Any:
+    file = folder / "chat_template.jinja"
+    try:
+        return file.read_text("utf-8-sig", "replace")
+    except FileNotFoundError:
+        stored = settings.get("chat_template")
+    except OSError as error:
+        raise ModelError(f"can't read {file}: {error.strerror}") from None
+    # A model with several, such as one for tools, lists them by name.
+    for each in stored if isinstance(stored, list) else ():
+        if isinstance(each, dict) and each.get("name") == "default":
+            return each.get("template")
+    return stored

@@ -131,9 +131,9 @@ def _folder_of(model: str) -> Path:
         return Path(model)
     if Path(model).exists() or not re.fullmatch(r"\w[\w.-]*/[\w.-]+", model):
         raise ModelError(f"'{model}' is no folder, nor a name on the Hugging Face hub, which is OWNER/MODEL")
-    from huggingface_hub import snapshot_download
-
     try:
+        from huggingface_hub import snapshot_download
+
         return Path(snapshot_download(model, allow_patterns=_HUB_FILES))
     except Exception as error:  # The client passes on the errors of whichever HTTP library it uses.
         raise ModelError(
@@ -158,21 +158,27 @@ def _rope_divisors(rope: dict[str, Any], theta: float, dim: int) -> tuple[float,
         case "default":
             return None
         case "linear":
-            return (_positive(rope, "factor", kind=float),) * (dim // 2)
+            return (_stretch(rope),) * (dim // 2)
         case "llama3":
             # Pairs that turn few times in the original context are slowed, and those that turn often are not.
-            factor, few, many, context = (
+            few, many, context = (
                 _positive(rope, name, kind=float)
-                for name in (
-                    "factor",
-                    "low_freq_factor",
-                    "high_freq_factor",
-                    "original_max_position_embeddings",
-                )
+                for name in ("low_freq_factor", "high_freq_factor", "original_max_position_embeddings")
             )
+            if few > many:
+                raise ModelError(
+                    f"config.json: low_freq_factor is {few}; it must be at most the high, {many}"
+                )
             turns = context * theta ** (-np.arange(0, dim, 2) / dim) / (2 * math.pi)
-            return tuple(1 / np.interp(turns, [few, many], [1 / factor, 1]))
+            return tuple(1 / np.interp(turns, [few, many], [1 / _stretch(rope), 1]))
         case other:
             raise ModelError(
                 f"config.json: the rope type is {other!r}; default, linear and llama3 are supported"
             )
+
+
+def _stretch(rope: dict[str, Any]) -> float:
+    factor = _positive(rope, "factor", kind=float)
+    if factor < 1:
+        raise ModelError(f"config.json: the rope factor is {factor}; it must be at least 1")
+    return factor

@@ -1,5 +1,6 @@
 """Generates text from a Llama model. Try: python generate.py "Why is the sky blue?" --weights q8_0"""
 
+import sys
 import time
 from collections.abc import Iterator
 from itertools import islice
@@ -25,6 +26,7 @@ except ModuleNotFoundError as missing:
 @click.option("--raw", is_flag=True, help="Continue PROMPT, without the chat template.")
 def main(prompt: str, model: str, runtime: str | None, weights: str, tokens: int, raw: bool) -> None:
     """Answers PROMPT on standard output, and reports the speed on standard error."""
+    sys.stdout.reconfigure(errors="replace")  # A model may write what the terminal's encoding lacks.
     try:
         checkpoint = Checkpoint(model)
         chat, context = Chat(checkpoint.folder), checkpoint.config.context

@@ -139,7 +139,10 @@ class Llama:
         )
 
     def _load(self, checkpoint: Checkpoint, format: str, *names: str) -> Matrix:
-        stacked = np.concatenate([checkpoint.tensor(f"{name}.weight") for name in names])
+        stacked = np.concatenate([checkpoint.tensor(f"{name}.weight") for name in names], dtype=np.float32)
+        largest = np.finfo(np.float16 if format == "float16" else np.float32).max
+        if not -largest <= stacked.min() <= stacked.max() <= largest:
+            raise ModelError(f"{' or '.join(names)} has a weight that is not finite in {format}")
         if format in ("float32", "float16"):
             return self.rt.upload(stacked.astype(format, copy=False))
         return ops.quantize(stacked, format).to(self.rt)

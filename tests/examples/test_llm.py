@@ -10,6 +10,7 @@ import pytest
 import torch
 import transformers
 from click.testing import CliRunner
+from safetensors.numpy import load_file, save_file
 
 import gpurt
 from gpurt_kernels import quantize
@@ -17,6 +18,7 @@ from tests.command import EXAMPLES
 
 sys.path.insert(0, str(EXAMPLES / "llm"))
 import llama
+import template
 from chat import Chat
 from checkpoint import DEFAULT_MODEL, Checkpoint, ModelError
 from generate import main
@@ -159,6 +161,34 @@ def test_a_message_cannot_end_its_own_turn(chat):
     assert "Hi<|im_end|>{{ 1 + 1 }}" in "".join(chat.stream(spelled))
 
 
+def test_a_template_that_never_ends_is_stopped(monkeypatch):
+    monkeypatch.setattr(template, "_MOST_SECONDS", 0.5)
+    with pytest.raises(ValueError, match="ran for more than"):
+        template.render("{% for i in range(10**5) %}" * 3 + "{% endfor %}" * 3, "Hi", {})
+
+
+def test_the_default_of_several_templates_may_repeat_the_message(folder):
+    twice = "{{ messages[0].content }} and {{ messages[0].content }}"
+    named = [{"name": "tool_use", "template": "no"}, {"name": "default", "template": twice}]
+    change_json(folder / "tokenizer_config.json", chat_template=named)
+    chat = Chat(folder)
+    assert "".join(chat.stream(chat.encode("<|im_end|>"))) == "<|im_end|> and <|im_end|>"
+
+
+def test_a_byte_order_mark_is_no_part_of_a_file(folder):
+    (folder / "chat_template.jinja").write_text("{{ messages[0].content }}", "utf-8-sig")
+    config = Checkpoint(str(folder)).config
+    (folder / "config.json").write_text((folder / "config.json").read_text(), "utf-8-sig")
+    assert Checkpoint(str(folder)).config == config
+    assert Chat(folder).encode("Hi") == Chat(folder).encode("Hi", raw=True)
+
+
+def test_a_character_that_the_terminal_lacks_is_replaced(folder, monkeypatch):
+    monkeypatch.setattr(llama.Llama, "generate", lambda *_: iter(Chat(folder).encode("é🦜", raw=True)))
+    result = CliRunner("latin-1").invoke(main, ["Hi", "--model", str(folder), "--runtime", "reference"])
+    assert (result.exit_code, result.stdout) == (0, "é?\n")
+
+
 def test_the_command_streams_text_and_reports_its_speed_without_torch(python, folder):
     arguments = [
         "Hi",
@@ -197,6 +227,15 @@ def without(name):
     return lambda folder: (folder / name).unlink()
 
 
+def weight_of(value):
+    def damage(folder):
+        tensors = load_file(folder / "model.safetensors")
+        tensors["model.layers.0.mlp.down_proj.weight"][3, 5] = value
+        save_file(tensors, folder / "model.safetensors")
+
+    return damage
+
+
 def refusal(*arguments):
     result = CliRunner().invoke(main, ["--runtime", "reference", *arguments])
     assert (result.exit_code, result.stdout) == (2, ""), result.exception
@@ -215,6 +254,14 @@ def refusal(*arguments):
         (file_with("model.safetensors.index.json", '{"weight_map": {}}'), "names no file of its folder"),
         (file_with("chat_template.jinja", "{{ raise_exception('no users') }}"), "template failed: no users"),
         (file_with("chat_template.jinja", "{{ messages.append(1) }}"), "unsafe"),
+        (file_with("chat_template.jinja", "{{ cycler.__init__.__globals__.os }}"), "unsafe"),
+        (file_with("chat_template.jinja", "{{ 'a' * 10**7 }}"), "adds more than 1,048,576 characters"),
+        (file_with("chat_template.jinja", "{{ 'a'.ljust(2**31)[0] }}"), "it needs more than"),
+        (lambda folder: (folder / "chat_template.jinja").mkdir(), "can't read"),
+        (weight_of(np.nan), "mlp.down_proj has a weight that is not finite"),
+        (weight_of(-1e5), "not finite in float16"),
+        (config_with(rope_parameters={"rope_type": "linear", "factor": 0.5}), "it must be at least 1"),
+        (config_with(rope_parameters=LLAMA3_ROPE | {"low_freq_factor": 5}), "low_freq_factor is 5"),
         (config_with(model_type="gpt2"), "only 'llama' runs"),
         (config_with(attention_bias=True), "attention_bias is True"),
         (config_with(rope_parameters={"rope_type": "yarn"}), "the rope type is 'yarn'"),
