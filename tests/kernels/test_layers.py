@@ -33,6 +33,10 @@ CALLS = {
     "attention": lambda rows, n: Case(
         q=Random((rows, 2, n)), k=Random((5, 1, n)), v=Random((5, 1, n)), causal=False
     ),
+    "self_attention": lambda rows, n: Case(
+        qkv=Random((min(rows, 9), 4, 2 * min(n, 128))),  # A larger dim is another variant's.
+        **dict.fromkeys(("keys", "values"), Random((9, 1, 2 * min(n, 128)))),
+    ),
 }
 
 
@@ -44,7 +48,7 @@ def call_all(runtime, rows, n):
 @pytest.mark.skipif(not any("PoCL" in device.platform for device in gpurt.devices()), reason="needs PoCL")
 def test_a_new_shape_compiles_nothing_in_gpurt_or_inside_pocl(python, tmp_path):
     first = "from tests.kernels.test_layers import call_all; call_all(rt, 1, 1)"
-    later = "[call_all(rt, rows, n) for rows, n in ((3, 64), (17, 131), (70_000, 3))]"
+    later = "[call_all(rt, rows, n) for rows, n in ((1, 8), (3, 64), (17, 131), (70_000, 3))]"
     path = os.pathsep.join(sys.path)
     python(compiles_nothing(first, later), POCL_CACHE_DIR=tmp_path, GPURT_CACHE_DIR=tmp_path, PYTHONPATH=path)
 

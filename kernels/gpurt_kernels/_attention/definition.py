@@ -124,6 +124,8 @@ def _bound(
     factor = abs(max(q.shape[2], 1) ** -0.5 if scale is None else scale)
 
     def error(q: Array, k: Array, v: Array, shares: Array, heads: tuple[int, int]) -> Array:
+        # A key that is not finite either has no share, or makes the result NaN.
+        k = np.where(np.isfinite(k), k, 0)
         # 3 epsilons more cover the scale, and the subtraction of the largest score.
         errors = shares * (sum_error(q.shape[1]) + 3 * EPSILON) * (abs(q) @ abs(k).T)
         carried: Array | float = 0.0

@@ -40,7 +40,7 @@ CASES = [
     # A row long enough for the matrix step to sum a whole group by itself.
     _case(10, 1576, 3, _HALF, group=128),
     # Past each variant's tile of tokens, with and without rows that vectors can load.
-    _case(33, 136, 35, _HALF),
+    *(_case(33, k, 35, _HALF) for k in (72, 136)),
     _case(10, 36, 40, _SINGLE, group=128),
     _case(35, 28, 7, _HALF, **_INT8),
     _case(1, 1, 1, _HALF),

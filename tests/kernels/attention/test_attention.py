@@ -103,3 +103,13 @@ def test_out_may_not_be_q(rt):
     q, k = rt.zeros((2, 2, 8)), rt.zeros((2, 2, 8))
     with pytest.raises(gpurt.ArgumentError, match="out overlaps q"):
         ops.attention(q, k, k, out=q)
+
+
+@pytest.mark.parametrize("variant", [variant.name for variant in ops.attention.variants])
+def test_a_key_that_scores_minus_infinity_gets_no_weight(rt, variant):
+    values = case_of(1, 2, 1, 8, 5, np.float16).values()
+    values["q"], values["k"] = abs(values["q"]), values["k"].copy()
+    values["k"][2, 0, 0] = -np.inf
+    result = ops.attention(**uploaded(rt, values), variant=variant).read()
+    assert not ops.attention.judge(result, values)
+    assert ops.attention.judge(result + np.float16(0.01), values)

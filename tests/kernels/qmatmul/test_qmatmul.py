@@ -174,3 +174,15 @@ def test_leading_axes_of_x_are_all_tokens(rt, leading, activations):
     result = qmatmul(rt.upload(x), weights.to(rt), activations=activations).read()
     assert result.shape == (*leading, 5)
     assert qmatmul.judge(result, {"x": x, "weights": weights, "activations": activations}) is None
+
+
+def test_a_new_shape_of_one_class_builds_nothing_on_a_gpu(rt):
+    def use(m, k, n, format):
+        qmatmul(rt.zeros((m, k), np.float16), quantize(np.ones((n, k)), format).to(rt))
+
+    for m in (1, 3, 9, 17):
+        use(m, 8, 1, "int4")
+    builds = rt.stats.builds
+    for m in (2, 8, 16, 33):
+        use(m, 40, 9, "q4_0")
+    assert rt.stats.builds == builds
