@@ -37,7 +37,9 @@ def main(prompt: str, model: str, runtime: str | None, weights: str, tokens: int
             click.echo(f"{model} in {weights} on {rt.device.name} ({rt.device.spec})", err=True)
             llama = Llama(rt, checkpoint, weights, capacity=min(len(ids) + tokens, context))
             answer(llama, chat, ids, tokens)
-    except (ModelError, gpurt.Error) as error:
+    except BrokenPipeError:
+        raise  # The reader has had enough, and click ends quietly.
+    except (ModelError, gpurt.Error, OSError) as error:
         click.echo(f"error: {error}", err=True)
         raise SystemExit(2) from None
 

@@ -1,9 +1,11 @@
 """examples/llm, held against transformers."""
 
+import errno
 import json
 import shutil
 import sys
 from itertools import islice
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -240,6 +242,15 @@ def refusal(*arguments):
     result = CliRunner().invoke(main, ["--runtime", "reference", *arguments])
     assert (result.exit_code, result.stdout) == (2, ""), result.exception
     return result.stderr.splitlines()[-1]
+
+
+def test_a_full_disk_is_explained_and_a_closed_pipe_is_not(folder, monkeypatch):
+    arguments = ["Hi", "--model", str(folder), "--runtime", "reference"]
+    monkeypatch.setattr("generate.answer", Mock(side_effect=OSError(errno.ENOSPC, "No space left")))
+    assert "No space left" in refusal(*arguments)
+    monkeypatch.setattr("generate.answer", Mock(side_effect=OSError(errno.EPIPE, "Broken pipe")))
+    result = CliRunner().invoke(main, arguments)
+    assert (result.exit_code, "error" in result.stderr) == (1, False)
 
 
 @pytest.mark.parametrize(
