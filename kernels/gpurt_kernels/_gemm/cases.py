@@ -123,6 +123,7 @@ LARGE_CASES = [
 TUNING_CASES = [
     _case(2048, 2048, 2048),
     _case(1024, 3072, 3072),
+    _case(1024, 1024, 1024),
     _case(50, 768, 2048),
     _case(256, 512, 256, False, True),
     _halves(2048, 2048, 4096),
