@@ -30,14 +30,14 @@ class DiskCache:
     """Holds at most `$GPURT_CACHE_BYTES`, in `$GPURT_CACHE_DIR`. The least recently used entries go first."""
 
     def __init__(self) -> None:
-        root = os.environ.get("GPURT_CACHE_DIR") or platformdirs.user_cache_dir("gpurt")
-        self._folder = Path(root).absolute() / "programs"
+        root = os.environ.get("GPURT_CACHE_DIR") or _users_folder()
+        self._folder = Path(root or "").absolute() / "programs"
         limit = os.environ.get("GPURT_CACHE_BYTES") or str(_DEFAULT_BYTES)
         if not limit.isdecimal():
             raise ArgumentError(
                 f"GPURT_CACHE_BYTES is {limit!r}; it must be a number of bytes, or 0 for no cache"
             )
-        self._limit = int(limit)
+        self._limit = int(limit) if root else 0
 
     def get(self, key: str) -> bytes | None:
         if not self._limit:
@@ -90,6 +90,14 @@ class DiskCache:
             total += size
             if total > self._limit or count >= _MOST_ENTRIES:
                 path.unlink(missing_ok=True)
+
+
+def _users_folder() -> str | None:
+    """None for a user with no home, as in some containers. Nothing is then kept."""
+    try:
+        return platformdirs.user_cache_dir("gpurt")
+    except RuntimeError:
+        return None
 
 
 def _entry(key: str, contents: bytes) -> bytes:

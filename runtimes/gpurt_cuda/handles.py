@@ -2,6 +2,8 @@
 
 from collections import deque
 from collections.abc import Callable
+from functools import partial
+from operator import attrgetter
 from typing import Any
 
 from gpurt_cuda.context import Context
@@ -10,15 +12,15 @@ from gpurt_cuda.context import Context
 class Owned:
     """Dropping the last reference lets the next sweep destroy `handle`."""
 
-    __slots__ = ("_dropped", "handle")
+    __slots__ = ("_drop", "handle")
+
+    # The collector may run this in any thread, or in a forked child, so it calls no driver. It is no Python
+    # function, because Ctrl-C would be swallowed in one.
+    __del__ = property(attrgetter("_drop"))
 
     def __init__(self, handle: Any, dropped: deque[Any]) -> None:
         self.handle = handle
-        self._dropped = dropped
-
-    def __del__(self) -> None:
-        # The collector may run this in any thread, or in a forked child, so it calls no driver.
-        self._dropped.append(self.handle)
+        self._drop = partial(dropped.append, handle)
 
 
 class Handles:

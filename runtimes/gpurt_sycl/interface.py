@@ -66,10 +66,12 @@ class Status(IntEnum):
 class Owned(int):
     """The address of a SYCL object, which is deleted with it. SYCL keeps what queued work still needs."""
 
-    delete: Any
+    __del__: Any
 
-    def __del__(self) -> None:
-        self.delete(self)
+    @classmethod
+    def delete_with(cls, function: Any) -> None:
+        """The destructor is `function` itself, so no Python runs in it: there, Ctrl-C would be swallowed."""
+        cls.__del__ = property(functools.partial(functools.partial, function))
 
 
 class Event(Owned):
@@ -99,10 +101,10 @@ def library() -> ctypes.CDLL:
         function = getattr(loaded, name)
         function.restype, function.argtypes = result, parameters or None
     # Held by the classes, because objects may outlive this module's names when Python exits.
-    Event.delete = loaded.DPCTLEvent_Delete
-    Bundle.delete = loaded.DPCTLKernelBundle_Delete
-    NativeKernel.delete = loaded.DPCTLKernel_Delete
-    RawArgument.delete = loaded.DPCTLRawKernelArg_Delete
+    Event.delete_with(loaded.DPCTLEvent_Delete)
+    Bundle.delete_with(loaded.DPCTLKernelBundle_Delete)
+    NativeKernel.delete_with(loaded.DPCTLKernel_Delete)
+    RawArgument.delete_with(loaded.DPCTLRawKernelArg_Delete)
     return loaded
 
 

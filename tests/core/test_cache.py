@@ -109,3 +109,15 @@ def test_a_limit_that_is_no_number_is_named(monkeypatch):
     monkeypatch.setenv("GPURT_CACHE_BYTES", "lots")
     with pytest.raises(gpurt.ArgumentError, match="GPURT_CACHE_BYTES"):
         DiskCache()
+
+
+def test_a_user_with_no_home_goes_without_a_cache(monkeypatch, tmp_path):
+    def homeless(name):
+        raise RuntimeError("Could not determine home directory.")
+
+    monkeypatch.delenv("GPURT_CACHE_DIR", raising=False)
+    monkeypatch.setattr("platformdirs.user_cache_dir", homeless)
+    monkeypatch.chdir(tmp_path)
+    cache = DiskCache()
+    cache.put("key", b"contents")
+    assert (cache.get("key"), list(tmp_path.rglob("*.program"))) == (None, [])

@@ -94,7 +94,8 @@ def a_replay_takes_a_queue_and_after_and_gives_an_event(rt: Runtime) -> None:
 @promise
 def a_replay_keeps_null_pointers_offsets_and_wide_fills(rt: Runtime) -> None:
     source, target = ramp_and_zeros(rt)
-    table, answers, wide = rt.upload(RAMP), rt.zeros((2, 5), np.float32), rt.zeros(5, np.int64)
+    table, wide = rt.upload(RAMP), rt.zeros(5, np.int64)
+    answers = [rt.zeros(5, np.float32) for _ in range(2)]  # Rows of one buffer would need offset_views.
     pointers = kernel_of(rt, "arguments", "pointers")
     with rt.record() as graph:
         for row, given in enumerate((table, None)):
@@ -103,7 +104,8 @@ def a_replay_keeps_null_pointers_offsets_and_wide_fills(rt: Runtime) -> None:
         kernel_of(rt, "work", "add").launch(last_four, 100, source, 1, target)
         wide[1:4].fill(2**40 + 7)
     graph.replay()
-    holds(answers, [[-1, 2, -1, -1, -1], [-1] * 5])
+    holds(answers[0], [-1, 2, -1, -1, -1])
+    holds(answers[1], [-1] * 5)
     holds(target, np.where(RAMP < 96, 0, RAMP + 1))
     holds(wide, [0, *[2**40 + 7] * 3, 0])
 
