@@ -68,17 +68,23 @@ CASES = [
     Case(a=Random((1, 5, 6)), b=Random((2, 6, 7))),
     Case(a=Random((0, 5, 6)), b=Random((0, 6, 7))),
     # Terms of one sign: a narrow accumulator's error can't cancel. So few results are split along k.
-    Case(a=Random((3, 1030), low=0.5), b=Random((1030, 5), low=0.5)),
+    *(Case(a=Random((3, k), low=0.5), b=Random((k, 5), low=0.5)) for k in (300, 1030)),
     # Each form and mix of types is a program of its own. These two forms give each operand both layouts.
     _halves(136, 40, 136),
     _halves(129, 35, 67, True, True),
-    _halves(24, 392, 16, True, True, alpha=-0.3, beta=1.5, out=Random((24, 16), np.float16)),
+    *(
+        _halves(24, k, 16, True, True, alpha=-0.3, beta=1.5, out=Random((24, 16), np.float16))
+        for k in (104, 392)
+    ),
     _halves(7, 5, 9, out=_nans(7, 9, dtype=np.float16)),
     _halves(1, 1, 1),
     _halves(0, 8, 8),
     _halves(3, 0, 5, beta=2.0, out=Random((3, 5), np.float16)),
     Case(a=Random((3, 9, 10), np.float16), b=Random((10, 16), np.float16)),
-    Case(a=Random((3, 1030), np.float16, low=0.5), b=Random((1030, 5), np.float16, low=0.5)),
+    *(
+        Case(a=Random((3, k), np.float16, low=0.5), b=Random((k, 5), np.float16, low=0.5))
+        for k in (300, 1030)
+    ),
     # Products past float16's range, whose sum is within it.
     Case(a=np.array([[256, 256]], np.float16), b=np.array([[256], [-256]], np.float16)),
     _case(20, 24, 36, False, True, dtypes=(np.float32, np.float16)),
@@ -98,6 +104,7 @@ LARGE_CASES = [
     _case(2048, 200, 2044),
     *(_case(2047, 67, 2045, *form) for form in _FORMS[::3]),
     Case(a=Random((3, 50, 4100)), b=Random((4100, 70)), beta=1.0, out=Random((3, 50, 70))),
+    *(_halves(1535, 257, 1537, *form) for form in _FORMS),
     *(_halves(2047, 393, 2041, *form) for form in _FORMS),
     *(_halves(512, 768, 640, *form) for form in _FORMS),
     _case(50, 768, 1024, False, True, dtypes=(np.float32, np.float16)),
