@@ -3,8 +3,9 @@
 import ctypes
 import struct
 from collections.abc import Sequence
+from functools import partial
 from itertools import accumulate
-from typing import Any
+from typing import Any, TypeAlias
 
 from cuda.bindings import driver
 from cuda.bindings.driver import cuLaunchKernel
@@ -20,6 +21,9 @@ from gpurt_cuda.handles import Owned
 _CODES = {"global": "Q", "constant": "Q", "local": "I"}
 _LEAST_LOCAL_ALIGNMENT = 16  # Kernels cast a pointer to scalars to one to vectors.
 _REMEMBERED_GRIDS = 256
+
+_Call: TypeAlias = tuple[tuple[Any, ...], bytes]
+"""The operands of one `cuLaunchKernel`, and the hidden argument that goes with them."""
 
 
 class Launcher:
@@ -62,41 +66,43 @@ class Launcher:
             for index, each in enumerate(parameters)
         ]
         layout = struct.Struct(f"={''.join(codes)}{PLACE.size}s")
-        self._pack = layout.pack_into
-        self._block = ctypes.create_string_buffer(layout.size)
+        block = ctypes.create_string_buffer(layout.size)
+        self._pack = partial(layout.pack_into, memoryview(block), 0)
         sizes = (struct.calcsize(f"={code}") for code in codes)
-        starts = list(accumulate(sizes, initial=ctypes.addressof(self._block)))
+        starts = list(accumulate(sizes, initial=ctypes.addressof(block)))
         self._starts = (ctypes.c_void_p * len(starts))(*starts)
         self._arguments = ctypes.addressof(self._starts)
 
         self._pieces: dict[tuple[Geometry, int], tuple[Piece, ...]] = {}
-        self._latest: tuple[Geometry | None, tuple[Piece, ...]] = (None, ())
+        self._latest: tuple[Geometry | None, Any, list[_Call]] = (None, None, [])
 
     def launch(self, stream: Any, geometry: Geometry, values: Sequence[Any]) -> None:
-        latest, parts = self._latest
-        if geometry is not latest:
-            parts = self._pieces_of(geometry)
-        dynamic = self._declared_dynamic
+        latest, latest_stream, calls = self._latest
         if self._local_alignments:
             values, dynamic = self._with_local_offsets(values)
-        for dimensions, place in parts:
+            calls = self._calls(stream, geometry, dynamic)
+        elif geometry is not latest or stream is not latest_stream:
+            calls = self._calls(stream, geometry, self._declared_dynamic)
+            self._latest = (geometry, stream, calls)
+        for operands, place in calls:
             try:
-                self._pack(self._block, 0, *values, place)
+                self._pack(*values, place)
             except struct.error:
-                self._pack(self._block, 0, *(0 if value is None else value for value in values), place)
-            operands = (self._function, *dimensions, dynamic, stream, self._arguments, 0)
+                self._pack(*(0 if value is None else value for value in values), place)
             if cuLaunchKernel(*operands)[0]:
                 self._context.call(f"launching kernel '{self._name}'", cuLaunchKernel, *operands)
 
-    def _pieces_of(self, geometry: Geometry) -> tuple[Piece, ...]:
+    def _calls(self, stream: Any, geometry: Geometry, dynamic: int) -> list[_Call]:
         key = (geometry, geometry.rank)
         parts = self._pieces.get(key)
         if parts is None:
             if len(self._pieces) >= _REMEMBERED_GRIDS:
                 self._pieces.clear()
             parts = self._pieces[key] = tuple(pieces(geometry, self._card.max_groups))
-        self._latest = (geometry, parts)
-        return parts
+        return [
+            ((self._function, *dimensions, dynamic, stream, self._arguments, 0), place)
+            for dimensions, place in parts
+        ]
 
     def _with_local_offsets(self, values: Sequence[Any]) -> tuple[list[Any], int]:
         """A local pointer is passed as an offset into the one array of dynamic memory that CUDA has."""

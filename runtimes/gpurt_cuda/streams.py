@@ -14,6 +14,9 @@ _NON_BLOCKING = int(driver.CUstream_flags.CU_STREAM_NON_BLOCKING)
 _TIMED = int(driver.CUevent_flags.CU_EVENT_DEFAULT)
 _UNTIMED = int(driver.CUevent_flags.CU_EVENT_DISABLE_TIMING)
 
+_UNHELD = 3
+"""The references to a ticket that nobody will ask about: the stream's, the scheduler's, and the count's."""
+
 
 class Ticket:
     """The end of one command: the runtime's event.
@@ -23,12 +26,9 @@ class Ticket:
     stream gets the next command. Recording late is never wrong: it can only make a wait longer.
     """
 
-    __slots__ = ("end", "start", "stream")
-
-    def __init__(self, stream: Owned) -> None:
-        self.stream = stream
-        self.start: Owned | None = None
-        self.end: Owned | None = None
+    stream: Owned
+    start: Owned | None = None
+    end: Owned | None = None
 
 
 class Events:
@@ -105,7 +105,8 @@ class Stream:
         """Call before each command, and `finish` with the result after it."""
         if getrefcount(self._latest) > _UNHELD and self._latest is not None:
             self._events.end_of(self._latest)
-        ticket = Ticket(self._owned)
+        ticket = Ticket()  # An `__init__` would cost a twentieth of a launch.
+        ticket.stream = self._owned
         if self.timed:
             ticket.start = self._events.record(self.handle, timed=True)
         return ticket
@@ -115,7 +116,3 @@ class Stream:
             ticket.end = self._events.record(self.handle, timed=True)
         self._latest = ticket
         return ticket
-
-
-_UNHELD = 3
-"""The references to a ticket that nobody will ask about: the stream's, the scheduler's, and the count's."""

@@ -113,3 +113,10 @@ def test_a_recorded_step_follows_its_position_and_length(driver):
     turned = keys.read()[:3]
     assert not ops.rope.judge(turned, {"x": values["k"]})
     assert not ops.attention.judge(np.concatenate(results), {**values, "k": turned})
+
+
+def test_divisors_do_not_widen_the_result(rt):
+    x, cache = (rt.zeros(shape, np.float16) for shape in ((1, 3, 16), (2, 2, 1, 16)))
+    divisors = rt.upload(np.ones(8, np.float32))
+    assert ops.rope(x, divisors=divisors).dtype == np.float16
+    assert ops.self_attention(x, cache[0], cache[1], divisors=divisors).dtype == np.float16

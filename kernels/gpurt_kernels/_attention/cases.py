@@ -136,7 +136,17 @@ SELF_LARGE_CASES = [
     for dtypes in ((float32, float32), _HALVES, _MIXED)
     for case in (
         _step(1, (9, 3), 64, 2048, _on_device(1501), dtypes, theta=100_000.0),
-        _step(1, (32, 8), 128, 8192, _on_device(5000), dtypes, divisors=Random(64, low=1, high=8)),
+        _step(
+            1,
+            (32, 8),
+            128,
+            8192,
+            _on_device(5000),
+            dtypes,
+            divisors=Random(64, low=1, high=8),
+            out=Random((1, 32, 128), dtypes[0]),
+        ),
+        _step(1, (32, 8), 128, 8192, _on_device(5000), dtypes),
         _step(67, (9, 3), 64, 512, 200, dtypes),
     )
 ]
