@@ -125,18 +125,19 @@ def a_replay_can_be_recorded(rt: Runtime) -> None:
 
 
 @promise
-def a_dropped_graphs_memory_is_reused_only_after_its_replay(rt: Runtime) -> None:
-    source, target = ramp_and_zeros(rt)
-    before, queue = rt.stats.bytes_in_use, rt.queue()
-    with rt.record() as graph:
-        scratch = rt.empty(100, np.int32)
-        add(source, 1, scratch)
-        add_slowly(scratch, 1, target)
-    event = graph.replay(queue=queue)
-    del graph, scratch
-    successors = [rt.upload(-RAMP) for _ in range(4)]
-    holds(target.read(after=event), RAMP + 2)
-    equal(rt.stats.bytes_in_use, before + sum(each.nbytes for each in successors))
+def a_dropped_graphs_memory_is_reused_only_after_its_replay(reopen: Reopen) -> None:
+    with reopen() as rt:
+        source, target = ramp_and_zeros(rt)
+        before, queue = rt.stats.bytes_in_use, rt.queue()
+        with rt.record() as graph:
+            scratch = rt.empty(100, np.int32)
+            add(source, 1, scratch)
+            add_slowly(scratch, 1, target)
+        event = graph.replay(queue=queue)
+        del graph, scratch
+        successors = [rt.upload(-RAMP) for _ in range(4)]
+        holds(target.read(after=event), RAMP + 2)
+        equal(rt.stats.bytes_in_use, before + sum(each.nbytes for each in successors))
 
 
 @promise
