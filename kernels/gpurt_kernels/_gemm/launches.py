@@ -16,8 +16,9 @@ _SOURCES = {
     for name in ("portable", "tiled", "tensor", "panels", "pack", "packed")
 }
 
-_ROW_BLOCK_BYTES = 1 << 20
-"""The packed rows of `a` that one task streams past a panel of `b`: they stay in the last-level cache."""
+_BLOCK_PANELS, _LEAST_BLOCK_BYTES, _MOST_BLOCK_BYTES = 48, 1 << 20, 4 << 20
+"""The panels of `a` that one task streams past a panel of `b`: enough to pay for fetching that from memory,
+and few enough to stay in the last-level cache."""
 
 
 def _portable(problem: Problem, variant: Variant, queue: Queue | None, after: After) -> None:
@@ -125,7 +126,7 @@ def _packed(problem: Problem, variant: Variant, queue: Queue | None, after: Afte
     program = build(out.runtime, _SOURCES["packed"], {"PANEL_M": height}, out=out.dtype)
     a_panels = _pack(a, k, height, variant, queue, after)
     b_panels = _pack(b, k, 16, variant, queue, ())
-    block = max(_ROW_BLOCK_BYTES // (4 * height * max(k, 64)), 1)
+    block = _block(a_panels.shape[1], 4 * height * max(k, 64))
     tasks = problem.batch * parts(a_panels.shape[1], block) * b_panels.shape[1]
     program.kernel("gemm_packed").launch(
         strided_grid(out.runtime, tasks, 1),
@@ -134,6 +135,12 @@ def _packed(problem: Problem, variant: Variant, queue: Queue | None, after: Afte
         *(problem.beta, out),
         queue=queue,
     )
+
+
+def _block(panels: int, panel_bytes: int) -> int:
+    """Blocks are of equal size, since a driver deals each thread an equal number of tasks."""
+    wanted = max(_LEAST_BLOCK_BYTES // panel_bytes, min(_BLOCK_PANELS, _MOST_BLOCK_BYTES // panel_bytes), 1)
+    return max(parts(panels, parts(panels, wanted) or 1), 1)
 
 
 def _pack(
