@@ -198,7 +198,8 @@ def _in_parts(blocks: int, problem: Problem, variant: Variant, queue: Queue | No
     """`blocks` is the number of work-groups that one KV head needs for one part of the keys."""
     runtime, out, built = problem.q.runtime, problem.out, program(variant, problem)
     tasks = blocks * problem.kv_heads
-    to_fill = runtime.device.compute_units * variant.parameters["GROUPS_A_UNIT"] // max(tasks, 1)
+    # At least two groups, so that the merge also runs on the checker's model of one compute unit.
+    to_fill = max(runtime.device.compute_units * variant.parameters["GROUPS_A_UNIT"], 2) // max(tasks, 1)
     count = max(min(to_fill, parts(problem.most_keys, _LEAST_PART), _MOST_PARTS), 1)
     queries = problem.rows * problem.kv_heads
     partials = [
