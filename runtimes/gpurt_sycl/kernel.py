@@ -14,8 +14,10 @@ from gpurt_sycl.commands import Submit
 from gpurt_sycl.interface import ArgumentKind, Event, NativeKernel, RawArgument, failure, library
 from gpurt_sycl.program import Program
 
-_Ranges: TypeAlias = tuple[bytes, bytes, c_size_t, None, c_size_t]
+_Ranges: TypeAlias = tuple[bytes, bytes, object, None, object]
 """The last operands of a submission: the global range, the local range, their rank, and no events."""
+
+_size = c_size_t.from_param  # ctypes passes what this gives as it is, and converts a `c_size_t` at each call.
 
 _RANGE = struct.Struct("3N")
 _LOCAL_ACCESSOR = struct.Struct("Ni3N")  # `MDLocalAccessor`: the rank, the element's kind and a range.
@@ -37,7 +39,7 @@ class Launcher:
         self._reference = c_void_p(self._plain)
         self._submit = library().DPCTLQueue_SubmitNDRange
         kinds = [_kind(parameter) for parameter in signature.parameters]
-        self._kinds, self._count = struct.pack(f"{len(kinds)}i", *kinds), c_size_t(len(kinds))
+        self._kinds, self._count = struct.pack(f"{len(kinds)}i", *kinds), _size(len(kinds))
         self._wrapped = [(i, _WRAPPERS[kind]) for i, kind in enumerate(kinds) if kind in _WRAPPERS]
         # An element takes an address, None, or `bytes`, to which it then points: just what `values` holds.
         self._array = c_char_p * len(kinds)
@@ -50,25 +52,11 @@ class Launcher:
         return self._launch(self._arguments(values), geometry, queue)
 
     def prepared(self, geometry: Geometry, values: Sequence[Any]) -> Submit:
-        return functools.partial(self._launch, self._arguments(values), geometry)
-
-    def prepared_without_event(
-        self, geometry: Geometry, values: Sequence[Any]
-    ) -> Callable[[c_void_p], object]:
-        """For the middle of a graph, where an `Event` would be a tenth of a launch's cost."""
-        ranges = _ranges(geometry)
+        ranges, arguments = _ranges(geometry), self._arguments(values)
         if ranges is None or self._always_placed:
-            return self.prepared(geometry, values)
-        kernel, operands = self._reference, (self._arguments(values), self._kinds, self._count, *ranges)
-        submit, delete = self._submit, library().DPCTLEvent_Delete
-
-        def launch(queue: c_void_p) -> None:
-            event = submit(kernel, queue, *operands)
-            if event is None:
-                raise self._failure()
-            delete(event)
-
-        return launch
+            return functools.partial(self._launch, arguments, geometry)
+        own = self._program.kernel(self._signature)
+        return BoundLaunch(own, (arguments, self._kinds, self._count), ranges, self._failure)
 
     def _arguments(self, values: Sequence[Any]) -> Any:
         if not self._wrapped:
@@ -103,6 +91,40 @@ class Launcher:
         return failure(f"launching kernel '{self._signature.name}'")
 
 
+class BoundLaunch:
+    """A launch that is submitted many times. It has a kernel object of its own."""
+
+    def __init__(
+        self,
+        kernel: NativeKernel,
+        arguments: tuple[object, ...],
+        ranges: _Ranges,
+        failure: Callable[[], DeviceError],
+    ) -> None:
+        self._kernel, self._reference = kernel, c_void_p.from_param(kernel)
+        self._ranges = ranges
+        self._operands = (*arguments, *ranges)
+        self._failure = failure
+        self._submit, self._delete = library().DPCTLQueue_SubmitNDRange, library().DPCTLEvent_Delete
+
+    def __call__(self, queue: c_void_p) -> Event:
+        event = self._submit(self._reference, queue, *self._operands)
+        if event is None:
+            raise self._failure()
+        return Event(event)
+
+    def without_event(self, queue: c_void_p) -> None:
+        """For the middle of a graph, where an `Event` would be a tenth of a launch's cost."""
+        event = self._submit(self._reference, queue, *self._operands)
+        if event is None:
+            raise self._failure()
+        self._delete(event)
+
+    def omit_arguments(self) -> None:
+        """Once a launch has reached the driver: under SYCL is an OpenCL kernel, which keeps its arguments."""
+        self._operands = (None, None, _size(0), *self._ranges)
+
+
 def _kind(parameter: Parameter) -> ArgumentKind:
     if parameter.address_space == "private":
         return _WORDS.get(parameter.layout.size, ArgumentKind.RAW) if parameter.layout else ArgumentKind.RAW
@@ -117,4 +139,4 @@ def _ranges(geometry: Geometry) -> _Ranges | None:
 
 def _packed(geometry: Geometry) -> _Ranges:
     whole, group = (_RANGE.pack(*padded(sizes or (), 1)) for sizes in (geometry.size, geometry.local_size))
-    return whole, group, c_size_t(len(geometry.size)), None, c_size_t(0)
+    return whole, group, _size(len(geometry.size)), None, _size(0)
