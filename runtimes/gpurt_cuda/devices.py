@@ -1,7 +1,5 @@
 """Loads NVIDIA's driver, and describes its devices."""
 
-import functools
-import os
 from typing import NamedTuple
 
 from cuda.bindings import driver
@@ -9,7 +7,7 @@ from cuda.bindings import driver
 from gpurt import DeviceInfo, RuntimeUnavailable
 from gpurt.backend import Missing
 from gpurt.clc.cuda import features_of
-from gpurt.errors import Forked
+from gpurt.once import once_per_process
 from gpurt_cuda import nvrtc
 from gpurt_cuda.errors import name_of
 
@@ -23,16 +21,9 @@ class Card(NamedTuple):
     max_groups: tuple[int, int, int]
 
 
+@once_per_process
 def discover() -> tuple[dict[DeviceInfo, Card], list[Missing]]:
     """The devices that work, in the driver's order, and why others don't."""
-    process, found, missing = _discover_once()
-    if process != os.getpid():
-        raise Forked
-    return found, missing
-
-
-@functools.cache
-def _discover_once() -> tuple[int, dict[DeviceInfo, Card], list[Missing]]:
     version = _start_driver()
     found, missing = {}, []
     for ordinal in range(driver.cuDeviceGetCount()[1]):
@@ -42,7 +33,7 @@ def _discover_once() -> tuple[int, dict[DeviceInfo, Card], list[Missing]]:
             missing.append(Missing(f"cuda ({device.name})", reason))
         else:
             found[device] = card
-    return os.getpid(), found, missing
+    return found, missing
 
 
 def _start_driver() -> str:

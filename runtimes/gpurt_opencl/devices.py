@@ -1,8 +1,5 @@
 """Loads the OpenCL drivers, and describes their devices."""
 
-import functools
-import os
-import threading
 from contextlib import suppress
 
 import pyopencl as cl
@@ -10,8 +7,8 @@ import pyopencl as cl
 from gpurt import DeviceInfo
 from gpurt.backend import Missing
 from gpurt.device import DeviceKind
-from gpurt.errors import Forked
 from gpurt.intel import wheel_registered
+from gpurt.once import once_per_process
 from gpurt_opencl import intel, nvidia, pocl
 
 _NO_DRIVER = (
@@ -29,20 +26,10 @@ _FEATURE_EXTENSIONS = {
     "cl_khr_subgroup_shuffle": "sub_group_shuffle",
 }
 
-_lock = threading.Lock()
 
-
+@once_per_process
 def discover() -> tuple[dict[DeviceInfo, cl.Device], list[Missing]]:
     """The devices that work, best first, and why others don't."""
-    with _lock:
-        process, found, missing = _discover_once()
-    if process != os.getpid():
-        raise Forked
-    return found, missing
-
-
-@functools.cache
-def _discover_once() -> tuple[int, dict[DeviceInfo, cl.Device], list[Missing]]:
     usable, missing = [], []
     for platform in _platforms():
         try:
@@ -61,7 +48,7 @@ def _discover_once() -> tuple[int, dict[DeviceInfo, cl.Device], list[Missing]]:
     if not usable and not missing:
         missing.append(Missing("opencl", _NO_DRIVER))
     usable.sort(key=lambda device: (_kind(device) != "gpu", not _is_preferred(device), device.platform.name))
-    return os.getpid(), {_describe(device, i): device for i, device in enumerate(usable)}, missing
+    return {_describe(device, i): device for i, device in enumerate(usable)}, missing
 
 
 def _is_preferred(device: cl.Device) -> bool:

@@ -1,14 +1,11 @@
 """Loads SYCL, and describes the devices on which it can build OpenCL C."""
 
-import functools
-import os
-import threading
 from typing import Any, TypeAlias
 
 from gpurt import DeviceInfo, RuntimeUnavailable, intel
 from gpurt.backend import Missing
 from gpurt.device import DeviceKind
-from gpurt.errors import Forked
+from gpurt.once import once_per_process
 
 SyclDevice: TypeAlias = Any
 
@@ -28,20 +25,10 @@ _FEATURE_ASPECTS = {"fp16": "fp16", "fp64": "fp64", "int64_atomics": "atomic64"}
 # SYCL has no aspects for OpenCL C's sub-group functions. Intel's drivers have them all.
 _INTEL_FEATURES = ("sub_groups", "sub_group_shuffle", "shuffle")
 
-_lock = threading.Lock()
 
-
+@once_per_process
 def discover() -> tuple[dict[DeviceInfo, SyclDevice], list[Missing]]:
     """The devices that work, best first, and why others don't."""
-    with _lock:
-        process, found, missing = _discover_once()
-    if process != os.getpid():
-        raise Forked
-    return found, missing
-
-
-@functools.cache
-def _discover_once() -> tuple[int, dict[DeviceInfo, SyclDevice], list[Missing]]:
     usable, missing = [], []
     for device in _all_devices():
         if reason := _obstacle(device):
@@ -51,7 +38,7 @@ def _discover_once() -> tuple[int, dict[DeviceInfo, SyclDevice], list[Missing]]:
     if not usable:
         missing.append(Missing("sycl", _NO_DEVICE))
     usable.sort(key=lambda device: (_kind(device) != "gpu", device.sycl_platform.name))
-    return os.getpid(), {_describe(device, i): device for i, device in enumerate(usable)}, missing
+    return {_describe(device, i): device for i, device in enumerate(usable)}, missing
 
 
 def _all_devices() -> list[SyclDevice]:

@@ -63,7 +63,7 @@ def test_without_a_driver_it_gives_the_cure(sycl_spec, python, tmp_path):
 def test_a_level_zero_device_is_listed_with_what_it_would_need(monkeypatch):
     card = SimpleNamespace(name="Arc", backend=SimpleNamespace(name="level_zero"))
     monkeypatch.setattr(devices, "_all_devices", lambda: [card])
-    _, usable, (refused, _) = devices._discover_once.__wrapped__()
+    usable, (refused, _) = devices.discover.__wrapped__()
     assert (usable, refused.name) == ({}, "sycl (level_zero: Arc)")
     assert "SPIR-V" in refused.reason
 
