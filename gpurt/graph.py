@@ -31,7 +31,6 @@ class Graph:
         self._after: list[Event] = []
         self._borrowed: set[Allocation] = set()
         self._owned: dict[Allocation, Block | None] = {}
-        self._launches = 0
         self._complete = False
 
     def replay(self, *, queue: Queue | None = None, after: After = ()) -> Event:
@@ -59,6 +58,10 @@ class Graph:
             if first is None or last is None:
                 return scheduler.mark(queue, waits)
             return Event(scheduler, first._first, last._last)
+
+    @cached_property
+    def _launches(self) -> int:
+        return sum(command.launches for command in self._commands)
 
     @cached_property
     def _native(self) -> Handle | None:
@@ -108,7 +111,6 @@ class Graph:
         launches: int,
     ) -> None:
         self._commands.append(_Command(primitive, operands, launches))
-        self._launches += launches
         # Events of recorded work need no wait: a replay is in order.
         self._after += [event for event in after if event._last is not None]
         for buffer in uses:

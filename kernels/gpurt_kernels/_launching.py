@@ -68,9 +68,10 @@ def scratch(runtime: Runtime, shape: int | tuple[int, ...], dtype: DTypeLike, qu
     return runtime.empty(shape, dtype, queue=queue or runtime.default_queue)
 
 
-def has_aligned_rows(buffer: Buffer) -> bool:
-    """Whether every row starts on a 16-byte boundary and is a whole number of such vectors."""
-    return buffer.alignment >= 16 and buffer.shape[-1] * buffer.dtype.itemsize % 16 == 0
+def has_aligned_rows(buffer: Buffer, lanes: int | None = None) -> bool:
+    """Whether every row is a whole number of aligned vectors: of `lanes` elements, or else of 16 bytes."""
+    nbytes = lanes * buffer.dtype.itemsize if lanes else 16
+    return buffer.alignment >= nbytes and buffer.shape[-1] * buffer.dtype.itemsize % nbytes == 0
 
 
 def parts(total: int, each: int) -> int:

@@ -9,7 +9,7 @@ import numpy as np
 from gpurt import After, Buffer, Event, Grid, Kernel, Program, Queue, Variant
 from gpurt_kernels._gemm.problem import Operand, Problem
 from gpurt_kernels._gemm.variants import FOR_THE_HOST, PORTABLE, division
-from gpurt_kernels._launching import build, grid_of, parts, scratch, strided_grid
+from gpurt_kernels._launching import build, grid_of, has_aligned_rows, parts, scratch, strided_grid
 
 _SOURCES = {
     name: Path(__file__).with_name(f"{name}.cl")
@@ -39,7 +39,7 @@ def _portable(problem: Problem, variant: Variant, queue: Queue | None, after: Af
 def _tiled(problem: Problem, variant: Variant, queue: Queue | None, after: After) -> None:
     a, b = problem.a, problem.b
     program = _tile_program(problem, variant, a=a.buffer.dtype, b=b.buffer.dtype)
-    aligned = _has_aligned_runs(a.buffer, 4) and _has_aligned_runs(b.buffer, 4)
+    aligned = has_aligned_rows(a.buffer, 4) and has_aligned_rows(b.buffer, 4)
     kernel = program.kernel("gemm_tiled_aligned" if aligned else "gemm_tiled")
     if kernel.max_work_group_size < variant.work_group_size:
         # Only the built kernel tells whether the device has the registers for a whole group.
@@ -83,7 +83,7 @@ def _in_tiles(
     groups, span = division(variant, shape, out.runtime.device.compute_units)
     splits, width = groups[1], parts(n, 4)
     partials = scratch(out.runtime, (batch, splits, m, 4 * width), np.float32, queue) if splits > 1 else None
-    result = (problem.beta, out, _has_aligned_runs(out, 4))
+    result = (problem.beta, out, has_aligned_rows(out, 4))
     kernel.launch(
         grid_of(groups, (group, 1, 1)),
         *(m, n, k, span, problem.alpha, *operands, *result, partials),
@@ -106,7 +106,7 @@ def _in_chunks(
     program: Program, matrix: Buffer, variant: Variant, queue: Queue | None, after: After
 ) -> Buffer:
     """The matrix, or a copy of it, with rows that are whole, aligned chunks of eight halves."""
-    if _has_aligned_runs(matrix, 8) or matrix.size == 0:
+    if has_aligned_rows(matrix, 8) or matrix.size == 0:
         return matrix
     *outer, length = matrix.shape
     padded = scratch(matrix.runtime, (*outer, 8 * parts(length, 8)), matrix.dtype, queue)
@@ -168,11 +168,6 @@ def _pack(
 
 def _batch_stride(matrices: Buffer) -> int:
     return 0 if matrices.ndim == 2 or len(matrices) <= 1 else matrices.size // len(matrices)
-
-
-def _has_aligned_runs(buffer: Buffer, run: int) -> bool:
-    """Whether every row is a whole number of aligned vectors of `run` elements."""
-    return buffer.alignment >= run * buffer.dtype.itemsize and buffer.shape[-1] % run == 0
 
 
 LAUNCHERS: dict[str, Callable[[Problem, Variant, Queue | None, After], None]] = {
