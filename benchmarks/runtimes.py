@@ -4,7 +4,8 @@ python benchmarks/runtimes.py cuda opencl:gpu
 python benchmarks/runtimes.py sycl opencl:intel
 
 Each side replays a graph of calls, on copies of the inputs that together outgrow the cache. So a time has
-the driver's cost of a launch in it, and not Python's cost of an operation.
+the driver's cost of a launch in it, and not Python's cost of an operation. That cost hides a short kernel's
+own speed, which `--device-clock` shows: the device is kept busy until the whole graph has been submitted.
 """
 
 import argparse
@@ -19,7 +20,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from race import Rival, Row, gpurt_graph, heading, race, report
+from race import BRISK_ROUNDS, Rival, Row, gpurt_graph, heading, race, report
 
 import gpurt
 from gpurt.case import on_device
@@ -31,6 +32,17 @@ MOST_ELEMENTS = 26_000_000  # Larger cases take seconds to make and to check on 
 PAST_THE_CACHE = {"gpu": 192 << 20, "cpu": 96 << 20}
 MOST_CALLS = 128
 CPU_SECONDS = 1.0  # A CPU's times vary more, so a race is run again until this much is spent.
+
+DELAY = """
+kernel void delay(int steps, global uint *state)
+{
+    uint x = *state;
+    for (int i = 0; i < steps; i++)
+        x = x * x + i;
+    *state = x;
+}
+"""
+DELAY_STEPS = [1 << power for power in range(21, 27)]
 
 
 @dataclass(frozen=True)
@@ -125,12 +137,11 @@ def copied(value: Any, original: Any, runtime: gpurt.Runtime) -> Any:
     return copy
 
 
-def timed(
+def graphs(
     op: gpurt.Op[...], values: dict[str, Any], runtimes: Sequence[gpurt.Runtime], threads: Executor
-) -> list[float]:
-    """Each runtime's seconds a call."""
-    on_gpu = runtimes[0].device.kind == "gpu"
-    room = PAST_THE_CACHE["gpu" if on_gpu else "cpu"]
+) -> tuple[dict[str, Rival], int]:
+    """A graph on each runtime, and the calls in each."""
+    room = PAST_THE_CACHE["gpu" if runtimes[0].device.kind == "gpu" else "cpu"]
     before = runtimes[0].stats.bytes_in_use
     firsts = [uploaded(values, runtime) for runtime in runtimes]
     copies = min(max(room // max(runtimes[0].stats.bytes_in_use - before, 1), 1), MOST_CALLS)
@@ -145,15 +156,37 @@ def timed(
         sets = [first, *threads.map(again, range(copies - 1))]
         return gpurt_graph(runtime, lambda n: op(**sets[n % copies]), calls)
 
-    rivals = {str(side): rival(*pair) for side, pair in enumerate(zip(runtimes, firsts, strict=True))}
-    deadline, races = time.perf_counter() + (0 if on_gpu else CPU_SECONDS), []
+    return {str(side): rival(*pair) for side, pair in enumerate(zip(runtimes, firsts, strict=True))}, calls
+
+
+def device_seconds(runtime: gpurt.Runtime, rival: Rival) -> float:
+    """The time of one replay that was submitted whole before it began."""
+    delay, state = runtime.build(DELAY).kernel("delay"), runtime.zeros(1, np.uint32)
+    for steps in DELAY_STEPS:
+        busy, replay = delay.launch(gpurt.Grid(global_size=1), steps, state), rival.call(0)
+        began_early = busy.done
+        runtime.finish()
+        if not began_early:
+            return replay.elapsed
+    raise SystemExit(f"{runtime.device.spec} runs a graph before all of it is submitted")
+
+
+def on_device_clocks(runtimes: Sequence[gpurt.Runtime], rivals: dict[str, Rival]) -> dict[str, float]:
+    """Like `race`. The first round warms up."""
+    rounds = [list(map(device_seconds, runtimes, rivals.values())) for _ in range(1 + BRISK_ROUNDS)]
+    return dict(zip(rivals, np.median(rounds[1:], axis=0), strict=True))
+
+
+def timed(runtimes: Sequence[gpurt.Runtime], rivals: dict[str, Rival], *, device_clock: bool) -> list[float]:
+    """Each runtime's seconds a replay."""
+    deadline, races = time.perf_counter() + (0 if runtimes[0].device.kind == "gpu" else CPU_SECONDS), []
     while not races or time.perf_counter() < deadline:
-        races.append(race(rivals, brisk=True))
-    return [statistics.median(each[side] for each in races) / calls for side in rivals]
+        races.append(on_device_clocks(runtimes, rivals) if device_clock else race(rivals, brisk=True))
+    return [statistics.median(each[side] for each in races) for side in rivals]
 
 
 def rows(
-    runtimes: Sequence[gpurt.Runtime], names: Sequence[str] = (), *, every: bool = False
+    runtimes: Sequence[gpurt.Runtime], names: Sequence[str], *, every: bool, device_clock: bool
 ) -> Iterator[Row]:
     """The first runtime against the second."""
     ours, baseline = (runtime.device.spec for runtime in runtimes)
@@ -166,7 +199,9 @@ def rows(
     with ThreadPoolExecutor() as threads:
         on_gpu = runtimes[0].device.kind == "gpu"
         for trial, values, chosen in prepared(trials, runtimes, threads, in_workers=on_gpu):
-            seconds, baseline_seconds = timed(trial.op, values | chosen, runtimes, threads)
+            rivals, calls = graphs(trial.op, values | chosen, runtimes, threads)
+            seconds, baseline_seconds = np.divide(timed(runtimes, rivals, device_clock=device_clock), calls)
+            del rivals  # Or the next trial would count its memory while this one's is being freed.
             detail = ", ".join([*chosen.values(), f"{seconds * 1e6:.1f} us to {baseline_seconds * 1e6:.1f}"])
             target = TARGETS.get(ours.partition(":")[0])
             yield Row(str(trial), baseline, ours, baseline_seconds / seconds, target, detail)
@@ -178,12 +213,16 @@ def main() -> None:
     parser.add_argument("baseline_spec")
     parser.add_argument("--only", action="append", default=[], choices=operation_names(), metavar="OP")
     parser.add_argument("--all", action="store_true", help="every large case, not two of each operation")
+    parser.add_argument("--device-clock", action="store_true", help="leave out the host's cost of a launch")
     arguments = parser.parse_args()
-    with gpurt.open(arguments.spec) as ours, gpurt.open(arguments.baseline_spec) as baseline:
+    opened = functools.partial(gpurt.open, profile=arguments.device_clock)
+    with opened(arguments.spec) as ours, opened(arguments.baseline_spec) as baseline:
         for runtime in (ours, baseline):
             print(f"{runtime.device.spec}: {heading(runtime.device)}")
         measured = []
-        for row in rows((ours, baseline), arguments.only, every=arguments.all):
+        for row in rows(
+            (ours, baseline), arguments.only, every=arguments.all, device_clock=arguments.device_clock
+        ):
             report([row])
             measured.append(row)
     if measured:
