@@ -5,6 +5,7 @@ Clang's own preprocessor can't serve: libclang hides the text inside macros, and
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 
 from gpurt.clc import conditions
@@ -16,6 +17,9 @@ from gpurt.source import Source
 
 # Clang, which reads the tokens again, would take these for a directive, a joined line or a comment.
 _STRAY = frozenset(("#", "##", "\\", "/*"))
+
+_REMEMBERED_FILES = 64
+_LONGEST_REMEMBERED = 32 << 10
 
 
 @dataclass
@@ -68,7 +72,7 @@ class _Preprocessor:
         for name, text in source.defines:
             for directive, *rest in File("<defines>", f"define {name} {text}").lines[:1]:
                 self._define(directive, rest)
-        tokens = self.expander.expand(self._lines(File(source.name, source.text, source.path), 0))
+        tokens = self.expander.expand(self._lines(_file(source.name, source.text, source.path), 0))
         for token in tokens:
             if token.text == "_Pragma":
                 self._pragma_operator(token, tokens)
@@ -216,7 +220,7 @@ class _Preprocessor:
             except ArgumentError as error:
                 raise rest[0].error(str(error)) from None
             self.expander.charge(rest[0], 0, len(text))
-            self._files[real] = File(str(path), text, path)
+            self._files[real] = _file(str(path), text, path)
         yield from self._lines(self._files[real], depth + 1)
 
     def _pragma_operator(self, operator: Token, following: Iterator[Token]) -> None:
@@ -252,6 +256,20 @@ class _Preprocessor:
                 output.tokens.append(at.respelled(f"\n#pragma {joined(tokens)}\n"))
             case ["pack", *_]:
                 output.tokens.append(at.respelled(f"\n#pragma pack{joined(self._expanded(tokens[1:]))}\n"))
+
+
+def _file(name: str, text: str, path: Path | None) -> File:
+    """Programs share their headers, and cutting those into tokens anew would be much of each one's cost."""
+    shared = _shared_file(name, text, path) if len(text) <= _LONGEST_REMEMBERED else None
+    return shared or File(name, text, path)
+
+
+@lru_cache(maxsize=_REMEMBERED_FILES)
+def _shared_file(name: str, text: str, path: Path | None) -> File | None:
+    """None for a file with a `#line`, which each program that obeys it changes."""
+    file = File(name, text, path)
+    directives = [line[1].text for line in file.lines if line[0].text == "#" and len(line) > 1]
+    return None if any(word == "line" or word.isdigit() for word in directives) else file
 
 
 def _name(directive: Token, rest: list[Token]) -> str:

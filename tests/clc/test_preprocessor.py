@@ -112,6 +112,19 @@ def test_a_guarded_header_is_read_again_once_its_guard_is_undefined(tmp_path):
     assert expanded(text, path=tmp_path / "main.cl", defines=(("T", "1.5f"),)) == "1.5f 1.5f"
 
 
+@pytest.mark.parametrize("directive", ["#line 40", "# 40", "%:li\\\nne 40"])
+def test_a_line_directive_that_one_program_obeyed_does_not_move_anothers_lines(directive):
+    text = f"#ifdef MOVE\n{directive}\n#endif\n__LINE__"
+    assert expanded(text, defines=(("MOVE", "1"),)) == "41"
+    assert expanded(text) == str(text.count("\n") + 1)
+
+
+def test_an_edited_header_is_read_anew(tmp_path):
+    for word in ("old", "new"):
+        (tmp_path / "a.h").write_text(word)
+        assert expanded('#include "a.h"', path=tmp_path / "main.cl") == word
+
+
 def test_an_error_in_a_header_names_the_header(tmp_path):
     (tmp_path / "a.h").write_text("// one\nint f(void) { return missing; }\n")
     with pytest.raises(BuildError) as caught:
