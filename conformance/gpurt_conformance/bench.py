@@ -1,6 +1,7 @@
 """All that touches a driver. These functions run in a child process, and raise nothing."""
 
 import functools
+import gc
 import traceback
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -70,6 +71,9 @@ def run(name: str, spec: str, settings: Settings) -> Outcome:
     check = catalog.checks(settings.files).get(name)
     subject = check.subject if check else "this case is gone: the operation was changed during the run"
     runtime, log = _opened(spec, settings)
+    # What outlives a check is mostly its programs, which every later collection would walk again in vain.
+    gc.collect()
+    gc.freeze()
     # Judged here, because options may take features from the device that was listed.
     needs = subject.variant if isinstance(subject, catalog.Trial) else subject
     if needs is not None and not isinstance(needs, str) and (lacking := needs.lacks(runtime.device)):
