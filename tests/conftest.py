@@ -1,3 +1,4 @@
+import gc
 import itertools
 import os
 import subprocess
@@ -15,6 +16,13 @@ os.environ.pop("GPURT_TUNING", None)
 _TUNING_FOLDER = tempfile.TemporaryDirectory(prefix="gpurt-tests-")
 os.environ["GPURT_TUNING_FILE"] = str(Path(_TUNING_FOLDER.name, "tuning.json"))
 _NUMBERS = itertools.count()
+
+
+def pytest_collection_finish():
+    """Spares the collector all that PyTorch and the tests have imported, and the short-lived syntax trees."""
+    gc.collect()
+    gc.freeze()
+    gc.set_threshold(50_000)
 
 
 def pytest_unconfigure():
