@@ -21,6 +21,7 @@
 #define SHIFTS (GROUP / TEAM / QUADS)
 #define SHIFT_KEYS (GROUP / SHIFTS)
 #define MOST_VECTORS (MOST_DIM / 8)
+#define BATCH 8
 
 INLINE float dot_onto(float sum, float8 a, float8 b)
 {
@@ -28,11 +29,14 @@ INLINE float dot_onto(float sum, float8 a, float8 b)
            a.s6 * b.s6 + a.s7 * b.s7;
 }
 
-/* Loading ahead hides a GPU's latency. A CPU's driver would only take longer to compile it. */
+/* Loading ahead hides a GPU's latency. A CPU's driver would only take longer to compile it. Values in batches
+ * leave registers for three groups a compute unit, and decoding needs four. */
 #ifdef GPURT_CLANG_VECTORS
 #define LOAD_AHEAD _Pragma("unroll 1")
+#define IN_BATCHES false
 #else
 #define LOAD_AHEAD _Pragma("unroll 4")
+#define IN_BATCHES (QUADS > 1)
 #endif
 
 INLINE void multiply_key(float *products, local const float8 *queries, global const K_TYPE *key, int dim,
@@ -62,6 +66,18 @@ INLINE void add_value(float8 *sums, float4 *total, float4 weight, float8 value)
     sums[2] += weight.z * value;
     sums[3] += weight.w * value;
     *total += weight;
+}
+
+/* The loads come first. In a loop that is only unrolled, CUDA's compiler saves registers by delaying them. */
+INLINE void add_batch(float8 *sums, float4 *total, local const float4 *weights, global const V_TYPE *from, long pitch)
+{
+    float8 values[BATCH];
+#pragma unroll
+    for (int i = 0; i < BATCH; i++)
+        values[i] = load8(from + i * pitch);
+#pragma unroll
+    for (int i = 0; i < BATCH; i++)
+        add_value(sums, total, weights[i], values[i]);
 }
 
 INLINE float lane_of(float4 values, int lane)
@@ -140,8 +156,11 @@ void attention_tiled(long tasks, PART_PARAMETERS, ATTENTION_PARAMETERS)
             const int count = column < dim ? within(keys.y - start, 0, SHIFT_KEYS) : 0;
             const long at = key_start(shape, kv_head, start) + column, pitch = (long)kv_heads * dim;
             const int whole = aligned && column + 8 <= dim ? count : 0;
+            const int batched = IN_BATCHES ? whole / BATCH * BATCH : 0;
+            for (int j = 0; j < batched; j += BATCH)
+                add_batch(sums, &total, weights + j, v + at + j * pitch, pitch);
             LOAD_AHEAD
-            for (int j = 0; j < whole; j++)
+            for (int j = batched; j < whole; j++)
                 add_value(sums, &total, weights[j], load8(v + at + j * pitch));
 #pragma unroll 1
             for (int j = whole; j < count; j++)
