@@ -117,7 +117,7 @@ LARGE_CASES = [
 TUNING_CASES = [
     _case(1, (32, 8), 128, 8192, _HALVES, length=_on_device(8192)),
     _case(1, (32, 8), 128, 8192, _MIXED, length=_on_device(8192)),
-    _case(1024, (32, 8), 128, 1024, _HALVES),
+    *(_case(tokens, (32, 8), 128, tokens, _HALVES) for tokens in (1024, 2048)),
 ]
 
 SELF_CASES = [

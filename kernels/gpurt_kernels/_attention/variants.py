@@ -22,6 +22,10 @@ length is on the device is mostly far from full."""
 
 _LONGEST_SHORT = 2**30
 
+_LONG_PROMPT_ROWS = 384
+"""For each compute unit. With fewer, small blocks of rows even out a causal mask's work. With more, large
+ones load the keys less often."""
+
 
 def _matrix_needs(setting: Mapping[str, int]) -> dict[str, int] | None:
     if setting["SLABS"] * setting["TILE"] > 64:  # The scores would not fit in the registers.
@@ -85,6 +89,7 @@ _BY_SHAPE = {
     "short": (SHORT, MATRIX_DECODE, DECODE, SERIAL, PORTABLE),
     "decode": (MATRIX_DECODE, DECODE, SERIAL, PORTABLE),
     "prompt": (MATRIX, PROMPT, SERIAL, PORTABLE),
+    "long prompt": (MATRIX, PROMPT, SERIAL, PORTABLE),
 }
 _SOURCES = {
     variant.name: Path(__file__).with_name(
@@ -113,7 +118,13 @@ def shape_class(problem: Problem) -> str:
     limit = _SHORT_HEAD if problem.length_buffer is None else _SHORT_CAPACITY
     if (few or len(problem.q) == 1) and problem.most_keys * problem.dim <= limit:
         return "short"
-    return "decode" if few else "prompt"
+    if few:
+        return "decode"
+    device = problem.q.runtime.device
+    long = (
+        device.kind == "gpu" and problem.rows * problem.kv_heads >= _LONG_PROMPT_ROWS * device.compute_units
+    )
+    return "long prompt" if long else "prompt"
 
 
 def holds(variant: Variant, problem: Problem) -> bool:

@@ -4,6 +4,7 @@ import pytest
 import gpurt
 import gpurt_kernels as ops
 from gpurt import Case, Random
+from gpurt.tuning.questions import question_of
 from gpurt_kernels._attention import variants
 from tests.kernels.layers import cases_of, fault, mutated, uploaded
 
@@ -52,6 +53,13 @@ def test_a_gpu_gets_the_variant_for_the_call(rt, monkeypatch, tokens, dim, lengt
         )
     ops.attention(**uploaded(rt, case_of(tokens, 2, 1, dim, length, dtype).values()))
     assert launched == [chosen]
+
+
+@pytest.mark.parametrize(("tokens", "shape_class"), [(1024, "prompt"), (2048, "long prompt")])
+def test_a_prompt_that_fills_the_device_many_times_is_tuned_apart(rt, tokens, shape_class):
+    q, cache = (rt.empty((tokens, heads, 8), np.float16) for heads in (32, 8))
+    asked = question_of(ops.attention, {"q": q, "k": cache, "v": cache})
+    assert asked.tuned == ("attention", f"float16 {shape_class}")
 
 
 @pytest.mark.parametrize("variant", [variant.name for variant in variants.VARIANTS])
