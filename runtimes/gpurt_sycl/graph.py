@@ -21,7 +21,8 @@ class Graph:
         self._first = steps[0]
         self._middle = [step.without_event if isinstance(step, BoundLaunch) else step for step in steps[1:-1]]
         self._last = steps[-1] if len(steps) > 1 else None
-        self._with_arguments = [step for step in steps if isinstance(step, BoundLaunch)]
+        self.bound_launches = [step for step in steps if isinstance(step, BoundLaunch)]
+        self._with_arguments = self.bound_launches.copy()
         self._first_replay: Event | None = None
 
     def replay(self, queue: c_void_p) -> tuple[Event, Event]:

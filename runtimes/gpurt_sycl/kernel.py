@@ -37,6 +37,7 @@ class Launcher:
         self._always_placed = program.has_state
         self._plain = program.kernel(signature)
         self._reference = c_void_p(self._plain)
+        self._spares: list[NativeKernel] = []
         self._submit = library().DPCTLQueue_SubmitNDRange
         kinds = [_kind(parameter) for parameter in signature.parameters]
         self._kinds, self._count = struct.pack(f"{len(kinds)}i", *kinds), _size(len(kinds))
@@ -55,8 +56,8 @@ class Launcher:
         ranges, arguments = _ranges(geometry), self._arguments(values)
         if ranges is None or self._always_placed:
             return functools.partial(self._launch, arguments, geometry)
-        own = self._program.kernel(self._signature)
-        return BoundLaunch(own, (arguments, self._kinds, self._count), ranges, self._failure)
+        own = self._spares.pop() if self._spares else self._program.kernel(self._signature)
+        return BoundLaunch(own, self._spares, (arguments, self._kinds, self._count), ranges, self._failure)
 
     def _arguments(self, values: Sequence[Any]) -> Any:
         if not self._wrapped:
@@ -97,11 +98,13 @@ class BoundLaunch:
     def __init__(
         self,
         kernel: NativeKernel,
+        spares: list[NativeKernel],
         arguments: tuple[object, ...],
         ranges: _Ranges,
         failure: Callable[[], DeviceError],
     ) -> None:
         self._kernel, self._reference = kernel, c_void_p.from_param(kernel)
+        self._spares = spares
         self._ranges = ranges
         self._operands = (*arguments, *ranges)
         self._failure = failure
@@ -123,6 +126,10 @@ class BoundLaunch:
     def omit_arguments(self) -> None:
         """Once a launch has reached the driver: under SYCL is an OpenCL kernel, which keeps its arguments."""
         self._operands = (None, None, _size(0), *self._ranges)
+
+    def give_back(self) -> None:
+        """Once no submission of this launch is still to run."""
+        self._spares.append(self._kernel)
 
 
 def _kind(parameter: Parameter) -> ArgumentKind:

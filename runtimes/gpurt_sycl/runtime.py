@@ -17,6 +17,7 @@ from gpurt_sycl.interface import Event, Status, failure, library
 from gpurt_sycl.kernel import Launcher
 from gpurt_sycl.placement import Placement
 from gpurt_sycl.program import Program
+from gpurt_sycl.recycling import Recycler
 
 _ALIGNMENT = 128  # That of `double16`.
 _DLPACK_ONEAPI = 14
@@ -49,6 +50,7 @@ class SyclRuntime(Runtime):
         except Exception as error:
             raise RuntimeUnavailable(f"{device.name} can't be opened ({error}); check its driver") from None
         super().__init__(device, profile=profile)
+        self._recycler = Recycler(self._scheduler)
 
     @classmethod
     def _list_devices(cls) -> Sequence[DeviceInfo | Missing]:
@@ -137,7 +139,10 @@ class SyclRuntime(Runtime):
         return max(end - start, 0) * 1e-9
 
     def _prepare(self, commands: Sequence[Command]) -> Graph:
-        return Graph(commands)
+        self._recycler.collect()
+        graph = Graph(commands)
+        self._recycler.watch(graph)
+        return graph
 
     def _replay(self, queue: _Queue, prepared: Graph) -> tuple[Event, Event]:
         return prepared.replay(queue.address)

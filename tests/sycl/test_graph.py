@@ -1,10 +1,12 @@
 import gc
 
 import numpy as np
+import pytest
 
 import gpurt
 from gpurt_sycl.interface import Status, library
 from gpurt_sycl.kernel import BoundLaunch
+from gpurt_sycl.program import Program
 
 SOURCE = """
 typedef struct { char tag; long large; } Record;
@@ -53,3 +55,25 @@ def test_arguments_are_set_until_a_replay_has_run(rt, monkeypatch):
         rt.finish()
         graph.replay()
     assert len(omitted) == 1
+
+
+@pytest.mark.parametrize(("work_has_ended", "kernels"), [(True, 2), (False, 8)])
+def test_dropped_graphs_kernels_serve_later_graphs_once_their_work_has_ended(
+    sycl_spec, monkeypatch, work_has_ended, kernels
+):
+    made, make = [], Program.kernel
+    with gpurt.open(sycl_spec) as rt, monkeypatch.context() as patch:
+        table, out = rt.upload(np.array([100, 200])), rt.zeros(2, np.int64)
+        gather(rt, 0, None, out)
+        patch.setattr(Program, "kernel", lambda *arguments: made.append(make(*arguments)) or made[-1])
+        if not work_has_ended:
+            patch.setattr(rt._scheduler, "advance", lambda: 0)
+        for n in range(4):
+            with rt.record() as graph:
+                out.fill(0)
+                gather(rt, n, table if n % 2 else None, out)
+                gather(rt, 1, None, out)
+            for _ in range(2):
+                graph.replay().wait()
+                assert out.read()[0] == (n + 1) * (11 + (1 << 40)) + n % 2 * 200
+    assert len(made) == kernels
