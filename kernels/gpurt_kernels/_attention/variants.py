@@ -22,9 +22,9 @@ length is on the device is mostly far from full."""
 
 _LONGEST_SHORT = 2**30
 
-_LONG_PROMPT_ROWS = 384
-"""For each compute unit. With fewer, small blocks of rows even out a causal mask's work. With more, large
-ones load the keys less often."""
+_LONG_PROMPT_QUERIES = 1536 * 32
+"""With fewer, small blocks of rows even out a causal mask's work. With more, large ones load the keys less
+often. It lies between two tuning cases."""
 
 
 def _matrix_needs(setting: Mapping[str, int]) -> dict[str, int] | None:
@@ -120,11 +120,7 @@ def shape_class(problem: Problem) -> str:
         return "short"
     if few:
         return "decode"
-    device = problem.q.runtime.device
-    long = (
-        device.kind == "gpu" and problem.rows * problem.kv_heads >= _LONG_PROMPT_ROWS * device.compute_units
-    )
-    return "long prompt" if long else "prompt"
+    return "long prompt" if problem.rows * problem.kv_heads >= _LONG_PROMPT_QUERIES else "prompt"
 
 
 def holds(variant: Variant, problem: Problem) -> bool:

@@ -56,7 +56,7 @@ def test_a_gpu_gets_the_variant_for_the_call(rt, monkeypatch, tokens, dim, lengt
 
 
 @pytest.mark.parametrize(("tokens", "shape_class"), [(1024, "prompt"), (2048, "long prompt")])
-def test_a_prompt_that_fills_the_device_many_times_is_tuned_apart(rt, tokens, shape_class):
+def test_long_prompts_are_tuned_apart(rt, tokens, shape_class):
     q, cache = (rt.empty((tokens, heads, 8), np.float16) for heads in (32, 8))
     asked = question_of(ops.attention, {"q": q, "k": cache, "v": cache})
     assert asked.tuned == ("attention", f"float16 {shape_class}")
