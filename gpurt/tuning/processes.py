@@ -5,6 +5,7 @@ import functools
 import os
 import shutil
 import threading
+import time
 import traceback
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -22,6 +23,8 @@ T = TypeVar("T")
 
 PATIENCE = 180
 """Seconds for a step that runs no kernel: starting, building, or making a case's arrays."""
+
+_ADOPTION_SECONDS = 1
 
 
 class Deputy:
@@ -100,6 +103,10 @@ def _clear_up_as_orphan(folder: Path) -> None:
 
     @atexit.register
     def clear_up() -> None:
+        # A dying parent's pipes close a moment before its children are given another.
+        deadline = time.monotonic() + _ADOPTION_SECONDS
+        while os.getppid() == parent and time.monotonic() < deadline:
+            time.sleep(0.01)
         if os.getppid() != parent:
             shutil.rmtree(folder, ignore_errors=True)
 
