@@ -18,12 +18,13 @@ def __getattr__(name: str) -> "type[CudaRuntime]":
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     needs = []
+    library = "nvcuda.dll" if os.name == "nt" else "libcuda.so.1"
     try:
-        ctypes.CDLL("nvcuda.dll" if os.name == "nt" else "libcuda.so.1")
+        ctypes.CDLL(library)
     except OSError:
-        needs.append("an NVIDIA GPU with its driver")
+        needs.append(f"an NVIDIA GPU with its driver ({library} can't be loaded; see if nvidia-smi works)")
     if not (find_spec("cuda") and find_spec("cuda.bindings")):
-        needs.append('gpurt\'s extra `cuda` (pip install ".[cuda]" in its folder)')
+        needs.append('the extra `cuda` (pip install "gpurt[cuda]")')
     if needs:
         raise RuntimeUnavailable(f"it needs {', and '.join(needs)}")
 
