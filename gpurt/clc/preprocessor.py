@@ -19,7 +19,7 @@ from gpurt.source import Source
 _STRAY = frozenset(("#", "##", "\\", "/*"))
 
 _REMEMBERED_FILES = 64
-_LONGEST_REMEMBERED = 32 << 10
+_LONGEST_REMEMBERED = 16 << 10  # Tokens take some 60 times the bytes of their text.
 
 
 @dataclass
