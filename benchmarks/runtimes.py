@@ -219,6 +219,8 @@ def main() -> None:
     with opened(arguments.spec) as ours, opened(arguments.baseline_spec) as baseline:
         for runtime in (ours, baseline):
             print(f"{runtime.device.spec}: {heading(runtime.device)}")
+        clock = "device's" if arguments.device_clock else "host's"
+        print(f"Times are by the {clock} clock")
         measured = []
         for row in rows(
             (ours, baseline), arguments.only, every=arguments.all, device_clock=arguments.device_clock
@@ -229,7 +231,7 @@ def main() -> None:
         ratios = [row.ratio for row in measured]
         missed = sum(row.target is not None and row.ratio < row.target for row in measured)
         print(
-            f"{len(ratios)} cases: least {min(ratios):.2f}, geometric mean "
+            f"{len(ratios)} cases, by the {clock} clock: least {min(ratios):.2f}, geometric mean "
             f"{statistics.geometric_mean(ratios):.2f}, most {max(ratios):.2f}; {missed} below the target"
         )
 
