@@ -17,7 +17,10 @@ from gpurt_sycl.placement import Placement
 
 _CONDITION = re.compile(r"^[ \t]*#[ \t]*(?:if|elif)(?:\\\n|[^\n])*", re.M)
 _EXTENSION = re.compile(r"\bcl_[a-z]+_\w+", re.ASCII)
-_WITNESS = "#ifdef {0}\nkernel void gpurt_has_{0}(void) {{}}\n#endif\n"
+# An extension is noted before the source, which may define it. Its witness comes after: in front, it would
+# shift the kernels' loops against the cache lines, which cost one a fifth of its speed.
+_NOTE = "#ifdef {0}\n#define gpurt_saw_{0}\n#endif\n"
+_WITNESS = "#ifdef gpurt_saw_{0}\n__kernel void gpurt_has_{0}(void) {{}}\n#endif\n"
 _LATER_STANDARDS = frozenset(("-cl-std=CL2.0", "-cl-std=CL3.0"))
 
 
@@ -30,11 +33,11 @@ class Program:
         self._target = (context, device)
         # The front end must know the driver's extensions, and kernels are all that dpctl can be asked for.
         asked = sorted({n for line in _CONDITION.findall(snapshot.text) for n in _EXTENSION.findall(line)})
-        witnesses = "".join(_WITNESS.format(name) for name in asked)
+        notes, witnesses = ("".join(map(text.format, asked)) for text in (_NOTE, _WITNESS))
         # The layouts that it finds without them are mostly right, and are then confirmed by the same build.
         likely = agreement.assertions(_signatures(snapshot.source), snapshot)
-        confirming = self._try_build(witnesses, likely) if likely else None
-        self._plain = confirming or self._build(witnesses)
+        confirming = self._try_build(notes, witnesses + likely) if likely else None
+        self._plain = confirming or self._build(notes, witnesses)
 
         has = functools.partial(library().DPCTLKernelBundle_HasKernel, self._plain)
         present = tuple((name, "1") for name in asked if has(f"gpurt_has_{name}".encode()))
@@ -79,10 +82,10 @@ class Program:
     @functools.cached_property
     def _placed(self) -> Bundle:
         with signals.preserved():  # The core guards only the builds that it asks for.
-            return self._build(self.placement.prelude)
+            return self._build(self.placement.prelude, "")
 
-    def _build(self, prelude: str) -> Bundle:
-        bundle = self._try_build(prelude, "")
+    def _build(self, before: str, after: str) -> Bundle:
+        bundle = self._try_build(before, after)
         if bundle is None:
             raise _explanation(self._snapshot.source)
         return bundle
