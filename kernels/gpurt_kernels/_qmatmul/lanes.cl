@@ -7,6 +7,16 @@
 #define SHUFFLES 0
 #include "slices.h"
 
+/* A CPU's driver runs this only to check it, and would take seconds over so long a body. On a GPU, a block by
+ * itself waits for its x: in a pair, the loads of the second overlap the sums of the first. */
+#ifdef GPURT_CLANG_VECTORS
+#define ALL_TOKENS _Pragma("unroll 1")
+#define IN_PAIRS _Pragma("unroll 1")
+#else
+#define ALL_TOKENS _Pragma("unroll")
+#define IN_PAIRS _Pragma("unroll 2")
+#endif
+
 INLINE float8 load_plain_x(Input input, int token, int column)
 {
     const long at = start_of(input, token) + column;
@@ -23,12 +33,7 @@ INLINE void add_block(float4 *sums, Input input, Place place, Codes eight, Scale
 #pragma unroll
     for (int i = 0; i < 8; i++)
         weights[i] = code_value(eight, i);
-    /* A CPU's driver runs this only to check it, and would take seconds over so long a body. */
-#ifdef GPURT_CLANG_VECTORS
-#pragma unroll 1
-#else
-#pragma unroll
-#endif
+    ALL_TOKENS
     for (int t = 0; t < TOKENS; t++) {
         const int token = place.token + t;
         const Eight values = {place.plain ? load_plain_x(input, token, column) : load_x(input, token, column)};
@@ -48,9 +53,9 @@ INLINE void add_run(float4 *sums, Input input, Place place, Run run)
             add_block(sums, input, place, run.codes[i], run.scales[i]);
         return;
     }
-    /* Long bodies are not unrolled. The blocks move up instead, since registers can't be indexed. */
+    /* Long bodies are not unrolled whole. The blocks move up instead, since registers can't be indexed. */
     const int end = smaller(place.block + RUN, input.blocks);
-#pragma unroll 1
+    IN_PAIRS
     for (; place.block < end; place.block++) {
         add_block(sums, input, place, run.codes[0], run.scales[0]);
 #pragma unroll
