@@ -19,6 +19,9 @@ _MOST_AXES = 4
 _LEAST_TILED_SIDE = 64
 """Smaller matrices would leave most of a tile empty."""
 
+_BLOCK_TASKS = 64
+"""The tasks that `transpose_blocks` spends on a square of 64 x 64 elements, or on a smaller matrix."""
+
 
 def _transpose(
     x: Buffer,
@@ -47,8 +50,20 @@ def _transpose(
         chosen = Variant.choose(tiles.VARIANTS, x.runtime.device, variant, tuned=("transpose", size_class))
     if order[-1] == last:
         tasks = math.prod(sizes[:-1]) * parts(width, 8)
-        layout = (width, are_aligned(x, out, steps=(width,)), sizes, [x_strides[axis] for axis in order])
+        layout: tuple[object, ...] = (
+            width,
+            are_aligned(x, out, steps=(width,)),
+            sizes,
+            [x_strides[axis] for axis in order],
+        )
         _move("permute_rows", tasks, layout, x, (), out, queue, after)
+        return out
+
+    if height * width < _BLOCK_TASKS and 1 in sizes:
+        # Most tasks of blocks would be idle. Without its axis of 1, out is rows of one element.
+        kept = [axis for axis in order if axis != shape.index(1)]
+        layout = (1, False, [*(shape[axis] for axis in kept), 1], [*(x_strides[axis] for axis in kept), 1])
+        _move("permute_rows", x.size, layout, x, (), out, queue, after)
         return out
 
     outer, inner = (axis for axis in order[:-1] if axis != last)
@@ -60,7 +75,7 @@ def _transpose(
             chosen, (shape[outer], shape[inner], height, width), reading, x, writing, out, queue, after
         )
         return out
-    tasks = shape[outer] * shape[inner] * parts(height, 64) * parts(width, 64) * 64
+    tasks = shape[outer] * shape[inner] * parts(height, 64) * parts(width, 64) * _BLOCK_TASKS
     matrices = (height, width, aligned, shape[inner], reading)
     _move("transpose_blocks", tasks, matrices, x, (writing,), out, queue, after)
     return out
