@@ -31,7 +31,7 @@ TARGETS = {"cuda": 0.95, "sycl": 0.9}
 MOST_ELEMENTS = 26_000_000  # Larger cases take seconds to make and to check on the host.
 PAST_THE_CACHE = {"gpu": 192 << 20, "cpu": 96 << 20}
 MOST_CALLS = 128
-CPU_SECONDS = 1.0  # A CPU's times vary more, so a race is run again until this much is spent.
+CPU_SECONDS = 2.0  # A CPU's times vary more, so a race is run again until this much is spent.
 
 DELAY = """
 kernel void delay(int steps, global uint *state)
@@ -178,11 +178,13 @@ def on_device_clocks(runtimes: Sequence[gpurt.Runtime], rivals: dict[str, Rival]
 
 
 def timed(runtimes: Sequence[gpurt.Runtime], rivals: dict[str, Rival], *, device_clock: bool) -> list[float]:
-    """Each runtime's seconds a replay."""
+    """Each runtime's seconds a replay, in the race whose ratio is the median."""
     deadline, races = time.perf_counter() + (0 if runtimes[0].device.kind == "gpu" else CPU_SECONDS), []
     while not races or time.perf_counter() < deadline:
         races.append(on_device_clocks(runtimes, rivals) if device_clock else race(rivals, brisk=True))
-    return [statistics.median(each[side] for each in races) for side in rivals]
+    # A shared machine changes speed between races, so two medians could come from different speeds.
+    times = sorted((list(each.values()) for each in races), key=lambda pair: pair[0] / pair[1])
+    return times[len(times) // 2]
 
 
 def rows(
