@@ -59,7 +59,8 @@ def _transpose(
         _move("permute_rows", tasks, layout, x, (), out, queue, after)
         return out
 
-    if height * width < _BLOCK_TASKS and 1 in sizes:
+    # Not on a CPU: PoCL compiles each kernel at its first launch, and a new shape must compile nothing.
+    if height * width < _BLOCK_TASKS and 1 in sizes and x.runtime.device.kind == "gpu":
         # Most tasks of blocks would be idle. Without its axis of 1, out is rows of one element.
         kept = [axis for axis in order if axis != shape.index(1)]
         layout = (1, False, [*(shape[axis] for axis in kept), 1], [*(x_strides[axis] for axis in kept), 1])
