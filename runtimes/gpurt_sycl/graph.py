@@ -22,13 +22,14 @@ class Graph:
         self._middle = [step.without_event if isinstance(step, BoundLaunch) else step for step in steps[1:-1]]
         self._last = steps[-1] if len(steps) > 1 else None
         self.bound_launches = [step for step in steps if isinstance(step, BoundLaunch)]
-        self._with_arguments = self.bound_launches.copy()
+        self._sets_arguments = True
         self._first_replay: Event | None = None
 
     def replay(self, queue: c_void_p) -> tuple[Event, Event]:
-        if self._with_arguments and self._has_run():
-            while self._with_arguments:
-                self._with_arguments.pop().omit_arguments()
+        if self._sets_arguments and self._has_run():
+            for launch in self.bound_launches:
+                launch.omit_arguments()
+            self._sets_arguments = False
         first = self._first(queue)
         for submit in self._middle:
             submit(queue)
