@@ -73,6 +73,11 @@ kernel void matrix_step(global const uint4 *a, global const uint2 *b, global flo
     c[i] = gpurt_mma_16x8x16(a[i], b[i], c[i]);
 }
 
+kernel void bfloat16_step(global const uint4 *a, global const uint2 *b, global float4 *c) {
+    size_t i = 32 * gpurt_sub_group_id() + gpurt_lane_id();
+    c[i] = gpurt_mma_16x8x16_bfloat16(a[i], b[i], c[i]);
+}
+
 // The rows lie in local memory in reverse, so that only each lane's own pointer finds them.
 kernel void load_matrices(global const uint4 *rows, global uint4 *plain, global uint4 *transposed) {
     local uint4 tile[64];

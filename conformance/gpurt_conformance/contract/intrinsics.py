@@ -133,6 +133,20 @@ def the_matrix_step_multiplies_and_sums_in_float32(rt: Runtime) -> None:
 
 
 @promise_given("mma")
+def the_matrix_step_takes_bfloat16_beyond_the_range_of_float16(rt: Runtime) -> None:
+    def words(matrices: NDArray[Any]) -> Buffer:
+        upper_halves = _by_lane(_blocks(matrices)).astype(np.float32).view(np.uint32) >> 16
+        return rt.upload(upper_halves.astype(np.uint16).reshape(-1).view(np.uint32))
+
+    generator = np.random.default_rng(0)
+    a, b, c = (generator.integers(-200, 200, (2, 16, columns)) for columns in (16, 8, 8))
+    sums = rt.upload(_by_lane(_blocks(c)).astype(np.float32))
+    operands = words(a * 2.0**40), words(b.mT / 2.0**40)
+    kernel_of(rt, "intrinsics", "bfloat16_step").launch(_TWO_SUB_GROUPS, *operands, sums)
+    holds(sums, _by_lane(_blocks(a @ b + c)))
+
+
+@promise_given("mma")
 def matrices_load_as_they_are_and_transposed(rt: Runtime) -> None:
     matrices = np.arange(2 * 4 * 8 * 8).reshape(2, 4, 8, 8)
     plain, transposed = (rt.empty((2, 32, 4, 1), np.uint32) for _ in range(2))
