@@ -12,9 +12,11 @@ from numpy.typing import DTypeLike
 from gpurt import ArgumentError, Buffer, element_type
 
 FLOATS = (np.dtype(np.float32), np.dtype(np.float16))
+LAYER_FLOATS = (*FLOATS, "bfloat16")
+"""What "library.h" loads and stores. The last is given by name, since its dtype would load ml_dtypes."""
 NUMBERS = (*FLOATS, np.dtype(np.int32))
 INDICES = (np.dtype(np.int32), np.dtype(np.int64))
-ALL_FLOATS = (*FLOATS, np.dtype(np.float64), "bfloat16")
+ALL_FLOATS = (*LAYER_FLOATS, np.dtype(np.float64))
 ALL_TYPES = (*ALL_FLOATS, *INDICES, "int16", "int8", "uint64", "uint32", "uint16", "uint8", "bool")
 
 AnyBuffer: TypeAlias = Annotated[Buffer, "of any real type"]

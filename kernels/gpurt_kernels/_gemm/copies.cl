@@ -1,6 +1,6 @@
 /* Copies of matrices that a variant can't take as they are. */
 
-#include "bfloat16.h"
+#include "library.h"
 
 /* Copies `rows` rows of `length` 16-bit values to rows of whole chunks of eight, padded with zeros. */
 kernel void gemm_pad_rows(long rows, int length, global const ushort *from, global uint4 *to)

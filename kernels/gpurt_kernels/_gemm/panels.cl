@@ -26,7 +26,6 @@
 
 #include <gpurt/pipeline.h>
 
-#include "bfloat16.h"
 #include "tiles.h"
 
 #define PANELS (TILE_M / 64 / CREWS)

@@ -28,9 +28,6 @@
 /* A CPU's compiler makes one instruction of these eight. PoCL 3.0 calls convert_float8 as a function. */
 #define EIGHT(f, v) f(v.s0), f(v.s1), f(v.s2), f(v.s3), f(v.s4), f(v.s5), f(v.s6), f(v.s7)
 
-INLINE float widened(ushort bits) { return as_float((uint)bits << 16); }
-INLINE ushort narrowed(uint bits) { return bits >> 16; }
-
 #if defined(GPURT_CLANG_VECTORS) && defined(__F16C__)
 /* In these kernels PoCL 3.0 would convert the halves one at a time. It does so too if it sees that the floats
  * were halves, and moves a comparison to those: the empty statement hides that. */
@@ -46,15 +43,9 @@ INLINE ushort8 to_float16(float8 x) { return as_ushort8(__builtin_ia32_vcvtps2ph
 INLINE float8 from_float16(ushort8 bits) { return gpurt_unpack_half8(as_uint4(bits)); }
 INLINE ushort8 to_float16(float8 x) { return as_ushort8(gpurt_pack_half8(x)); }
 #endif
-INLINE float8 from_bfloat16(ushort8 bits) { return (float8)(EIGHT(widened, bits)); }
+INLINE float8 from_bfloat16(ushort8 bits) { return unpack_bfloat8(as_uint4(bits)); }
+INLINE ushort8 to_bfloat16(float8 x) { return as_ushort8(pack_bfloat8(x)); }
 INLINE uchar8 from_bool(uchar8 bits) { return as_uchar8(bits != (uchar8)0) & (uchar8)1; }
-
-/* To nearest even. */
-INLINE ushort8 to_bfloat16(float8 x)
-{
-    const uint8 bits = x == x ? as_uint8(x) : (uint8)0x7fc00000, rounded = bits + 0x7fff + (bits >> 16 & 1);
-    return (ushort8)(EIGHT(narrowed, rounded));
-}
 
 #ifdef GPURT_HAS_FP64
 /* The neighbour whose last bit is 1, unless x is a float. Rounding that to 16 bits is as good as rounding x. */

@@ -119,3 +119,4 @@ INLINE Pairs turned(Pairs x, Turn turn, bool interleaved)
 
 PAIR_ACCESS(float)
 PAIR_ACCESS(half)
+PAIR_ACCESS(ushort)

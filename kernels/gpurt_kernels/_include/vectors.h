@@ -37,6 +37,7 @@
 
 VECTOR_ACCESS(float)
 VECTOR_ACCESS(half)
+VECTOR_ACCESS(ushort)
 
 INLINE float8 first_components(float8 values, int count, float fill)
 {
