@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from typing import Self
 
 from gpurt.backend import artifacts
@@ -19,6 +19,7 @@ class Entry:
     symbol: str
     local_memory: int
     dynamic_local: int
+    starts_early: bool
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ class Binary:
         translation = translate(source, architecture=architecture)
         image = nvrtc.compile_to_cubin(translation.text, source.name, translation.options, architecture)
         entries = {
-            name: Entry(translation.signatures[name], each.symbol, each.local_memory, each.dynamic_local)
+            name: Entry(translation.signatures[name], *astuple(each))
             for name, each in translation.entries.items()
         }
         return cls(image, entries, translation.log)

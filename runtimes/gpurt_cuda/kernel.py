@@ -31,10 +31,9 @@ _Call: TypeAlias = tuple[tuple[Any, ...], bytes]
 class Launcher:
     """The driver reads the arguments from one block of memory, which the core's lock guards."""
 
-    def __init__(
-        self, context: Context, card: Card, module: Owned, entry: Entry, local_limit: int, early: bool
-    ) -> None:
-        self._early, self._start = early, cuLaunchKernelEx if early else cuLaunchKernel
+    def __init__(self, context: Context, card: Card, module: Owned, entry: Entry, local_limit: int) -> None:
+        self._early = entry.starts_early
+        self._start = cuLaunchKernelEx if self._early else cuLaunchKernel
         self._tile_maps = tile_map.positions(entry.signature)
         self._context = context
         self._card = card

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from cuda.bindings import driver
 
 from gpurt import DeviceError, DeviceInfo, Runtime
-from gpurt.backend import Bytes, Command, Compiled, LoadedKernel, Missing, tile_map
+from gpurt.backend import Bytes, Command, Compiled, LoadedKernel, Missing
 from gpurt.backend.signature import Signature
 from gpurt.backend.snapshot import Snapshot
 from gpurt.backend.source import Source
@@ -117,8 +117,7 @@ class CudaRuntime(Runtime):
 
     def _kernel(self, program: _Program, signature: Signature) -> LoadedKernel:
         entry = program.binary.entries[signature.name]
-        early = any(tile_map.positions(each.signature) for each in program.binary.entries.values())
-        launcher = Launcher(self._context, self._card, program.module, entry, self.device.local_memory, early)
+        launcher = Launcher(self._context, self._card, program.module, entry, self.device.local_memory)
         return LoadedKernel(launcher, launcher.max_work_group_size, launcher.local_memory)
 
     def _launch(

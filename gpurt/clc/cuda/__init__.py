@@ -52,6 +52,8 @@ class Entry:
     symbol: str
     local_memory: int
     dynamic_local: int
+    starts_early: bool = False
+    """Whether it waits for the launch before it by itself, and so may begin while that one ends."""
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,12 @@ class Context:
         self.literals: list[tree.CompoundLiteral] = []
         self.types = Declarations(self.names)
         self.functions = analyze(unit)
-        self.starts_early = any(map(tile_map.positions, unit.signatures.values()))
+        waiting = {info for info in self.functions.values() if _awaits_launch(info.function)}
+        self.own_waits = {
+            name for name, info in self.functions.items() if waiting and waiting & info.reached()
+        }
+        """The functions that call `gpurt_await_earlier_launch`, or call one that does."""
+        self.starts_early = bool(waiting) or any(map(tile_map.positions, unit.signatures.values()))
         """Whether the runtime lets the kernels begin while the launch before them ends."""
         self._skipped = 0
         self._puns_private = any(info.puns_private for info in self.functions.values())
@@ -46,3 +51,8 @@ class Context:
         if self._skipped > MAX_TOKENS:
             problem = f"on CUDA, a program's designators may skip at most {MAX_TOKENS:,} elements"
             raise build_error(f"{problem}; pass a buffer", at)
+
+
+def _awaits_launch(function: tree.Function) -> bool:
+    nodes = tree.descendants(function.body)
+    return any(isinstance(node, tree.Assembly) and b"griddepcontrol.wait" in node.template for node in nodes)

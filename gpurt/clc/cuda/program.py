@@ -37,7 +37,12 @@ class Program:
         self._called = {callee.function.name for kernel in kernels.values() for callee in kernel.kernels}
         self._memory = LocalMemory(list(kernels.values()), context.alignment_of)
         self.entries = {
-            name: Entry(self._names.symbol(info, name), info.local_bytes, self._memory.dynamic_bytes(info))
+            name: Entry(
+                self._names.symbol(info, name),
+                info.local_bytes,
+                self._memory.dynamic_bytes(info),
+                context.starts_early,
+            )
             for name, info in kernels.items()
         }
         for name in unit.functions:
@@ -106,7 +111,8 @@ class Program:
             received = [self._received(statements, each) for each in function.parameters]
             parameters = ", ".join([*(parameter for parameter, _ in received), "const Launch launch"])
             opening += [unpacking for _, unpacking in received if unpacking]
-            opening += [_AWAIT_EARLIER_LAUNCH] * self._context.starts_early
+            if self._context.starts_early and function.name not in self._context.own_waits:
+                opening.append(_AWAIT_EARLIER_LAUNCH)
             body = [*indented(map(Line, opening)), *self._body(statements, function)]
         heading = f'extern "C" __global__ void {bounds}{self.entries[function.name].symbol}({parameters})'
         return _defined(Line(heading, at), body, function)

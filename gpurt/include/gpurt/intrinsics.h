@@ -27,6 +27,7 @@
 #include "intrinsics/panels.h"
 #include "intrinsics/copies.h"
 #include "intrinsics/caches.h"
+#include "intrinsics/launches.h"
 #include "intrinsics/powers.h"
 
 #endif

@@ -82,8 +82,10 @@ __GPURT_INLINE void gpurt_publish_panels(void)
 }
 
 /* F for each float4 of N columns' sums, but the first. */
-#define __GPURT_REST_32(F, v) F(v, 1) F(v, 2) F(v, 3)
-#define __GPURT_REST_64(F, v) __GPURT_REST_32(F, v) F(v, 4) F(v, 5) F(v, 6) F(v, 7)
+#define __GPURT_REST_16(F, v) F(v, 1)
+#define __GPURT_REST_32(F, v) __GPURT_REST_16(F, v) F(v, 2) F(v, 3)
+#define __GPURT_REST_48(F, v) __GPURT_REST_32(F, v) F(v, 4) F(v, 5)
+#define __GPURT_REST_64(F, v) __GPURT_REST_48(F, v) F(v, 6) F(v, 7)
 #define __GPURT_REST_96(F, v) __GPURT_REST_64(F, v) F(v, 8) F(v, 9) F(v, 10) F(v, 11)
 #define __GPURT_REST_128(F, v) __GPURT_REST_96(F, v) F(v, 12) F(v, 13) F(v, 14) F(v, 15)
 #define __GPURT_REST_160(F, v) __GPURT_REST_128(F, v) F(v, 16) F(v, 17) F(v, 18) F(v, 19)

@@ -226,3 +226,15 @@ def test_sub_groups_of_another_size_than_a_warps_are_refused():
 )
 def test_the_deepest_trees_are_printed(body):
     assert "2" in own_part(translated(kernel(body)))
+
+
+def test_a_kernel_that_awaits_the_earlier_launch_starts_early_and_waits_only_there():
+    text = """#include <gpurt/intrinsics.h>
+        kernel void own(global uint4 *x) { gpurt_prefetch(x, 1); gpurt_await_earlier_launch(); *x = 0; }
+        kernel void other(global uint4 *x) { *x = 0; }"""
+    translation = translated(text)
+    assert all(entry.starts_early for entry in translation.entries.values())
+    own, other = translation.text.split('extern "C"')[1:]
+    assert own.count("griddepcontrol.wait") == other.count("griddepcontrol.wait") == 1
+    assert own.index("gpurt_prefetch") < own.index("griddepcontrol.wait")
+    assert not translated(text.replace("gpurt_await_earlier_launch();", "")).entries["own"].starts_early
