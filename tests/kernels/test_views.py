@@ -59,7 +59,7 @@ def test_attention_takes_caches_that_are_stored_head_by_head(rt, tokens):
         least, expected = launches_of(attention, q, k.contiguous(), v.contiguous(), length=length)
         count, result = launches_of(attention, q, k, v, length=length)
         assert np.array_equal(result, expected)
-        assert count == (2 * least if tokens == 1 else least + 2)
+        assert count == least
 
 
 def test_attention_takes_one_row_of_a_strided_cache_on_a_device_without_offset_views():
@@ -68,8 +68,22 @@ def test_attention_takes_one_row_of_a_strided_cache_on_a_device_without_offset_v
         assert np.array_equal(attention(drawn(rt, (1, 1, 8)), cache, cache, length=1), cache[:1])
 
 
-def test_self_attention_adds_rows_to_caches_that_are_views(rt):
-    qkv, caches, apart = drawn(rt, (2, 3, 8)), rt.zeros((4, 2, 1, 8)), rt.zeros((2, 4, 1, 8))
+@pytest.mark.parametrize("variant", [each.name for each in attention.variants])
+def test_attention_reads_the_parts_of_one_projection_and_a_slice_of_a_mask_in_place(variant):
+    with gpurt.open("reference", check="all") as rt:
+        views = [*drawn(rt, (2, 3, 3, 2, 8), "float16").permute(2, 0, 1, 3, 4), drawn(rt, (5, 9))[2:, 4:7]]
+        (least, expected), (count, result) = (
+            launches_of(attention, q, k, v, mask=mask, variant=variant)
+            for q, k, v, mask in ([each.contiguous() for each in views], views)
+        )
+    assert np.array_equal(result, expected)
+    assert count == least
+
+
+@pytest.mark.parametrize("step", [1, 2], ids=["in place", "through copies"])
+def test_self_attention_adds_rows_to_caches_that_are_views(rt, step):
+    qkv, apart = drawn(rt, (2, 3, 8)), rt.zeros((2, 4, 1, 8))
+    caches = rt.zeros((4, 2, 1, 8 * step))[..., ::step]
     assert np.array_equal(self_attention(qkv, caches[:, 0], caches[:, 1], 1), self_attention(qkv, *apart, 1))
     assert np.array_equal(caches.permute(1, 0, 2, 3), apart)
 

@@ -1,10 +1,17 @@
 """Fused attention with grouped heads."""
 
 from gpurt import ArgumentError, Buffer, operation
-from gpurt_kernels._attention import cases, definition, variants
-from gpurt_kernels._attention.problem import Problem, as_scale, check_shapes
-from gpurt_kernels._indices import as_counter
-from gpurt_kernels._operands import FLOATS, INDICES, as_flag, result_buffer
+from gpurt_kernels._attention import cases, definition, launches, variants
+from gpurt_kernels._attention.problem import (
+    Problem,
+    as_counters,
+    as_mask,
+    as_scale,
+    as_window,
+    batched,
+    check_shapes,
+)
+from gpurt_kernels._operands import INDICES, LAYER_FLOATS, as_flag, result_buffer
 
 
 @operation(
@@ -16,8 +23,12 @@ from gpurt_kernels._operands import FLOATS, INDICES, as_flag, result_buffer
     flops=definition.flops,
     traffic=definition.traffic,
     variants=variants.VARIANTS,
-    dtypes={**dict.fromkeys(("q", "k", "v", "out"), FLOATS), "length": INDICES},
-    strided=("k", "v"),
+    dtypes={
+        **dict.fromkeys(("q", "k", "v", "out"), LAYER_FLOATS),
+        "length": INDICES,
+        "mask": (*LAYER_FLOATS, "bool"),
+    },
+    strided=("q", "k", "v", "mask"),
 )
 def attention(
     q: Buffer,
@@ -27,6 +38,8 @@ def attention(
     causal: bool = True,
     length: int | Buffer | None = None,
     scale: float | None = None,
+    mask: Buffer | None = None,
+    window: int | None = None,
     out: Buffer | None = None,
     variant: str | None = None,
 ) -> Buffer:
@@ -34,24 +47,29 @@ def attention(
 
     q is [tokens, heads, dim]; k and v are [capacity, kv_heads, dim], and head h reads KV head
     h // (heads // kv_heads). Only their first `length` rows count, of which the queries are the last.
+    All three may have a leading batch axis, and `length` may then be a buffer with one for each sequence.
+
+    `mask` broadcasts to [batch, heads, tokens, capacity]. It is true for the keys that a query sees, or is
+    added to the scaled scores. With a `window`, a query sees only so many rows, up to its own.
     """
-    if q.ndim != 3 or k.ndim != 3 or k.shape != v.shape or q.shape[2] != k.shape[2]:
+    if q.ndim not in (3, 4) or k.ndim != q.ndim or k.shape != v.shape or q.shape[-1] != k.shape[-1]:
         raise ArgumentError(
-            f"q has shape {q.shape}, k {k.shape} and v {v.shape}; "
-            "q must be [tokens, heads, dim], and both k and v [capacity, kv_heads, dim]"
+            f"q has shape {q.shape}, k {k.shape} and v {v.shape}; q must be [tokens, heads, dim], and both "
+            "k and v [capacity, kv_heads, dim]; all or none may have a leading batch axis"
         )
     check_shapes(q.shape, k.shape)
+    (tokens, _, dim), capacity = q.shape[-3:], k.shape[-3]
     causal = as_flag("causal", causal)
-    scale = as_scale(scale, q.shape[2])
     out = result_buffer(out, q.shape, q=q, k=k, v=v)
-    count, buffer = as_counter("length", len(k) if length is None else length, out)
-    if not 0 <= count <= len(k):
-        raise ArgumentError(f"length is {count}; it must be from 0 to the {len(k)} rows of k")
-    if buffer is None and causal and count < len(q):
+    count, lengths = as_counters("length", capacity if length is None else length, q, out)
+    if not 0 <= count <= capacity:
+        raise ArgumentError(f"length is {count}; it must be from 0 to the {capacity} rows of k")
+    if lengths is None and causal and count < tokens:
         raise ArgumentError(
-            f"length is {count}, but the {len(q)} causal queries are the last of those rows; "
+            f"length is {count}, but the {tokens} causal queries are the last of those rows; "
             "count them in it, or pass causal=False"
         )
-    for problem in Problem(q, k, v, out, causal, count, buffer, scale).in_contiguous_parts():
-        variants.run(problem, variant)
+    options = as_scale(scale, dim), as_window(window, causal), as_mask(mask, q, k, out)
+    problem = Problem(batched(q), batched(k), batched(v), batched(out), causal, count, lengths, *options)
+    launches.run(problem, variants.choose(problem, variant))
     return out

@@ -7,17 +7,24 @@ from pathlib import Path
 import numpy as np
 
 from gpurt import ArgumentError, Buffer, Variant, operation
-from gpurt_kernels._attention import cases, definition, variants
-from gpurt_kernels._attention.problem import Problem, as_scale, check_shapes
-from gpurt_kernels._indices import as_counter
-from gpurt_kernels._launching import are_aligned, build, is_serial, launch_tasks
-from gpurt_kernels._operands import FLOATS, INDICES, result_buffer
+from gpurt_kernels._attention import cases, definition, launches, variants
+from gpurt_kernels._attention.problem import Problem, as_counters, as_scale, as_window, batched, check_shapes
+from gpurt_kernels._launching import build, ceil_div, is_serial, launch_tasks
+from gpurt_kernels._operands import INDICES, LAYER_FLOATS, result_buffer
 from gpurt_kernels._rope.pairing import Pairing
 
 _SPLIT_SOURCE = Path(__file__).with_name("split.cl")
 
 VARIANTS = (variants.SHORT, variants.SERIAL, variants.PORTABLE)
-_STEPS = {variants.SHORT.name: variants.launch_short, variants.SERIAL.name: variants.launch_serial}
+_STEPS = {variants.SHORT.name: launches.short, variants.SERIAL.name: launches.serial}
+
+
+class _Unturned(Pairing):
+    """Without rope a head still moves in two runs of vectors, and its dim may be odd."""
+
+    @property
+    def split(self) -> int:
+        return ceil_div(self.dim, 2)
 
 
 @operation(
@@ -31,10 +38,11 @@ _STEPS = {variants.SHORT.name: variants.launch_short, variants.SERIAL.name: vari
     variants=VARIANTS,
     updates=("keys", "values"),
     dtypes={
-        **dict.fromkeys(("qkv", "keys", "values", "out"), FLOATS),
+        **dict.fromkeys(("qkv", "keys", "values", "out"), LAYER_FLOATS),
         "position": INDICES,
         "divisors": (np.float32,),
     },
+    strided=("qkv", "keys", "values"),
 )
 def self_attention(
     qkv: Buffer,
@@ -42,72 +50,88 @@ def self_attention(
     values: Buffer,
     position: int | Buffer = 0,
     *,
-    theta: float = 10000,
+    theta: float | None = 10000,
     interleaved: bool = False,
     divisors: Buffer | None = None,
     scale: float | None = None,
+    window: int | None = None,
     out: Buffer | None = None,
     variant: str | None = None,
 ) -> Buffer:
     """Causal attention of new tokens, which join the caches `keys` and `values` from row `position` on.
 
     qkv is [tokens, heads + 2 * kv_heads, dim]: each token's queries, keys and values. The first two are
-    turned as by `rope`. The caches are [capacity, kv_heads, dim], and the result is [tokens, heads, dim].
+    turned as by `rope`, unless `theta` is None. The caches are [capacity, kv_heads, dim], and the result is
+    [tokens, heads, dim]. All may have a leading batch axis, and `position` may then be a buffer with one for
+    each sequence. `window` is that of `attention`.
     """
-    problem = _checked(qkv, keys, values, position, scale, out)
-    pairing = Pairing.checked(problem.dim, theta, interleaved, divisors, problem.out, keys, values)
-    device = qkv.runtime.device
-    chosen = None if variant is None else Variant.choose(VARIANTS, device, variant)
-    if len(qkv) == 1 and problem.out.size and problem.aligned and problem.dim % 16 == 0:
-        if chosen is None and (is_serial(device) or variants.shape_class(problem) == "short"):
-            chosen = Variant.choose(VARIANTS, device, tuned=("self_attention", "one token"))
-        if chosen and chosen.name in _STEPS and variants.holds(chosen, problem):
-            _STEPS[chosen.name](problem, chosen, (True, *pairing.arguments()))
-            return problem.out
+    out = _result(qkv, keys, values, out)
+    (tokens, _, dim), capacity = qkv.shape[-3:], keys.shape[-3]
+    start, positions = as_counters("position", position, qkv, out, keys, values)
+    if positions is None and not 0 <= start <= capacity - tokens:
+        raise ArgumentError(
+            f"position is {start}, but the {tokens} tokens from there on must lie within the "
+            f"{capacity} rows of the caches"
+        )
+    pairing = _pairing(dim, theta, interleaved, divisors, out, keys, values)
+    options = as_scale(scale, dim), as_window(window, causal=True)
+    k, v = batched(keys), batched(values)
+    _run(
+        Problem(batched(qkv), k, v, batched(out), True, start + tokens, positions, *options), pairing, variant
+    )
+    for cache, written in ((keys, k), (values, v)):
+        if cache.size and not cache.overlaps(written):
+            cache.copy_from(written.reshape(cache.shape))
+    return out
 
-    q = qkv.runtime.empty(problem.out.shape, qkv.dtype)
-    _split(problem, pairing, q)
-    variants.run(replace(problem, q=q), variant)
-    return problem.out
 
-
-def _checked(
-    qkv: Buffer, keys: Buffer, values: Buffer, position: int | Buffer, scale: float | None, out: Buffer | None
-) -> Problem:
-    """The attention that the call ends in, with all of qkv for its queries."""
-    matching = qkv.ndim == keys.ndim == 3 and keys.shape == values.shape and qkv.shape[2] == keys.shape[2]
-    if not matching or qkv.shape[2] % 2 or qkv.shape[1] < 2 * keys.shape[1]:
+def _result(qkv: Buffer, keys: Buffer, values: Buffer, out: Buffer | None) -> Buffer:
+    matching = (
+        qkv.ndim == keys.ndim in (3, 4) and keys.shape == values.shape and qkv.shape[-1] == keys.shape[-1]
+    )
+    if not matching or qkv.shape[-2] < 2 * keys.shape[-2]:
         raise ArgumentError(
             f"qkv has shape {qkv.shape}, keys {keys.shape} and values {values.shape}; qkv must be "
-            "[tokens, heads + 2 * kv_heads, dim] with an even dim, and both caches [capacity, kv_heads, dim]"
+            "[tokens, heads + 2 * kv_heads, dim], and both caches [capacity, kv_heads, dim]; "
+            "all or none may have a leading batch axis"
         )
-    (tokens, all_heads, dim), capacity = qkv.shape, len(keys)
-    shape = (tokens, all_heads - 2 * keys.shape[1], dim)
+    shape = (*qkv.shape[:-2], qkv.shape[-2] - 2 * keys.shape[-2], qkv.shape[-1])
     check_shapes(shape, keys.shape)
     operands = {"qkv": qkv, "keys": keys, "values": values}
     for first, second in combinations(operands, 2):
         if operands[first].overlaps(operands[second]):
             raise ArgumentError(f"{second} overlaps {first}; give each cache a buffer of its own")
-    out = result_buffer(out, shape, in_place=False, **operands)
-    for written in (out, keys, values):
-        start, buffer = as_counter("position", position, written)
-    if buffer is None and not 0 <= start <= capacity - tokens:
-        raise ArgumentError(
-            f"position is {start}, but the {tokens} tokens from there on must lie within the "
-            f"{capacity} rows of the caches"
-        )
-    return Problem(qkv, keys, values, out, True, start + tokens, buffer, as_scale(scale, dim))
+    return result_buffer(out, shape, in_place=False, **operands)
 
 
-def _split(problem: Problem, pairing: Pairing, q: Buffer) -> None:
-    qkv, k, v = problem.q, problem.k, problem.v
-    tokens, all_heads, dim = qkv.shape
-    tasks, slices = pairing.tasks(qkv.runtime.device, tokens, all_heads)
-    aligned = are_aligned(qkv, k, v, steps=(pairing.split, dim))
-    launch_tasks(
-        build(qkv.runtime, _SPLIT_SOURCE, q=qkv.dtype, k=k.dtype, v=v.dtype).kernel("split_qkv"),
-        tasks,
-        *(q.shape[1], slices, problem.kv_heads, dim, len(k), aligned),
-        *(*pairing.arguments(), problem.length - tokens, problem.length_buffer, qkv, q, k, v),
-        vectors=2 * all_heads,
-    )
+def _pairing(
+    dim: int, theta: float | None, interleaved: bool, divisors: Buffer | None, *written: Buffer
+) -> Pairing:
+    if theta is None:
+        if divisors is not None:
+            raise ArgumentError("divisors scale the frequencies of rope, but theta is None; leave them out")
+        return _Unturned(dim, 1, False, None)
+    if dim % 2:
+        raise ArgumentError(f"dim is {dim}, but rope turns pairs; it must be even unless theta is None")
+    return Pairing.checked(dim, theta, interleaved, divisors, *written)
+
+
+def _run(problem: Problem, pairing: Pairing, name: str | None) -> None:
+    """`problem` has all of qkv for its queries."""
+    runtime, step = problem.q.runtime, (True, not isinstance(pairing, _Unturned), *pairing.arguments())
+    chosen = None if name is None else Variant.choose(VARIANTS, runtime.device, name)
+    if problem.tokens == 1 and problem.out.size and problem.aligned and problem.dim % 16 == 0:
+        if chosen is None and (is_serial(runtime.device) or variants.shape_class(problem) == "short"):
+            chosen = Variant.choose(VARIANTS, runtime.device, tuned=("self_attention", "one token"))
+        if chosen and chosen.name in _STEPS and variants.holds(chosen, problem):
+            _STEPS[chosen.name](problem, chosen, step)
+            return
+
+    batch, tokens, all_heads, _ = problem.q.shape
+    q = runtime.empty(problem.out.shape, problem.q.dtype)
+    tasks, slices = pairing.tasks(runtime.device, batch * tokens, all_heads)
+    aligned = problem.aligned and pairing.split % 8 == 0
+    kernel = build(runtime, _SPLIT_SOURCE, problem.defines, **problem.types).kernel("split_qkv")
+    launch_tasks(kernel, tasks, slices, aligned, q, *step, *problem.arguments, vectors=2 * all_heads)
+    problem = replace(problem, q=q)
+    launches.run(problem, variants.choose(problem, name))

@@ -1,5 +1,6 @@
 """The calls that attention and self_attention are judged on."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,10 +13,10 @@ from gpurt import Case, Random
 
 @dataclass(frozen=True)
 class _Cache:
-    """Random rows, and NaN from `length` on."""
+    """Random rows, and NaN from each sequence's length on."""
 
     rows: Random
-    length: int
+    lengths: np.ndarray
 
     @property
     def dtype(self) -> np.dtype[Any]:
@@ -23,7 +24,8 @@ class _Cache:
 
     def generate(self, generator: np.random.Generator) -> np.ndarray:
         cache = self.rows.generate(generator)
-        cache[self.length :] = np.nan
+        unused = np.arange(cache.shape[-3]) >= np.reshape(self.lengths, (-1, 1))
+        cache[np.broadcast_to(unused, (1, *cache.shape[:-2])[-2:]).reshape(cache.shape[:-2])] = np.nan
         return cache
 
     def __str__(self) -> str:
@@ -36,16 +38,22 @@ def _case(
     dim: int,
     capacity: int,
     dtypes: tuple[DTypeLike, DTypeLike] = (float32, float32),
+    batch: tuple[int, ...] = (),
     **more: object,
 ) -> Case:
     """`heads` and `dtypes` are those of the queries and of the cache."""
-    length = max(np.asarray(more.get("length", capacity)).item(), 0)
-    cache = _Cache(Random((capacity, heads[1], dim), dtypes[1], -2, 2), length)
-    return Case(q=Random((tokens, heads[0], dim), dtypes[0], -2, 2), k=cache, v=cache, **more)
+    lengths = np.asarray(more.get("length", capacity))
+    cache = _Cache(Random((*batch, capacity, heads[1], dim), dtypes[1], -2, 2), lengths)
+    return Case(q=Random((*batch, tokens, heads[0], dim), dtypes[0], -2, 2), k=cache, v=cache, **more)
 
 
-def _on_device(length: int) -> np.ndarray:
-    return np.array([length], int32)
+def _on_device(*lengths: int) -> np.ndarray:
+    return np.array(lengths, int32)
+
+
+def _pattern(*shape: int) -> np.ndarray:
+    """A mask that hides two keys in five, and not the same ones from every query."""
+    return np.arange(math.prod(shape)).reshape(shape) % 7 % 5 < 3
 
 
 def _step(
@@ -55,15 +63,16 @@ def _step(
     capacity: int,
     position: int | np.ndarray,
     dtypes: tuple[DTypeLike, DTypeLike] = (float32, float32),
+    batch: tuple[int, ...] = (),
     **more: object,
 ) -> Case:
-    """A case of self_attention. Some old row stays, for the bound to tell the caches' type by."""
-    cache = _Cache(Random((capacity, heads[1], dim), dtypes[1], -2, 2), max(np.asarray(position).item(), 1))
-    qkv = Random((tokens, heads[0] + 2 * heads[1], dim), dtypes[0], -2, 2)
+    """A case of self_attention."""
+    cache = _Cache(Random((*batch, capacity, heads[1], dim), dtypes[1], -2, 2), np.asarray(position))
+    qkv = Random((*batch, tokens, heads[0] + 2 * heads[1], dim), dtypes[0], -2, 2)
     return Case(qkv=qkv, keys=cache, values=cache, position=position, **more)
 
 
-_HALVES, _MIXED = (float16, float16), (float32, float16)
+_HALVES, _BFLOATS, _MIXED = (float16, float16), ("bfloat16", "bfloat16"), (float32, float16)
 
 CASES = [
     _case(1, (1, 1), 1, 1),
@@ -87,6 +96,14 @@ CASES = [
     # Large scores, whose rounding to half would show.
     _case(4, (2, 1), 16, 9, _HALVES, scale=3.0),
     _case(2, (4, 2), 16, 9, _MIXED, length=7),
+    # Sequences of their own lengths, windows and masks. One query's mask hides every key.
+    _case(3, (4, 2), 8, 12, batch=(2,), length=_on_device(11, 4), window=5),
+    _case(2, (2, 1), 8, 5, batch=(2,), causal=False, mask=np.array([[True], [False]])),
+    _case(
+        5, (2, 1), 16, 150, _HALVES, (2,), length=_on_device(141, 3), window=70, mask=_pattern(2, 2, 5, 150)
+    ),
+    _case(3, (2, 2), 24, 9, _HALVES, causal=False, scale=-0.7, mask=Random((2, 1, 9), float16, -4, 4)),
+    _case(9, (2, 1), 16, 20, _BFLOATS, length=19),
     # The largest score keeps rising, by less and by more than the MMA's weights have room for.
     Case(
         q=np.array([0.1, 1, -1], float16).repeat(8).reshape(1, 3, 8),
@@ -103,7 +120,7 @@ CASES = [
 
 LARGE_CASES = [
     case
-    for dtypes in ((float32, float32), _HALVES, _MIXED)
+    for dtypes in ((float32, float32), _HALVES, _BFLOATS, _MIXED)
     for case in (
         _case(1, (32, 8), 128, 8192, dtypes, length=_on_device(8001)),
         _case(1, (9, 3), 64, 2048, dtypes, length=300),
@@ -111,6 +128,10 @@ LARGE_CASES = [
         _case(515, (8, 8), 64, 515, dtypes),
         _case(200, (4, 1), 256, 300, dtypes, causal=False),
         _case(130, (4, 2), 80, 130, dtypes),
+        _case(1, (14, 2), 64, 900, dtypes, (3,), length=_on_device(900, 1, 517), window=600),
+        _case(300, (4, 2), 160, 400, dtypes, (2,), length=_on_device(399, 310), window=200),
+        _case(150, (3, 3), 32, 150, dtypes, (4,), causal=False, mask=_pattern(4, 1, 1, 150)),
+        _case(150, (4, 2), 128, 270, dtypes, mask=Random((4, 150, 270), dtypes[0], -4, 4)),
     )
 ]
 
@@ -129,11 +150,14 @@ SELF_CASES = [
     *(_step(tokens, (1, 1), 16, 4, _on_device(at)) for tokens, at in ((1, -1), (1, 2**31 - 1), (3, 2))),
     _step(1, (6, 2), 48, 12, _on_device(9), _MIXED, theta=100_000.0),
     _step(2, (2, 1), 16, 5, 3, _HALVES),
+    _step(1, (2, 1), 16, 9, _on_device(7, 0, 9), _BFLOATS, (3,), window=3),
+    _step(2, (2, 1), 16, 6, _on_device(1, 4), batch=(2,)),
+    *(_step(tokens, (2, 1), dim, 4, 1, theta=None) for tokens, dim in ((1, 16), (2, 17))),
 ]
 
 SELF_LARGE_CASES = [
     case
-    for dtypes in ((float32, float32), _HALVES, _MIXED)
+    for dtypes in ((float32, float32), _HALVES, _BFLOATS, _MIXED)
     for case in (
         _step(1, (9, 3), 64, 2048, _on_device(1501), dtypes, theta=100_000.0),
         _step(
@@ -148,6 +172,7 @@ SELF_LARGE_CASES = [
         ),
         _step(1, (32, 8), 128, 8192, _on_device(5000), dtypes),
         _step(67, (9, 3), 64, 512, 200, dtypes),
+        _step(1, (8, 2), 128, 3000, _on_device(2999, 5, 1700), dtypes, (3,), window=2048),
     )
 ]
 

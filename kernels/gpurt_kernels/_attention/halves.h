@@ -1,9 +1,22 @@
-/* What the kernels on the MMA share. Scores and sums are float32; the weights are rounded to half to
- * meet the values. Scores are multiplied by log2(e), since a power of two is one instruction.
+/* What the kernels on tensor cores share. q, k and v all hold float16, or all bfloat16. Scores and sums are float32;
+ * the weights are rounded to that type to meet the values. Scores are multiplied by log2(e), since a power of two
+ * is one instruction.
+ *
+ * DIM    dim, rounded up.
  */
 
 #define POWER gpurt_exp2
 #include "parts.h"
+
+#if Q_CODE == BFLOAT16
+#define OPERANDS bfloat16
+#define MMA gpurt_mma_16x8x16_bfloat16
+#define PACK4 pack_bfloat4
+#else
+#define OPERANDS float16
+#define MMA gpurt_mma_16x8x16
+#define PACK4 gpurt_pack_half4
+#endif
 
 INLINE float4 powers(float4 x)
 {

@@ -1,10 +1,10 @@
-/* When there are too few blocks of rows to fill a GPU, as in decoding, the keys are cut into `parts` too.
+/* How a GPU's work-groups share the work. Each takes a block of one head's rows. When there are too few blocks to
+ * fill the GPU, as in decoding, the keys are cut into `parts` too.
  *
  * Each part then leaves, for each query, its weighted values in `partials`, [queries][parts][dim], and its
  * largest score and total weight in `states`. A second launch merges them. With one part there is no need.
  *
- * GROUPS_A_UNIT    the host cuts the keys until each compute unit has so many work-groups.
- * POWER            the function that turns a score into a weight.
+ * POWER    the function that turns a score into a weight.
  */
 
 #include "attention.h"
@@ -22,12 +22,30 @@
 
 #define PART_PARAMETERS int parts, global float *restrict partials, global float2 *restrict states
 
-/* The first key of a part and the one after its last, of the `keys` that a block of rows sees. They are cut
- * here and not by the host, which may not know the length. */
-INLINE int2 keys_of_part(int keys, int part, int parts, int tile)
+#define BLOCK_PARAMETERS int all_heads, int band, PART_PARAMETERS
+
+typedef struct {
+    int head, first, last, part;
+} Block;
+
+#define BLOCK(task, size) block_of(task, size, ROWS_A_HEAD, all_heads, band, parts)
+
+/* Heads come in bands, whose keys the cache holds. In a band, the last rows see the most keys, so they start first. */
+INLINE Block block_of(uint task, int size, int rows, uint all_heads, uint band, uint parts)
 {
-    const long span = CEIL_DIV(CEIL_DIV(keys, tile), parts) * (long)tile;
-    return (int2)((int)min(part * span, (long)keys), (int)min((part + 1) * span, (long)keys));
+    const uint blocks = CEIL_DIV(rows, size), start = task / (band * blocks * parts) * band;
+    const uint own = task - start * blocks * parts, heads = min(band, all_heads - start);
+    const int first = (blocks - 1 - own / heads / parts) * size;
+    const Block block = {start + own % heads, first, smaller(first + size, rows) - 1, own / heads % parts};
+    return block;
+}
+
+/* One part's share of the `keys` that a block sees. They are cut here and not by the host, which may not know
+ * the length. */
+INLINE int2 keys_of_part(int2 keys, int part, int parts, int tile)
+{
+    const long span = CEIL_DIV(CEIL_DIV((uint)(keys.y - keys.x), tile), parts) * (long)tile;
+    return (int2)((int)min(keys.x + part * span, (long)keys.y), (int)min(keys.x + (part + 1) * span, (long)keys.y));
 }
 
 /* Stores eight columns of what one part found for one query. */
@@ -46,6 +64,7 @@ INLINE void deliver(long query, int column, float8 sums, float top, float total,
 /* A task is one element of the result. */
 kernel void attention_merge(long tasks, long share, int dim, PART_PARAMETERS, global OUT_TYPE *restrict out)
 {
+    gpurt_await_earlier_launch();
     FOR_EACH_TASK(task, tasks, share) {
         const long first = task / dim * parts, column = task % dim;
         float top = NO_SCORE, total = 0.0f, sum = 0.0f;

@@ -33,12 +33,22 @@ INLINE float8 scores_of(const float8 *query, const float8 *keys, int vectors)
     return (float8)(low.lo, high.lo) + (float8)(low.hi, high.hi);
 }
 
-/* Of the first `count` keys. The others' weights are 0, but their values may be NaN. */
-INLINE void add_values(float8 *sums, float8 w, const float8 *values, int vectors, int count)
+/* A tile's scores, of which the row sees those of the keys `seen`. */
+INLINE float8 hidden(float8 scores, int tile, int2 seen, global const MASK_TYPE *mask, long row)
 {
-    if (count < 8) {
-        for (int j = 0; j < count; j++, w = w.s12345670)
-            for (int i = 0; i < vectors; i++)
+    const int8 keys = tile + (int8)(0, 1, 2, 3, 4, 5, 6, 7);
+    scores = keys >= seen.x && keys < seen.y ? scores : (float8)-INFINITY;
+#define APPLY_MASK(i) if (MASK != NO_MASK && tile + i < seen.y) scores.s##i = masked(scores.s##i, mask, row, tile + i, 1.0f);
+    EACH_COMPONENT(APPLY_MASK)
+    return scores;
+}
+
+/* A hidden key's weight is 0, but its value may be NaN. */
+INLINE void add_values(float8 *sums, float8 w, float8 scores, const float8 *values, int vectors)
+{
+    if (max8(scores == -INFINITY ? (float8)1.0f : (float8)0.0f) > 0.0f) {
+        for (int j = 0; j < 8; j++, w = w.s12345670, scores = scores.s12345670)
+            for (int i = 0; i < vectors && scores.s0 != -INFINITY; i++)
                 sums[i] += w.s0 * values[8 * i + j];
         return;
     }
@@ -58,63 +68,67 @@ INLINE void keep(float8 *row, int i, int vectors, Pairs pairs)
 kernel IN_VECTORS __attribute__((reqd_work_group_size(1, 1, 1)))
 void attention_serial(long tasks, int block, STEP_PARAMETERS, ATTENTION_PARAMETERS)
 {
-    const Shape shape = SHAPE;
-    const int vectors = CEIL_DIV(dim, 8), new_row = HAS_NEW_ROW ? shape.length - 1 : -1;
+    const int vectors = CEIL_DIV(dim, 8), blocks = CEIL_DIV(ROWS_A_HEAD, block);
     float8 queries[ROWS * MOST_VECTORS], sums[ROWS * MOST_VECTORS], totals[ROWS];
     float8 keys[8 * MOST_VECTORS], values[8 * MOST_VECTORS], new_key[MOST_VECTORS], new_value[MOST_VECTORS];
     float tops[ROWS];
-    int seen[ROWS];
+    int2 seen[ROWS];
+    long mask_rows[ROWS];
 
     for (long task = get_global_id(0); task < tasks; task += get_global_size(0)) {
         /* A driver gives each thread a run of groups, so each run should have early and late rows. */
-        const int blocks = tasks / kv_heads, kv_head = task / blocks, first = task % blocks * block;
-        const int rows = within(shape.rows - first, 0, block);
+        const Head head = HEAD((int)(task / blocks));
+        const int first = task % blocks * block, rows = smaller(ROWS_A_HEAD - first, block);
+        const int new_row = HAS_NEW_ROW(head) ? head.length - 1 : -1;
         for (int r = 0; r < rows; r++) {
-            const long query = query_of(shape, kv_head, first + r) * dim;
+            const long query = row_start(q_layout, head, first + r);
             for (int i = 0; i < vectors; i++) {
                 queries[r * vectors + i] = load_vector(q, query + 8 * i, dim - 8 * i, aligned, 0.0f);
                 sums[r * vectors + i] = 0.0f;
             }
             tops[r] = NO_SCORE;
             totals[r] = 0.0f;
-            seen[r] = keys_seen(shape, first + r);
+            seen[r] = keys_seen(head, first + r);
+            mask_rows[r] = row_start(mask_layout, head, first + r);
         }
 
         for (int i = 0; step && i < vectors / 2; i++) {
-            const Turn turn = turn_of(POSITION, 8 * i, dim, ROPE_ARGUMENTS);
+            const Turn turn = turn_of(POSITION(head), 8 * i, dim, ROPE_ARGUMENTS);
             for (int r = 0; r < rows; r++) {
-                const Pairs query = pairs_of_head(q, query_of(shape, kv_head, first + r), 8 * i, dim);
-                keep(queries + r * vectors, i, vectors, turned(query, turn, interleaved));
+                const Pairs query = pairs_of_head(q + row_start(q_layout, head, first + r), 8 * i, dim);
+                keep(queries + r * vectors, i, vectors, TURNED(query, turn));
             }
-            const Pairs key = turned(pairs_of_head(q, heads + kv_head, 8 * i, dim), turn, interleaved);
-            const Pairs value = pairs_of_head(q, (long)heads + kv_heads + kv_head, 8 * i, dim);
+            const Pairs key = TURNED(pairs_of_head(q + NEW_START(head, 0), 8 * i, dim), turn);
+            const Pairs value = pairs_of_head(q + NEW_START(head, 1), 8 * i, dim);
             keep(new_key, i, vectors, key);
             keep(new_value, i, vectors, value);
-            if (new_row >= 0 && first == 0)
-                write_new_row(shape, kv_head, 8 * i, key, value, k, v);
+            if (new_row >= 0 && first == 0) {
+                WRITE_NEW_ROW(k, head, 8 * i, key);
+                WRITE_NEW_ROW(v, head, 8 * i, value);
+            }
         }
 
-        const int end = seen[rows - 1];
-        for (int tile = 0; tile < end; tile += 8) {
+        const int end = seen[rows - 1].y;
+        for (int tile = seen[0].x; tile < end; tile += 8) {
             for (int j = 0; j < 8; j++) {
                 /* The last key stands in for those past the end, which get no weight. */
                 const int key = smaller(tile + j, end - 1);
-                const long start = key_start(shape, kv_head, key);
+                const long start = key_start(k_layout, head, key), value = key_start(v_layout, head, key);
                 const int whole = key == new_row ? 0 : dim / 8;
                 for (int i = 0; i < whole; i++) {
                     keys[8 * i + j] = load8_unaligned(k + start + 8 * i);
-                    values[8 * i + j] = load8_unaligned(v + start + 8 * i);
+                    values[8 * i + j] = load8_unaligned(v + value + 8 * i);
                 }
                 for (int i = whole; i < vectors; i++) {
                     keys[8 * i + j] =
                         key == new_row ? new_key[i] : load8_first(k + start + 8 * i, dim % 8, 0.0f);
                     values[8 * i + j] =
-                        key == new_row ? new_value[i] : load8_first(v + start + 8 * i, dim % 8, 0.0f);
+                        key == new_row ? new_value[i] : load8_first(v + value + 8 * i, dim % 8, 0.0f);
                 }
             }
             for (int r = 0; r < rows; r++) {
                 const float8 products = scores_of(queries + r * vectors, keys, vectors);
-                const float8 scores = first_components(products * scale, seen[r] - tile, -INFINITY);
+                const float8 scores = hidden(products * scale, tile, seen[r], mask, mask_rows[r]);
                 const float top = max8(scores);
                 if (top > tops[r]) {
                     const float fade = exp(tops[r] - top);
@@ -125,12 +139,12 @@ void attention_serial(long tasks, int block, STEP_PARAMETERS, ATTENTION_PARAMETE
                 }
                 const float8 weights = exp(scores - tops[r]);
                 totals[r] += weights;
-                add_values(sums + r * vectors, weights, values, vectors, seen[r] - tile);
+                add_values(sums + r * vectors, weights, scores, values, vectors);
             }
         }
 
         for (int r = 0; r < rows; r++) {
-            const long query = query_of(shape, kv_head, first + r) * dim;
+            const long query = query_of(head, first + r) * dim;
             const float factor = reciprocal(sum8(totals[r]));
             for (int i = 0; i < vectors; i++)
                 store_vector(out, query + 8 * i, dim - 8 * i, aligned, sums[r * vectors + i] * factor);

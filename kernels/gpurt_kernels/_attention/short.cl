@@ -14,13 +14,13 @@
 #define MOST_VECTORS (MOST_DIM / 8)
 
 /* The last key stands in for those from `end` on. */
-INLINE void fetch(float8 *keys, float8 *values, global const K_TYPE *k, global const V_TYPE *v, long pitch,
+INLINE void fetch(float8 *keys, float8 *values, global const K_TYPE *k, global const V_TYPE *v, long2 pitches,
                   int first, int teams, int end)
 {
     FOR_EACH(i, AHEAD) {
-        const long at = smaller(first + i * teams, end - 1) * pitch;
-        keys[i] = load8(k + at);
-        values[i] = load8(v + at);
+        const int key = smaller(first + i * teams, end - 1);
+        keys[i] = load8(k + key * pitches.x);
+        values[i] = load8(v + key * pitches.y);
     }
 }
 
@@ -36,37 +36,41 @@ void attention_short(long tasks, int team, STEP_PARAMETERS, ATTENTION_PARAMETERS
 {
     local float8 own[3][MOST_VECTORS], team_sums[GROUP];
     local float scratch[GROUP];
-    const Shape shape = SHAPE;
-    const bool has_new_row = HAS_NEW_ROW;
+    gpurt_await_earlier_launch();
     const int item = get_local_id(0), teams = GROUP / team, own_team = item / team;
     /* Members past dim repeat the first columns, and meet them with a query of zeros. */
     const bool spare = 8 * (item % team) >= dim;
     const int vector = spare ? 0 : item % team;
 
     for (int task = get_group_id(0); task < tasks; task += get_num_groups(0)) {
-        const int kv_head = task / shape.rows, row = task % shape.rows;
-        const int end = keys_seen(shape, row) - has_new_row;
-        const long query = query_of(shape, kv_head, row), pitch = (long)kv_heads * dim;
-        const long start = key_start(shape, kv_head, 0) + 8 * vector;
+        const Head head = HEAD(task / ROWS_A_HEAD);
+        const bool has_new_row = HAS_NEW_ROW(head);
+        const int row = task % ROWS_A_HEAD, start = keys_seen(head, row).x, end = keys_seen(head, row).y - has_new_row;
+        const long query = row_start(q_layout, head, row), mask_row = row_start(mask_layout, head, row);
+        const long2 pitches = (long2)(k_layout.y, v_layout.y);
+        global const K_TYPE *own_k = k + key_start(k_layout, head, 0) + 8 * vector;
+        global const V_TYPE *own_v = v + key_start(v_layout, head, 0) + 8 * vector;
         float8 keys[AHEAD], values[AHEAD];
-        if (end > 0)
-            fetch(keys, values, k + start, v + start, pitch, own_team, teams, end);
+        if (start < end)
+            fetch(keys, values, own_k, own_v, pitches, start + own_team, teams, end);
 
         if (!step && item < dim / 8)
-            own[0][item] = load8(q + query * dim + 8 * item);
+            own[0][item] = load8(q + query + 8 * item);
         if (step && item < dim / 16) {
-            Pairs three[3] = {pairs_of_head(q, query, 8 * item, dim),
-                              pairs_of_head(q, heads + kv_head, 8 * item, dim),
-                              pairs_of_head(q, (long)heads + kv_heads + kv_head, 8 * item, dim)};
-            const Turn turn = turn_of(POSITION, 8 * item, dim, ROPE_ARGUMENTS);
-            three[0] = turned(three[0], turn, interleaved);
-            three[1] = turned(three[1], turn, interleaved);
+            Pairs three[3] = {pairs_of_head(q + query, 8 * item, dim),
+                              pairs_of_head(q + NEW_START(head, 0), 8 * item, dim),
+                              pairs_of_head(q + NEW_START(head, 1), 8 * item, dim)};
+            const Turn turn = turn_of(POSITION(head), 8 * item, dim, ROPE_ARGUMENTS);
+            three[0] = TURNED(three[0], turn);
+            three[1] = TURNED(three[1], turn);
             FOR_EACH(i, 3) {
                 own[i][item] = three[i].low;
                 own[i][item + dim / 16] = three[i].high;
             }
-            if (has_new_row && row == 0)
-                write_new_row(shape, kv_head, 8 * item, three[1], three[2], k, v);
+            if (has_new_row && row == 0) {
+                WRITE_NEW_ROW(k, head, 8 * item, three[1]);
+                WRITE_NEW_ROW(v, head, 8 * item, three[2]);
+            }
         }
         barrier(CLK_LOCAL_MEM_FENCE);
 
@@ -83,15 +87,16 @@ void attention_short(long tasks, int team, STEP_PARAMETERS, ATTENTION_PARAMETERS
             }
         }
 
-        for (int first = 0; first < end; first += AHEAD * teams) {
-            if (first > 0)
-                fetch(keys, values, k + start, v + start, pitch, first + own_team, teams, end);
+        for (int first = start; first < end; first += AHEAD * teams) {
+            if (first > start)
+                fetch(keys, values, own_k, own_v, pitches, first + own_team, teams, end);
             float scores[AHEAD], new_top = top;
             FOR_EACH(i, AHEAD)
                 scores[i] = spare ? 0.0f : sum8(columns * keys[i]);
             sum_over_team(scores, AHEAD, team);
             FOR_EACH(i, AHEAD) {
-                scores[i] = first + own_team + i * teams < end ? scores[i] * scale : -INFINITY;
+                const int key = first + own_team + i * teams;
+                scores[i] = key < end ? masked(scores[i] * scale, mask, mask_row, key, 1.0f) : -INFINITY;
                 new_top = fmax(new_top, scores[i]);
             }
             const float fade = exp(top - new_top);
@@ -116,7 +121,7 @@ void attention_short(long tasks, int team, STEP_PARAMETERS, ATTENTION_PARAMETERS
                 sum += ((local const float *)(team_sums + other))[column];
                 weights += scratch[other];
             }
-            store1(out + query * dim + column, sum * reciprocal(weights));
+            store1(out + query_of(head, row) * dim + column, sum * reciprocal(weights));
         }
         barrier(CLK_LOCAL_MEM_FENCE);
     }

@@ -1,36 +1,35 @@
 /* The first step of self_attention, unless the attention kernel takes it too: see step.h.
  *
- * qkv is [tokens][heads + 2 kv_heads][dim]. Its queries are turned into q, its keys are turned into k from
- * row `position` on, and its values are copied into v. Rows outside the caches are dropped.
+ * qkv is [batch][tokens][heads + 2 kv_heads][dim]. Its queries are turned into q, its keys are turned into k from
+ * their sequence's position on, and its values are copied into v. Rows outside the caches are dropped.
  *
- * A task takes eight pairs of every `slices`-th head of one token.
+ * A task takes eight pairs of every `slices`-th head of one token. They are `whole` if their vectors are aligned.
  */
 
-#include "rope.h"
+#include "step.h"
 
 kernel IN_VECTORS
-void split_qkv(long tasks, long share, int heads, int slices, int kv_heads, int dim, int capacity,
-               int aligned, ROPE_PARAMETERS, int position, global const int *position_buffer,
-               global const Q_TYPE *restrict qkv, global Q_TYPE *restrict q, global K_TYPE *restrict k,
-               global V_TYPE *restrict v)
+void split_qkv(long tasks, long share, int slices, int whole, global Q_TYPE *restrict queries, STEP_PARAMETERS,
+               ATTENTION_PARAMETERS)
 {
-    const int head_tasks = CEIL_DIV(split, 8), first_position = position_buffer ? *position_buffer : position;
-    const long all_heads = heads + 2L * kv_heads;
+    gpurt_await_earlier_launch();
+    const int head_tasks = CEIL_DIV(split, 8);
     FOR_EACH_TASK(task, tasks, share) {
-        const long slice = task / head_tasks, token = slice / slices, row = first_position + token;
-        const long end = 0 <= row && row < capacity ? all_heads : heads;
+        const long slice = task / head_tasks;
+        const int place = slice / slices, sequence = place / tokens, token = place % tokens;
+        const long row = UNCLAMPED_LENGTH(sequence) - tokens + token;
+        const long end = 0 <= row && row < capacity ? heads + 2L * kv_heads : heads;
         const int low = 8 * (task - slice * head_tasks);
         const Turn turn = turn_of(row, low, dim, ROPE_ARGUMENTS);
-        for (long head = slice - token * slices; head < end; head += slices) {
-            const Pairs pairs = load_pairs(qkv + (token * all_heads + head) * dim, low, split, dim, aligned);
-            const Pairs result = turned(pairs, turn, interleaved);
-            const long slot = row * kv_heads + head - heads;
+        for (long head = slice - (long)place * slices; head < end; head += slices) {
+            const Pairs pairs = load_pairs(q + start_of(q_layout, sequence, token, head), low, split, dim, whole);
+            const Pairs result = TURNED(pairs, turn);
             if (head < heads)
-                store_pairs(q + (token * heads + head) * dim, low, split, dim, aligned, result);
+                store_pairs(queries + ((long)place * heads + head) * dim, low, split, dim, whole, result);
             else if (head < heads + kv_heads)
-                store_pairs(k + slot * dim, low, split, dim, aligned, result);
+                store_pairs(k + start_of(k_layout, sequence, row, head - heads), low, split, dim, whole, result);
             else
-                store_pairs(v + (slot - kv_heads) * dim, low, split, dim, aligned, pairs);
+                store_pairs(v + start_of(v_layout, sequence, row, head - heads - kv_heads), low, split, dim, whole, pairs);
         }
     }
 }

@@ -9,25 +9,24 @@
 #include "attention.h"
 #include "rope.h"
 
-#define STEP_PARAMETERS int step, ROPE_PARAMETERS
+#define STEP_PARAMETERS int step, int turns, ROPE_PARAMETERS
 
 /* The token's place. Its key and value count only if the caches have such a row. */
-#define POSITION (UNCLAMPED_LENGTH - 1)
-#define HAS_NEW_ROW (step && 0 <= POSITION && POSITION < capacity)
+#define POSITION(head) (UNCLAMPED_LENGTH(head.sequence) - 1)
+#define HAS_NEW_ROW(head) (step && 0 <= POSITION(head) && POSITION(head) < capacity)
 
-INLINE Pairs pairs_of_head(global const Q_TYPE *qkv, long head, int low, int dim)
+/* Where the token's key (0) or value (1) begins in q. */
+#define NEW_START(head, which) start_of(q_layout, head.sequence, 0, heads + (which) * kv_heads + head.number)
+#define TURNED(pairs, turn) (turns ? turned(pairs, turn, interleaved) : pairs)
+
+INLINE Pairs pairs_of_head(global const Q_TYPE *head, int low, int dim)
 {
-    global const Q_TYPE *first = qkv + head * dim + low;
-    const Pairs pairs = {load8(first), load8(first + dim / 2)};
+    const Pairs pairs = {load8(head + low), load8(head + low + dim / 2)};
     return pairs;
 }
 
-INLINE void write_new_row(Shape shape, int kv_head, int low, Pairs key, Pairs value, global K_TYPE *k,
-                          global V_TYPE *v)
-{
-    const long at = key_start(shape, kv_head, shape.length - 1) + low;
-    store8(k + at, key.low);
-    store8(k + at + shape.dim / 2, key.high);
-    store8(v + at, value.low);
-    store8(v + at + shape.dim / 2, value.high);
-}
+#define WRITE_NEW_ROW(cache, head, at, pairs) \
+    do { \
+        store8(cache + key_start(cache##_layout, head, head.length - 1) + at, pairs.low); \
+        store8(cache + key_start(cache##_layout, head, head.length - 1) + at + dim / 2, pairs.high); \
+    } while (0)

@@ -82,34 +82,34 @@ INLINE float component_of(float4 values, int component)
 }
 
 kernel IN_VECTORS __attribute__((reqd_work_group_size(GROUP, 1, 1)))
-void attention_tiled(long tasks, PART_PARAMETERS, ATTENTION_PARAMETERS)
+void attention_tiled(long tasks, BLOCK_PARAMETERS, ATTENTION_PARAMETERS)
 {
     local float8 queries[ROWS * MOST_VECTORS], exchange[GROUP];
     local float4 scores[QUADS * GROUP], tops[GROUP], totals[GROUP / TEAM];
-    local int seen[ROWS];
-    const Shape shape = SHAPE;
+    local int2 seen[ROWS];
+    local long mask_rows[ROWS];
     const int item = get_local_id(0), member = item % TEAM, team = item / TEAM;
     const int quad = team / SHIFTS, shift = team % SHIFTS;
-    const int slices = CEIL_DIV(dim, 8 * TEAM), blocks = CEIL_DIV(shape.rows, ROWS);
+    const int slices = CEIL_DIV(dim, 8 * TEAM);
     local float4 *const weights = scores + quad * GROUP + shift * SHIFT_KEYS;
 
     for (long task = get_group_id(0); task < tasks; task += get_num_groups(0)) {
-        /* The last rows see the most keys, so they start first. */
-        const int kv_head = task % kv_heads, column = (task / kv_heads % slices * TEAM + member) * 8;
-        const int part = task / kv_heads / slices % parts;
-        const int first = (blocks - 1 - task / kv_heads / slices / parts) * ROWS;
-        const int last = min(first + ROWS, shape.rows) - 1;
-        const int2 keys = keys_of_part(keys_seen(shape, last), part, parts, GROUP);
+        const Block block = BLOCK(task / slices, ROWS);
+        const Head head = HEAD(block.head);
+        const int first = block.first, last = block.last, column = (task % slices * TEAM + member) * 8;
+        const int2 keys = keys_of_part(keys_of_rows(head, first, last), block.part, parts, GROUP);
 
         /* The last row stands in for those past the end, whose results are dropped. */
 #pragma unroll 1
         for (int i = item; i < ROWS * MOST_VECTORS; i += GROUP) {
-            const long query = query_of(shape, kv_head, min(first + i / MOST_VECTORS, last));
+            const long query = row_start(q_layout, head, min(first + i / MOST_VECTORS, last));
             const int at = i % MOST_VECTORS * 8;
-            queries[i] = load_vector(q, query * dim + at, dim - at, aligned, 0.0f);
+            queries[i] = load_vector(q, query + at, dim - at, aligned, 0.0f);
         }
-        if (item < ROWS)
-            seen[item] = keys_seen(shape, min(first + item, last));
+        if (item < ROWS) {
+            seen[item] = keys_seen(head, min(first + item, last));
+            mask_rows[item] = row_start(mask_layout, head, min(first + item, last));
+        }
         barrier(CLK_LOCAL_MEM_FENCE);
 
         float4 top = NO_SCORE, total = 0.0f;
@@ -120,9 +120,10 @@ void attention_tiled(long tasks, PART_PARAMETERS, ATTENTION_PARAMETERS)
             FOR_EACH(r, ROWS)
                 products[r] = 0.0f;
             if (key < keys.y)
-                multiply_key(products, queries, k + key_start(shape, kv_head, key), dim, aligned);
+                multiply_key(products, queries, k + key_start(k_layout, head, key), dim, aligned);
             FOR_EACH(r, ROWS)
-                products[r] = key < seen[r] ? products[r] * scale : -INFINITY;
+                products[r] = seen[r].x <= key && key < seen[r].y
+                    ? masked(products[r] * scale, mask, mask_rows[r], key, 1.0f) : -INFINITY;
 #pragma unroll
             for (int r = 0; r < ROWS; r += 4)
                 scores[r / 4 * GROUP + item] =
@@ -146,8 +147,8 @@ void attention_tiled(long tasks, PART_PARAMETERS, ATTENTION_PARAMETERS)
             barrier(CLK_LOCAL_MEM_FENCE);
 
             const int start = tile + shift * SHIFT_KEYS;
-            const int count = column < dim ? within(keys.y - start, 0, SHIFT_KEYS) : 0;
-            const long at = key_start(shape, kv_head, start) + column, pitch = (long)kv_heads * dim;
+            const int count = column < dim ? clamped(keys.y - start, SHIFT_KEYS) : 0;
+            const long at = key_start(v_layout, head, start) + column, pitch = v_layout.y;
             const int whole = aligned && column + 8 <= dim ? count : 0;
             const int batched = IN_BATCHES ? whole / BATCH * BATCH : 0;
             for (int j = 0; j < batched; j += BATCH)
@@ -184,8 +185,8 @@ void attention_tiled(long tasks, PART_PARAMETERS, ATTENTION_PARAMETERS)
                 float8 merged = 0.0f;
                 for (int other = 0; other < SHIFTS; other++)
                     merged += exchange[item + other * TEAM];
-                deliver(query_of(shape, kv_head, row), column, merged, component_of(quad_top, r),
-                        component_of(quad_total, r), dim, aligned, out, part, parts, partials, states);
+                deliver(query_of(head, row), column, merged, component_of(quad_top, r),
+                        component_of(quad_total, r), dim, aligned, out, block.part, parts, partials, states);
             }
             barrier(CLK_LOCAL_MEM_FENCE);
         }

@@ -1,13 +1,10 @@
-"""The ways to run attention, which of them suits a call, and how each is launched."""
+"""The ways to run attention, which of them suits a call, and how it shares out the work."""
 
-from collections.abc import Callable, Mapping
-from pathlib import Path
+from collections.abc import Mapping
 
-import numpy as np
-
-from gpurt import Program, Variant
+from gpurt import Buffer, Variant
 from gpurt_kernels._attention.problem import Problem
-from gpurt_kernels._launching import build, ceil_div, launch_tasks, strided_grid
+from gpurt_kernels._launching import ceil_div
 
 _MOST_PARTS = 64
 _LEAST_PART = 128
@@ -29,12 +26,7 @@ often. It lies between two tuning cases."""
 def _matrix_needs(setting: Mapping[str, int]) -> dict[str, int] | None:
     if setting["SLABS"] * setting["TILE"] > 64:  # The scores would not fit in the registers.
         return None
-    return {"work_group_size": 32 * setting["SUB_GROUPS"], "local_memory": 4 * setting["TILE"] * 17 * 16}
-
-
-def _matrix_decode_needs(setting: Mapping[str, int]) -> dict[str, int]:
-    count = setting["SUB_GROUPS"]
-    return {"work_group_size": 32 * count, "local_memory": count * 8 * (128 * 4 + 8)}
+    return {"work_group_size": 32 * setting["SUB_GROUPS"]}
 
 
 def _short_needs(setting: Mapping[str, int]) -> dict[str, int] | None:
@@ -48,27 +40,43 @@ def _tiled_variant(name: str, quads: int) -> Variant:
         name,
         kinds=("gpu",),
         work_group_size=128,
-        local_memory=quads * (4 * 256 * 4 + 16 * 128 + 16) + 48 * 128 + 128,
+        local_memory=quads * (4 * 256 * 4 + 16 * 128 + 64) + 48 * 128 + 128,
         parameters={"QUADS": quads, "MOST_DIM": 256, "GROUPS_A_UNIT": 4},
         tunable={"GROUPS_A_UNIT": (2, 4, 8)},
     )
 
 
+PANELS = Variant(
+    "panels",
+    kinds=("gpu",),
+    features=frozenset({"panel_mma"}),
+    parameters={"CREWS": 1, "TILE": 64, "STAGES": 2, "MOST_DIM": 256, "GROUPS_A_UNIT": 2},
+    tunable={
+        "CREWS": (1, 2, 3),
+        "TILE": (64, 128),
+        "STAGES": (2, 3, 4, 6),
+        "SKEW": (0, 1),
+        "OVERLAP": (0, 1),
+        "REGISTERS": (0, 96, 128, 168),
+        "GROUPS_A_UNIT": (1, 2, 3, 4),
+    },
+    derive=lambda setting: {"work_group_size": 128 * setting["CREWS"]},
+)
 MATRIX = Variant(
     "matrix",
     kinds=("gpu",),
     features=frozenset({"mma"}),
-    parameters={"SUB_GROUPS": 4, "SLABS": 2, "TILE": 32, "MOST_DIM": 128, "GROUPS_A_UNIT": 2},
-    tunable={"SUB_GROUPS": (4, 8), "SLABS": (1, 2), "TILE": (32, 64)},
+    parameters={"SUB_GROUPS": 4, "SLABS": 2, "TILE": 32, "MOST_DIM": 256, "GROUPS_A_UNIT": 2},
+    tunable={"SUB_GROUPS": (4, 8), "SLABS": (1, 2), "TILE": (16, 32, 64)},
     derive=_matrix_needs,
 )
 MATRIX_DECODE = Variant(
     "matrix_decode",
     kinds=("gpu",),
     features=frozenset({"mma"}),
-    parameters={"SUB_GROUPS": 8, "MOST_DIM": 128, "GROUPS_A_UNIT": 1},
+    parameters={"SUB_GROUPS": 8, "MOST_DIM": 256, "GROUPS_A_UNIT": 1},
     tunable={"SUB_GROUPS": (4, 8, 12), "GROUPS_A_UNIT": (1, 2)},
-    derive=_matrix_decode_needs,
+    derive=lambda setting: {"work_group_size": 32 * setting["SUB_GROUPS"]},
 )
 SHORT = Variant(
     "short",
@@ -82,132 +90,103 @@ DECODE = _tiled_variant("decode", 1)
 PROMPT = _tiled_variant("prompt", 4)
 SERIAL = Variant("serial", kinds=("cpu",), parameters={"ROWS": 16, "MOST_DIM": 256})
 PORTABLE = Variant("portable")
-VARIANTS = (MATRIX, MATRIX_DECODE, SHORT, DECODE, PROMPT, SERIAL, PORTABLE)
+VARIANTS = (PANELS, MATRIX, MATRIX_DECODE, SHORT, DECODE, PROMPT, SERIAL, PORTABLE)
+
+_NARROW_MATRIX = MATRIX.at(SLABS=1, TILE=16)
 
 _BY_SHAPE = {
-    "short": (SHORT, MATRIX_DECODE, DECODE, SERIAL, PORTABLE),
-    "decode": (MATRIX_DECODE, DECODE, SERIAL, PORTABLE),
-    "prompt": (MATRIX, PROMPT, SERIAL, PORTABLE),
-    "long prompt": (MATRIX, PROMPT, SERIAL, PORTABLE),
+    "short": (SHORT, MATRIX_DECODE, PANELS, _NARROW_MATRIX, DECODE, SERIAL, PORTABLE),
+    "decode": (MATRIX_DECODE, PANELS, _NARROW_MATRIX, DECODE, SERIAL, PORTABLE),
+    "prompt": (PANELS, MATRIX, _NARROW_MATRIX, PROMPT, SERIAL, PORTABLE),
+    "long prompt": (PANELS, MATRIX, _NARROW_MATRIX, PROMPT, SERIAL, PORTABLE),
 }
-_SOURCES = {
-    variant.name: Path(__file__).with_name(
-        "tiled.cl" if variant in (DECODE, PROMPT) else f"{variant.name}.cl"
-    )
-    for variant in VARIANTS
-}
-_NO_STEP = (False, 0, 0, False, 0, 0, 0, None)
 
 
-def run(problem: Problem, name: str | None) -> None:
+def choose(problem: Problem, name: str | None) -> Variant:
     """A variant that is named, but can't hold the problem, leaves it to the best that can."""
     device = problem.q.runtime.device
-    chosen = None if name is None else Variant.choose(VARIANTS, device, name)
-    if chosen is None or not holds(chosen, problem):
-        shape = shape_class(problem)
-        tuned = ("attention", f"{'float16' if problem.aligned_halves else 'float32'} {shape}")
-        chosen = Variant.choose([v for v in _BY_SHAPE[shape] if holds(v, problem)], device, tuned=tuned)
-    _LAUNCHERS[chosen.name](problem, chosen)
+    if name is not None and holds(chosen := Variant.choose(VARIANTS, device, name), problem):
+        return chosen
+    shape = shape_class(problem)
+    tuned = ("attention", f"{'float16' if problem.aligned_halves else 'float32'} {shape}")
+    return Variant.choose([each for each in _BY_SHAPE[shape] if holds(each, problem)], device, tuned=tuned)
 
 
 def shape_class(problem: Problem) -> str:
     few = problem.rows <= _FEW_ROWS
-    limit = _SHORT_HEAD if problem.length_buffer is None else _SHORT_CAPACITY
-    if (few or len(problem.q) == 1) and problem.most_keys * problem.dim <= limit:
+    limit = _SHORT_HEAD if problem.lengths is None else _SHORT_CAPACITY
+    if (few or problem.tokens == 1) and problem.most_keys * problem.dim <= limit:
         return "short"
     if few:
         return "decode"
-    return "long prompt" if problem.rows * problem.kv_heads >= _LONG_PROMPT_QUERIES else "prompt"
+    return "long prompt" if problem.rows * problem.all_heads >= _LONG_PROMPT_QUERIES else "prompt"
 
 
 def holds(variant: Variant, problem: Problem) -> bool:
+    device = problem.q.runtime.device
     if problem.dim > variant.parameters.get("MOST_DIM", problem.dim):
         return False
     if variant.name == SHORT.name:
-        width = min(problem.q.runtime.device.sub_group_sizes, default=0)
         whole = problem.aligned and problem.dim % 8 == 0
-        return whole and _team(problem) <= width and problem.most_keys <= _LONGEST_SHORT
-    return problem.aligned_halves or "mma" not in variant.features
-
-
-def program(variant: Variant, problem: Problem) -> Program:
-    defines = {name: value for name, value in variant.parameters.items() if name != "GROUPS_A_UNIT"}
-    types = {"q": problem.q.dtype, "k": problem.k.dtype, "v": problem.v.dtype, "out": problem.out.dtype}
-    return build(problem.q.runtime, _SOURCES[variant.name], defines, (), **types)
-
-
-def launch_short(problem: Problem, variant: Variant, step: tuple[object, ...] = _NO_STEP) -> None:
-    tasks = problem.kv_heads * problem.rows
-    grid = strided_grid(problem.q.runtime, tasks, variant.work_group_size)
-    program(variant, problem).kernel("attention_short").launch(
-        grid, tasks, _team(problem), *step, *problem.arguments
+        return (
+            whole
+            and team(problem) <= min(device.sub_group_sizes, default=0)
+            and problem.k.shape[1] <= _LONGEST_SHORT
+        )
+    if not on_tensor_cores(variant):
+        return True
+    if variant.name == PANELS.name and not (_has_tiles(problem.k) and _has_tiles(problem.v)):
+        return False
+    return (
+        problem.aligned_halves and problem.rows > 0 and _local_memory(variant, problem) <= device.local_memory
     )
 
 
-def launch_serial(problem: Problem, variant: Variant, step: tuple[object, ...] = _NO_STEP) -> None:
-    runtime = problem.q.runtime
-    # Smaller blocks load the keys more often, which is better than idle cores.
-    block = min(
-        max(problem.rows * problem.kv_heads // runtime.device.compute_units, 1), variant.parameters["ROWS"]
-    )
-    tasks = problem.kv_heads * ceil_div(problem.rows, block)
-    program(variant, problem).kernel("attention_serial").launch(
-        strided_grid(runtime, tasks, 1), tasks, block, *step, *problem.arguments
+def _has_tiles(cache: Buffer) -> bool:
+    """Whether a tile map can describe it."""
+    return cache.size > 0 and all(
+        size == 1 or step > 0 for size, step in zip(cache.shape, cache.strides, strict=True)
     )
 
 
-def _team(problem: Problem) -> int:
+def _local_memory(variant: Variant, problem: Problem) -> int:
+    setting, dim = variant.parameters, padded_dim(variant, problem)
+    if variant.name == PANELS.name:
+        return (
+            128 * ceil_div(dim, 64) * (64 * setting["CREWS"] + 2 * setting["STAGES"] * setting["TILE"]) + 64
+        )
+    if variant.name == MATRIX.name:
+        return 8 * setting["TILE"] * (dim + 8)
+    return 32 * setting["SUB_GROUPS"] * (dim + 2)
+
+
+def on_tensor_cores(variant: Variant) -> bool:
+    return not variant.features.isdisjoint(("mma", "panel_mma"))
+
+
+def padded_dim(variant: Variant, problem: Problem) -> int:
+    """Tensor cores keep the sums in registers, so each such size is a build of its own."""
+    step = 64 if variant.name == MATRIX_DECODE.name else 32
+    return ceil_div(problem.dim, step) * step
+
+
+def team(problem: Problem) -> int:
     """A power of two whose members, with 8 columns each, cover dim. Under 8 there are too many to merge."""
     return max(1 << (problem.dim // 8 - 1).bit_length(), 8)
 
 
-def _portable(problem: Problem, variant: Variant) -> None:
-    vectors = ceil_div(problem.dim, 8)
-    tasks = problem.kv_heads * problem.rows * vectors
-    kernel = program(variant, problem).kernel("attention_portable")
-    launch_tasks(kernel, tasks, *problem.arguments, vectors=problem.most_keys * vectors)
+def blocks(variant: Variant, problem: Problem) -> int:
+    """The work-groups that one part of the keys takes."""
+    setting = variant.parameters
+    if "QUADS" in setting:
+        return problem.all_heads * ceil_div(problem.rows, 4 * setting["QUADS"]) * ceil_div(problem.dim, 128)
+    rows = 8 if variant.name == MATRIX_DECODE.name else variant.work_group_size // 2 * setting.get("SLABS", 1)
+    return problem.all_heads * ceil_div(problem.rows, rows)
 
 
-def _tiled(problem: Problem, variant: Variant) -> None:
-    blocks = ceil_div(problem.rows, 4 * variant.parameters["QUADS"]) * ceil_div(problem.dim, 128)
-    _in_parts(blocks, problem, variant)
-
-
-def _matrix(problem: Problem, variant: Variant) -> None:
-    rows = 16 * variant.parameters["SLABS"] * variant.parameters["SUB_GROUPS"]
-    _in_parts(ceil_div(problem.rows, rows), problem, variant)
-
-
-def _matrix_decode(problem: Problem, variant: Variant) -> None:
-    _in_parts(ceil_div(problem.rows, 8), problem, variant)
-
-
-def _in_parts(blocks: int, problem: Problem, variant: Variant) -> None:
-    """`blocks` is the number of work-groups that one KV head needs for one part of the keys."""
-    runtime, out, built = problem.q.runtime, problem.out, program(variant, problem)
-    tasks = blocks * problem.kv_heads
+def parts(variant: Variant, problem: Problem) -> int:
+    """The keys are cut until each compute unit has GROUPS_A_UNIT work-groups."""
     # At least two groups, so that the merge also runs on the checker's model of one compute unit.
-    to_fill = max(runtime.device.compute_units * variant.parameters["GROUPS_A_UNIT"], 2) // max(tasks, 1)
-    count = max(min(to_fill, ceil_div(problem.most_keys, _LEAST_PART), _MOST_PARTS), 1)
-    queries = problem.rows * problem.kv_heads
-    partials = [
-        runtime.empty((queries, count, width), np.float32) if count > 1 else None
-        for width in (problem.dim, 2)
-    ]
-    grid = strided_grid(runtime, tasks * count, variant.work_group_size)
-    built.kernel(f"attention_{_SOURCES[variant.name].stem}").launch(
-        grid, tasks * count, count, *partials, *problem.arguments
-    )
-    if count > 1:
-        launch_tasks(built.kernel("attention_merge"), out.size, problem.dim, count, *partials, out)
-
-
-_LAUNCHERS: dict[str, Callable[[Problem, Variant], None]] = {
-    MATRIX.name: _matrix,
-    MATRIX_DECODE.name: _matrix_decode,
-    SHORT.name: launch_short,
-    DECODE.name: _tiled,
-    PROMPT.name: _tiled,
-    SERIAL.name: launch_serial,
-    PORTABLE.name: _portable,
-}
+    groups = max(problem.q.runtime.device.compute_units * variant.parameters["GROUPS_A_UNIT"], 2)
+    to_fill = groups // max(blocks(variant, problem), 1)
+    return max(min(to_fill, ceil_div(problem.most_keys, _LEAST_PART), _MOST_PARTS), 1)

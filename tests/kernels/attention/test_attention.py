@@ -5,8 +5,15 @@ import gpurt
 import gpurt_kernels as ops
 from gpurt import Case, Random
 from gpurt.tuning.queries import query_of
-from gpurt_kernels._attention import variants
+from gpurt_kernels._attention import launches, variants
 from tests.kernels.layers import cases_of, fault, mutated, uploaded
+
+
+@pytest.fixture
+def hopper():
+    """The model that can run every variant."""
+    with gpurt.open("reference", check="all") as runtime:
+        yield runtime
 
 
 def case_of(tokens, heads, kv_heads, dim, length, dtype=np.float32):
@@ -21,6 +28,56 @@ def test_the_definition_agrees_with_a_worked_example():
     v = np.array([[4, 40], [8, 80], [np.nan] * 2]).reshape(3, 2, 1)
     result = ops.attention.definition(q, k, v, length=2)
     np.testing.assert_allclose(result[..., 0], [[4, 4, 40, 40], [7, 7, 70, 70]])
+
+
+@pytest.mark.parametrize("mask", [(3, 1, 1, 9), (4, 2, 9), (2, 1)])
+@pytest.mark.parametrize("additive", [False, True])
+def test_the_definition_agrees_with_torch_on_lengths_windows_and_masks(mask, additive):
+    torch = pytest.importorskip("torch")
+    draw = np.random.default_rng(0).normal
+    q, (k, v), lengths = draw(size=(3, 2, 4, 8)), draw(size=(2, 3, 9, 2, 8)), np.array([9, 2, 6])
+    mask = draw(size=mask) if additive else draw(size=mask) > -0.5
+    behind = (lengths[:, None] - [2, 1])[:, None, :, None] - np.arange(9)
+    whole = np.where((behind >= 0) & (behind < 4), mask if additive else np.where(mask, 0, -np.inf), -np.inf)
+    operands = (torch.from_numpy(each).transpose(1, 2) for each in (q, k, v))
+    expected = torch.nn.functional.scaled_dot_product_attention(
+        *operands, torch.from_numpy(whole), enable_gqa=True
+    )
+    result = ops.attention.definition(q, k, v, length=lengths, window=4, mask=mask)
+    np.testing.assert_allclose(result, expected.transpose(1, 2), atol=1e-14)
+
+
+@pytest.mark.parametrize("variant", ["portable", "serial"])
+def test_a_row_that_the_mask_hides_may_hold_anything(rt, variant):
+    values = case_of(2, 2, 1, 8, 9).values() | {"mask": np.arange(9) != 3}
+    values["k"][3] = values["v"][3] = np.nan
+    result = ops.attention(**uploaded(rt, values), variant=variant).read()
+    assert np.isfinite(result).all()
+    assert not ops.attention.judge(result, values)
+
+
+@pytest.mark.parametrize("variant", ["panels", "matrix"])
+def test_a_score_too_large_to_be_scaled_exactly_still_takes_the_whole_share(hopper, variant):
+    """Its tile needs no mask, so it takes the way that scales and subtracts in one step."""
+    q, k = np.full((1, 1, 8), 60_000, np.float16), np.zeros((128, 1, 8), np.float16)
+    k[70], v = 50_001, Random(k.shape, np.float16).generate(np.random.default_rng(0))
+    assert np.array_equal(ops.attention(*map(hopper.upload, (q, k, v)), variant=variant)[0], v[70])
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        pytest.param("gpurt_publish_panels();", "barrier(CLK_LOCAL_MEM_FENCE);", id="queries not published"),
+        pytest.param(
+            "if (phase < 2)\n                barrier(", "if (0) barrier(", id="stage refilled too soon"
+        ),
+        pytest.param("gpurt_await_tiles(full, 0);", ";", id="keys in flight"),
+    ],
+)
+def test_the_checker_finds_a_fault_in_the_pipeline(hopper, monkeypatch, tmp_path, old, new):
+    monkeypatch.setitem(launches._SOURCES, "panels", mutated(launches._SOURCES["panels"], tmp_path, old, new))
+    with pytest.raises(gpurt.KernelFault, match="race"):
+        fault(hopper, ops.attention, case_of(2, 2, 2, 8, 400, np.float16), variant="panels")
 
 
 @pytest.mark.parametrize("bad", [np.nan, np.inf])
@@ -59,16 +116,13 @@ def test_keys_may_span_several_tiles_whole_or_in_parts(variant, profile):
         (1, 128, 600, np.float32, "decode"),
         (9, 8, 9, np.float16, "matrix"),
         (9, 8, 9, np.float32, "prompt"),
-        (9, 136, 9, np.float16, "prompt"),
+        (9, 136, 9, "bfloat16", "matrix"),
         (1, 264, 9, np.float16, "portable"),
     ],
 )
 def test_a_gpu_gets_the_variant_for_the_call(rt, monkeypatch, tokens, dim, length, dtype, chosen):
     launched = []
-    for name in variants._LAUNCHERS:
-        monkeypatch.setitem(
-            variants._LAUNCHERS, name, lambda _, variant, *rest: launched.append(variant.name)
-        )
+    monkeypatch.setattr(launches, "run", lambda _, variant: launched.append(variant.name))
     ops.attention(**uploaded(rt, case_of(tokens, 2, 1, dim, length, dtype).values()))
     assert launched == [chosen]
 
@@ -80,7 +134,7 @@ def test_long_prompts_are_tuned_apart(rt, tokens, shape_class):
     assert asked.tuned == ("attention", f"float16 {shape_class}")
 
 
-@pytest.mark.parametrize("variant", [variant.name for variant in variants.VARIANTS])
+@pytest.mark.parametrize("variant", [each.name for each in variants.VARIANTS if each is not variants.PANELS])
 def test_a_long_prompt_needs_no_memory_but_its_result(rt, variant):
     q, k = rt.empty((8192, 4, 8), np.float16), rt.empty((8192, 2, 8), np.float16)
     before = rt.stats.bytes_in_use
@@ -96,13 +150,15 @@ def test_a_long_prompt_needs_no_memory_but_its_result(rt, variant):
     [
         pytest.param("top = new_top;", "top = new_top; sums = TO_HALF(sums);", id="values in half"),
         pytest.param("sum8(products)", "sum8(TO_HALF(products))", id="scores in half"),
-        pytest.param("key < keys;", "key < keys - (keys > 60);", id="dropped key"),
-        pytest.param("keys_seen(shape, row)", "shape.length", id="no mask"),
+        pytest.param("key < keys.y;", "key < keys.y - (keys.y > 60);", id="dropped key"),
+        pytest.param("keys_seen(head, row)", "(int2)(keys_seen(head, row).x, head.length)", id="not causal"),
+        pytest.param("key = keys.x;", "key = max(keys.x - 1, 0);", id="wider window"),
+        pytest.param("mask, mask_row, key", "mask, 0, key", id="one row of the mask"),
     ],
 )
 def test_the_cases_reject_a_mutant(rt, monkeypatch, tmp_path, old, new, dtype):
     monkeypatch.setitem(
-        variants._SOURCES, "portable", mutated(variants._SOURCES["portable"], tmp_path, old, new)
+        launches._SOURCES, "portable", mutated(launches._SOURCES["portable"], tmp_path, old, new)
     )
     assert any(fault(rt, ops.attention, case, variant="portable") for case in cases_of(ops.attention, dtype))
 
@@ -118,11 +174,20 @@ def test_the_cases_reject_a_mutant(rt, monkeypatch, tmp_path, old, new, dtype):
         ((2, 2, 8), (4, 2, 8), {"length": -1}, "from 0 to the 4 rows"),
         ((2, 2, 8), (4, 2, 8), {"length": 1}, "2 causal queries"),
         ((2, 2, 8), (4, 2, 8), {"scale": "1"}, "must be a number"),
+        ((1, 2, 2, 8), (4, 2, 8), {}, "all or none may have a leading batch axis"),
+        ((3, 2, 2, 8), (2, 4, 2, 8), {}, "queries for 3 sequences, but keys for 2"),
+        ((3, 2, 2, 8), (3, 4, 2, 8), {"length": np.int32([4, 4])}, r"\[3\] with one for each sequence"),
+        ((2, 2, 8), (4, 2, 8), {"length": np.int32([4, 4])}, "must hold one integer$"),
+        ((2, 2, 8), (4, 2, 8), {"window": 0}, "at least 1"),
+        ((2, 2, 8), (4, 2, 8), {"window": 1.5}, "must be an integer"),
+        ((2, 2, 8), (4, 2, 8), {"window": 2, "causal": False}, "needs causal=True"),
+        ((2, 2, 8), (4, 2, 8), {"mask": np.ones((2, 3), bool)}, r"broadcast to .* \(1, 2, 2, 4\)"),
+        ((2, 2, 8), (4, 2, 8), {"mask": np.ones((2, 4), np.int32)}, "mask holds int32"),
     ],
 )
 def test_bad_arguments_are_refused(rt, q, k, options, complaint):
     with pytest.raises(gpurt.ArgumentError, match=complaint):
-        ops.attention(rt.zeros(q), rt.zeros(k), rt.zeros(k), **options)
+        ops.attention(rt.zeros(q), rt.zeros(k), rt.zeros(k), **uploaded(rt, options))
 
 
 def test_out_may_not_be_q(rt):
@@ -132,10 +197,10 @@ def test_out_may_not_be_q(rt):
 
 
 @pytest.mark.parametrize("variant", [variant.name for variant in ops.attention.variants])
-def test_a_key_that_scores_minus_infinity_gets_no_weight(rt, variant):
+def test_a_key_that_scores_minus_infinity_gets_no_weight(hopper, variant):
     values = case_of(1, 2, 1, 8, 5, np.float16).values()
     values["q"], values["k"] = abs(values["q"]), values["k"].copy()
     values["k"][2, 0, 0] = -np.inf
-    result = ops.attention(**uploaded(rt, values), variant=variant).read()
+    result = ops.attention(**uploaded(hopper, values), variant=variant).read()
     assert not ops.attention.judge(result, values)
     assert ops.attention.judge(result + np.float16(0.01), values)

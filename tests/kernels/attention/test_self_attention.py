@@ -4,7 +4,7 @@ import pytest
 import gpurt
 import gpurt_kernels as ops
 from gpurt import Case, Random
-from gpurt_kernels._attention import cached, variants
+from gpurt_kernels._attention import cached, launches
 from tests.kernels.layers import fault, mutated, uploaded
 
 
@@ -28,6 +28,25 @@ def test_it_is_rope_then_write_rows_then_attention(rt, variant, tokens, position
     np.testing.assert_array_equal(fused["values"].read(), stored)
     last = {"q": ops.rope(q, position).read(), "k": keys, "v": stored, "length": position + tokens}
     assert not ops.attention.judge(result.read(), last)
+
+
+@pytest.mark.parametrize("variant", [variant.name for variant in ops.self_attention.variants])
+@pytest.mark.parametrize("tokens", [1, 2])
+@pytest.mark.parametrize("theta", [100, None])
+def test_each_sequence_of_a_batch_is_a_call_of_its_own(rt, variant, tokens, theta):
+    cache, positions = Random((2, 6, 2, 16)), np.array([4, 1])
+    values = Case(qkv=Random((2, tokens, 8, 16)), keys=cache, values=cache).values()
+    together, apart, options = (
+        uploaded(rt, values),
+        uploaded(rt, values),
+        {"theta": theta, "variant": variant},
+    )
+    result = ops.self_attention(**together, position=rt.upload(positions), **options)
+    for index, position in enumerate(positions):
+        own = ops.self_attention(*(each[index] for each in apart.values()), position, **options)
+        assert np.array_equal(result[index], own)
+    assert all(np.array_equal(together[name], apart[name]) for name in apart)
+    assert np.array_equal(together["keys"][1, 1], values["qkv"][1, 0, 4:6]) == (theta is None)
 
 
 @pytest.mark.parametrize("profile", ["nvidia", "amd"])
@@ -62,13 +81,13 @@ def test_one_replayed_launch_decodes_what_a_prompt_does(driver):
 @pytest.mark.parametrize(
     ("old", "new"),
     [
-        pytest.param("turn_of(POSITION,", "turn_of(POSITION + 1,", id="wrong position"),
+        pytest.param("turn_of(POSITION(head),", "turn_of(POSITION(head) + 1,", id="wrong position"),
         pytest.param("new_value[i] :", "TO_HALF(new_value[i]) :", id="new value in half"),
         pytest.param("new_key[i] :", "TO_HALF(new_key[i]) :", id="new key in half"),
     ],
 )
 def test_the_cases_reject_a_mutant(rt, monkeypatch, tmp_path, old, new):
-    monkeypatch.setitem(variants._SOURCES, "serial", mutated(variants._SOURCES["serial"], tmp_path, old, new))
+    monkeypatch.setitem(launches._SOURCES, "serial", mutated(launches._SOURCES["serial"], tmp_path, old, new))
     assert any(fault(rt, ops.self_attention, case, variant="serial") for case in ops.self_attention.cases)
 
 
@@ -76,7 +95,7 @@ def test_the_cases_reject_values_that_are_turned(rt, monkeypatch, tmp_path):
     monkeypatch.setattr(
         cached,
         "_SPLIT_SOURCE",
-        mutated(cached._SPLIT_SOURCE, tmp_path, "aligned, pairs);", "aligned, result);"),
+        mutated(cached._SPLIT_SOURCE, tmp_path, "whole, pairs);", "whole, result);"),
     )
     assert any(fault(rt, ops.self_attention, case, variant="portable") for case in ops.self_attention.cases)
 
@@ -93,6 +112,9 @@ def test_the_cases_reject_values_that_are_turned(rt, monkeypatch, tmp_path):
         (lambda given: {"position": -1}, "position is -1"),
         (lambda given: {"position": given["values"][0][0][:1].view(np.int32)}, "overlaps position"),
         (lambda given: {"divisors": given["keys"][0][0][:8]}, "overlaps divisors"),
+        (lambda given: {"divisors": given["qkv"][0][0][:8], "theta": None}, "but theta is None"),
+        (lambda given: {name: each[..., :15] for name, each in given.items()}, "even unless theta is None"),
+        (lambda given: {"window": -1}, "at least 1"),
     ],
 )
 def test_bad_arguments_are_refused_before_a_cache_changes(rt, change, complaint):

@@ -1,0 +1,104 @@
+"""How each variant of attention is launched."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+from gpurt import Grid, Program, Variant, tile_map
+from gpurt_kernels._attention import variants
+from gpurt_kernels._attention.problem import Problem
+from gpurt_kernels._launching import build, ceil_div, launch_tasks, strided_grid
+
+_CACHED_BYTES = 16 << 20
+"""Of keys and values, that a GPU's cache holds beside what streams through it."""
+
+_SOURCES = {
+    each.name: Path(__file__).with_name("tiled.cl" if "QUADS" in each.parameters else f"{each.name}.cl")
+    for each in variants.VARIANTS
+}
+_NO_STEP = (False, False, 0, 0, False, 0, 0, 0, None)
+
+
+def run(problem: Problem, variant: Variant) -> None:
+    _LAUNCHERS.get(variant.name, _in_blocks)(problem, variant)
+
+
+def _program(problem: Problem, variant: Variant) -> Program:
+    defines = {name: value for name, value in variant.parameters.items() if name != "GROUPS_A_UNIT"}
+    if variants.on_tensor_cores(variant):
+        defines["DIM"] = variants.padded_dim(variant, problem)
+    registers = variant.parameters.get("REGISTERS")
+    options = (f"-cl-nv-maxrregcount={registers}",) if registers else ()
+    return build(
+        problem.q.runtime, _SOURCES[variant.name], problem.defines | defines, options, **problem.types
+    )
+
+
+def short(problem: Problem, variant: Variant, step: tuple[object, ...] = _NO_STEP) -> None:
+    tasks = problem.all_heads * problem.rows
+    grid = strided_grid(problem.q.runtime, tasks, variant.work_group_size)
+    _program(problem, variant).kernel("attention_short").launch(
+        grid, tasks, variants.team(problem), *step, *problem.arguments
+    )
+
+
+def serial(problem: Problem, variant: Variant, step: tuple[object, ...] = _NO_STEP) -> None:
+    runtime = problem.q.runtime
+    # Smaller blocks load the keys more often, which is better than idle cores.
+    block = min(
+        max(problem.rows * problem.all_heads // runtime.device.compute_units, 1), variant.parameters["ROWS"]
+    )
+    tasks = problem.all_heads * ceil_div(problem.rows, block)
+    _program(problem, variant).kernel("attention_serial").launch(
+        strided_grid(runtime, tasks, 1), tasks, block, *step, *problem.arguments
+    )
+
+
+def _portable(problem: Problem, variant: Variant) -> None:
+    vectors = ceil_div(problem.dim, 8)
+    tasks = problem.all_heads * problem.rows * vectors
+    kernel = _program(problem, variant).kernel("attention_portable")
+    launch_tasks(kernel, tasks, *problem.arguments, vectors=problem.most_keys * vectors)
+
+
+def _in_blocks(problem: Problem, variant: Variant) -> None:
+    """For the kernels that include "parts.h"."""
+    runtime, out, program = problem.q.runtime, problem.out, _program(problem, variant)
+    parts = variants.parts(variant, problem)
+    groups = variants.blocks(variant, problem) * parts
+    partials = [
+        runtime.empty((problem.rows * problem.all_heads, parts, width), np.float32) if parts > 1 else None
+        for width in (problem.dim, 2)
+    ]
+    head_bytes = problem.most_keys * problem.dim * (problem.k.dtype.itemsize + problem.v.dtype.itemsize)
+    shared = groups > problem.all_heads * parts
+    bands = max(ceil_div(problem.all_heads * head_bytes * shared, _CACHED_BYTES), 1)
+    arguments = (problem.all_heads, ceil_div(problem.all_heads, bands), parts, *partials, *problem.arguments)
+
+    kernel = program.kernel(f"attention_{_SOURCES[variant.name].stem}")
+    if variants.on_tensor_cores(variant):
+        maps = _tile_maps(problem, variant) if variant.name == variants.PANELS.name else ()
+        kernel.launch(Grid(num_groups=groups, local_size=variant.work_group_size), *maps, *arguments)
+    else:
+        kernel.launch(strided_grid(runtime, groups, variant.work_group_size), groups, *arguments)
+    if parts > 1:
+        launch_tasks(program.kernel("attention_merge"), out.size, problem.dim, parts, *partials, out)
+
+
+def _tile_maps(problem: Problem, variant: Variant) -> list[object]:
+    arguments: list[object] = []
+    for cache, rows in ((problem.k, variant.parameters["TILE"]), (problem.v, 64)):
+        by_head = cache.permute(0, 2, 1, 3)
+        steps = [
+            step // 2 if size > 1 else 8 for size, step in zip(by_head.shape, by_head.strides, strict=True)
+        ]
+        arguments += [cache.span()[0], tile_map(by_head.shape, rows, steps[:3])]
+    return arguments
+
+
+_LAUNCHERS: dict[str, Callable[[Problem, Variant], None]] = {
+    variants.SHORT.name: short,
+    variants.SERIAL.name: serial,
+    variants.PORTABLE.name: _portable,
+}
