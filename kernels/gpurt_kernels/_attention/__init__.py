@@ -1,7 +1,7 @@
 """Fused attention with grouped heads."""
 
 from gpurt import ArgumentError, Buffer, operation
-from gpurt_kernels._attention import cases, definition, launches, variants
+from gpurt_kernels._attention import cases, choice, definition, launches, variants
 from gpurt_kernels._attention.problem import (
     Problem,
     as_counters,
@@ -71,5 +71,5 @@ def attention(
         )
     options = as_scale(scale, dim), as_window(window, causal), as_mask(mask, q, k, out)
     problem = Problem(batched(q), batched(k), batched(v), batched(out), causal, count, lengths, *options)
-    launches.run(problem, variants.choose(problem, variant))
+    launches.run(problem, choice.choose(problem, variant))
     return out

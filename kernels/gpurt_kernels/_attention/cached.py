@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from gpurt import ArgumentError, Buffer, Variant, operation
-from gpurt_kernels._attention import cases, definition, launches, variants
+from gpurt_kernels._attention import cases, choice, definition, launches, variants
 from gpurt_kernels._attention.problem import Problem, as_counters, as_scale, as_window, batched, check_shapes
 from gpurt_kernels._launching import build, ceil_div, is_serial, launch_tasks
 from gpurt_kernels._operands import INDICES, LAYER_FLOATS, result_buffer
@@ -121,7 +121,7 @@ def _run(problem: Problem, pairing: Pairing, name: str | None) -> None:
     runtime, step = problem.q.runtime, (True, not isinstance(pairing, _Unturned), *pairing.arguments())
     chosen = None if name is None else Variant.choose(VARIANTS, runtime.device, name)
     if problem.tokens == 1 and problem.out.size and problem.aligned and problem.dim % 16 == 0:
-        if chosen is None and (is_serial(runtime.device) or variants.shape_class(problem) == "short"):
+        if chosen is None and (is_serial(runtime.device) or choice.shape_class(problem) == "short"):
             chosen = Variant.choose(VARIANTS, runtime.device, tuned=("self_attention", "one token"))
         if chosen and chosen.name in _STEPS and variants.holds(chosen, problem):
             _STEPS[chosen.name](problem, chosen, step)
@@ -134,4 +134,4 @@ def _run(problem: Problem, pairing: Pairing, name: str | None) -> None:
     kernel = build(runtime, _SPLIT_SOURCE, problem.defines, **problem.types).kernel("split_qkv")
     launch_tasks(kernel, tasks, slices, aligned, q, *step, *problem.arguments, vectors=2 * all_heads)
     problem = replace(problem, q=q)
-    launches.run(problem, variants.choose(problem, name))
+    launches.run(problem, choice.choose(problem, name))

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from gpurt import Grid, Program, Variant, tile_map
-from gpurt_kernels._attention import variants
+from gpurt_kernels._attention import choice, variants
 from gpurt_kernels._attention.problem import Problem
 from gpurt_kernels._launching import build, ceil_div, launch_tasks, strided_grid
 
@@ -28,11 +28,7 @@ def _program(problem: Problem, variant: Variant) -> Program:
     defines = {name: value for name, value in variant.parameters.items() if name != "GROUPS_A_UNIT"}
     if variants.on_tensor_cores(variant):
         defines["DIM"] = variants.padded_dim(variant, problem)
-    registers = variant.parameters.get("REGISTERS")
-    options = (f"-cl-nv-maxrregcount={registers}",) if registers else ()
-    return build(
-        problem.q.runtime, _SOURCES[variant.name], problem.defines | defines, options, **problem.types
-    )
+    return build(problem.q.runtime, _SOURCES[variant.name], problem.defines | defines, (), **problem.types)
 
 
 def short(problem: Problem, variant: Variant, step: tuple[object, ...] = _NO_STEP) -> None:
@@ -65,7 +61,7 @@ def _portable(problem: Problem, variant: Variant) -> None:
 def _in_blocks(problem: Problem, variant: Variant) -> None:
     """For the kernels that include "parts.h"."""
     runtime, out, program = problem.q.runtime, problem.out, _program(problem, variant)
-    parts = variants.parts(variant, problem)
+    parts = choice.parts(variant, problem)
     groups = variants.blocks(variant, problem) * parts
     partials = [
         runtime.empty((problem.rows * problem.all_heads, parts, width), np.float32) if parts > 1 else None

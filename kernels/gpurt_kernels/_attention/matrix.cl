@@ -15,21 +15,21 @@
 #define GROUP (32 * SUB_GROUPS)
 #define ROWS (16 * SLABS * SUB_GROUPS)
 #define STEPS (DIM / 16)
+#define TEAM (GROUP / TILE)
 
 /* Where a tile keeps 8 values of a key. The padding spreads the 8 rows of a matrix over all the banks. */
 #define SLOT(key, chunk) ((key) * (DIM / 8 + 1) + (chunk))
 #define SIZE SLOT(TILE, 0)
 
-/* Starts to copy a tile, with zeros from key `count` on and past dim. */
+/* Starts to copy a tile, a key for each team, with zeros from key `count` on and past dim. */
 INLINE void fetch(local uint4 *tile, global const Q_TYPE *from, long pitch, int count, int dim)
 {
-    const int across = DIM <= 32 ? 4 : DIM <= 64 ? 8 : DIM <= 128 ? 16 : 32, down = GROUP / across;
-    const int chunk = get_local_id(0) % across, first = get_local_id(0) / across;
-    FOR_EACH(i, CEIL_DIV(TILE, down)) {
-        const int key = first + i * down;
-        if (chunk < DIM / 8 && (TILE % down == 0 || key < TILE))
-            gpurt_copy_async_or_zero(tile + SLOT(key, chunk), (global const uint4 *)(from + key * pitch) + chunk,
-                                     key < count && 8 * chunk < dim);
+    const int key = get_local_id(0) / TEAM, member = get_local_id(0) % TEAM;
+    global const uint4 *own = (global const uint4 *)(from + key * pitch) + member;
+    FOR_EACH(i, CEIL_DIV(DIM / 8, TEAM)) {
+        const int chunk = member + i * TEAM;
+        if (DIM / 8 % TEAM == 0 || chunk < DIM / 8)
+            gpurt_copy_async_or_zero(tile + SLOT(key, chunk), own + i * TEAM, key < count && 8 * chunk < dim);
     }
 }
 
@@ -106,8 +106,8 @@ void attention_matrix(BLOCK_PARAMETERS, ATTENTION_PARAMETERS)
         if (first > block.last)
             continue;
         multiply_keys(slabs, queries, tiles + stage);
-        FOR_EACH(s, SLABS)
-            settle(slabs + s, weigh(slabs + s, scale * M_LOG2E_F, tile, tile, common, mask));
+        weigh(slabs, scale * M_LOG2E_F, tile, tile, common, mask);
+        settle(slabs);
         add_values(slabs, tiles + stage + SIZE);
     }
     FOR_EACH(s, SLABS)

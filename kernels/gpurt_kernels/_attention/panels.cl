@@ -3,14 +3,17 @@
  * The copy engine keeps a ring of stages filling. Stage i has tile i of the keys and tile i - 1 of the values, so
  * that a turn of the loop starts both products at once, and softmax is all that lies between turns:
  *
- *     warpgroup 0    | products i | softmax i     | products i + 1 | softmax i + 1 |
- *     warpgroup 1    | softmax i - 1 | products i | softmax i     | products i + 1 |
+ *     warpgroup 0    | products i    | softmax i  | products i + 1 | softmax i + 1  |
+ *     warpgroup 1    | softmax i - 1 | products i | softmax i      | products i + 1 |
+ *
+ * A warpgroup that is alone does its softmax during the values' product, and shares its compute unit with others.
  *
  * CREWS, TILE, STAGES    can be tuned: the warpgroups, the keys of a tile, and the length of the ring.
  */
 
 #include <gpurt/pipeline.h>
 
+#define SLABS 1
 #include "slab.h"
 
 #define ROWS (64 * CREWS)
@@ -92,62 +95,49 @@ void attention_panels(global const K_TYPE *all_keys, const gpurt_tile_map k_map,
     gpurt_copy_wait(0);
     gpurt_publish_panels();
 
-    /* The first turn has no values and the last no keys. They are loops of their own, since a product under a
-     * condition makes the compiler wait for each one. */
-    const bool late = SKEW && sub_group / 4 == 1;
-    int turn = 0;
+    /* The first turn has no values and the last no keys. Each is a phase of its own, since a product under a
+     * condition makes the compiler wait for every one. */
+    const bool late = CREWS == 2 && sub_group >= 4;
     uint stage = 0, round = 0;
+    int turn = 0;
     if (tiles) FOR_EACH(phase, 3) {
+        const bool has_keys = phase < 2, has_values = phase > 0;
+        if (!has_values)
+            gpurt_await_tiles(full, 0);
 #pragma unroll 1
-        for (; phase != 1 || turn < tiles;) {
-            if (phase > 0 && late)
-                settle(&slab, WEIGH(turn - 1));
-            if (phase == 0)
-                gpurt_await_tiles(full, 0);
+        for (const int end = phase == 1 ? tiles : turn + 1; turn < end; turn++) {
+            if (late && has_values) {
+                WEIGH(turn - 1);
+                settle(&slab);
+            }
             local const uint4 *tile = stages + stage * STAGE;
-            if (phase < 2)
-                FOR_EACH(a, ACROSS)
-                    gpurt_start_product(OPERANDS, TILE, slab.scores, a > 0, own_queries + a * PANEL, true,
-                                        tile + 8 * TILE * a, true);
-            if (phase > 0)
-                FOR_EACH(i, TILE / 64)
-                    gpurt_start_held_product(OPERANDS, DIM, slab.sums, true, slab.weights + 4 * i,
-                                             tile + KEY_CHUNKS + i * ACROSS * PANEL, false);
-            if (phase == 1)
+            FOR_EACH(a, has_keys * ACROSS)
+                gpurt_start_product(OPERANDS, TILE, slab.scores, a > 0, own_queries + a * PANEL, true,
+                                    tile + 8 * TILE * a, true);
+            FOR_EACH(i, has_values * TILE / 64)
+                gpurt_start_held_product(OPERANDS, DIM, slab.sums, true, slab.weights + 4 * i,
+                                         tile + KEY_CHUNKS + i * ACROSS * PANEL, false);
+            if (has_keys && has_values) {
                 FETCH(turn + STAGES - 1, (stage ? stage - 1 : STAGES - 1));
+                gpurt_wait_products(CREWS == 1 ? TILE / 64 : 0);
+            } else
+                gpurt_wait_products(0);
             stage = stage == STAGES - 1 ? 0 : stage + 1;
             round += stage == 0;
-#if OVERLAP
-            float2 fade;
-            if (phase == 1)
-                gpurt_wait_products(TILE / 64);
-            else
-                gpurt_wait_products(0);
-            if (phase < 2) {
-                gpurt_take_sums(TILE, slab.scores);
-                fade = WEIGH(turn);
-                gpurt_take_sums(TILE, slab.scores);
-                gpurt_await_tiles(full + stage, round);
-            }
-            gpurt_wait_products(0);
-            gpurt_take_sums(DIM, slab.sums);
-            if (phase < 2)
-                settle(&slab, fade);
-#else
-            gpurt_wait_products(0);
-            gpurt_take_sums(DIM, slab.sums);
-            if (phase < 2) {
+
+            if (has_keys) {
                 gpurt_take_sums(TILE, slab.scores);
                 if (!late)
-                    settle(&slab, WEIGH(turn));
+                    WEIGH(turn);
+                /* This is a loop, past which the compiler can't move the next wait ahead of the softmax. */
                 gpurt_await_tiles(full + stage, round);
             }
-#endif
-            if (phase < 2)
+            gpurt_wait_products(0);
+            gpurt_take_sums(DIM, slab.sums);
+            if (has_keys && !late)
+                settle(&slab);
+            if (has_keys)
                 barrier(CLK_LOCAL_MEM_FENCE);
-            turn++;
-            if (phase != 1)
-                break;
         }
     }
 

@@ -2,6 +2,7 @@
 
 import functools
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -61,7 +62,7 @@ class Problem:
         return self.q.dtype == self.k.dtype == self.v.dtype and self.q.dtype.itemsize == 2 and self.aligned
 
     @property
-    def types(self) -> dict[str, np.dtype]:
+    def types(self) -> dict[str, np.dtype[Any]]:
         mask = np.dtype(np.uint8) if self.mask is None or self.mask.dtype == bool else self.mask.dtype
         return {name: getattr(self, name).dtype for name in ("q", "k", "v", "out")} | {"mask": mask}
 
@@ -134,7 +135,8 @@ def as_mask(mask: Buffer | None, q: Buffer, k: Buffer, out: Buffer) -> Buffer | 
         own not in (1, size) for own, size in zip(mask.shape[::-1], shape[::-1], strict=False)
     ):
         raise ArgumentError(
-            f"mask has shape {mask.shape}; it must broadcast to [batch, heads, tokens, capacity], which is {shape}"
+            f"mask has shape {mask.shape}; it must broadcast to [batch, heads, tokens, capacity], "
+            f"which is {shape}"
         )
     if mask.overlaps(out):
         raise ArgumentError("out overlaps mask, which is still being read; use another buffer")
@@ -149,5 +151,6 @@ def check_shapes(q: tuple[int, ...], k: tuple[int, ...]) -> None:
         raise ArgumentError(f"q has {heads} heads, which must be a multiple of k's {kv_heads}")
     if max(batch * tokens * heads, capacity, dim) > LONGEST_AXIS:
         raise ArgumentError(
-            f"q has shape {q} and k {k}; the count of queries, the capacity and dim may each be at most {LONGEST_AXIS}"
+            f"q has shape {q} and k {k}; "
+            f"the count of queries, the capacity and dim may each be at most {LONGEST_AXIS}"
         )

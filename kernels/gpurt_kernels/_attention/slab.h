@@ -2,6 +2,8 @@
  *
  * A lane has two columns in every eight, of two rows 8 apart. Scores lie in the lanes where the MMA wants its left
  * operand, so they become weights without leaving their registers.
+ *
+ * SLABS    how many a sub-group has. They take each step together, so that their latencies overlap.
  */
 
 #include "halves.h"
@@ -15,8 +17,9 @@
 typedef struct {
     float4 scores[TILE / 8], sums[DIM / 8];
     uint4 weights[TILE / 16];
-    float2 top, total;
-    int4 seen; /* keys_seen of each row */
+    float2 top, total, fade;
+    int2 ends; /* of the keys that each row sees */
+    int window;
     long2 mask_rows;
 } Slab;
 
@@ -32,7 +35,8 @@ INLINE void begin(Slab *slab, Head head, int2 rows, long4 mask_layout)
         slab->sums[c] = 0.0f;
     slab->top = NO_SCORE;
     slab->total = 0.0f;
-    slab->seen = (int4)(keys_seen(head, rows.x), keys_seen(head, rows.y));
+    slab->ends = (int2)(keys_seen(head, rows.x).y, keys_seen(head, rows.y).y);
+    slab->window = head.window;
     slab->mask_rows = (long2)(row_start(mask_layout, head, rows.x), row_start(mask_layout, head, rows.y));
 }
 
@@ -40,7 +44,7 @@ INLINE void begin(Slab *slab, Head head, int2 rows, long4 mask_layout)
 INLINE void hide(Slab *slab, float factor, int start, int fresh, global const MASK_TYPE *mask)
 {
     const int own = start + gpurt_lane_id() % 4 * 2;
-    const int2 from = max(slab->seen.even, fresh) - own, to = slab->seen.odd - own;
+    const int2 from = max(slab->ends - slab->window, fresh) - own, to = slab->ends - own;
     const long2 rows = slab->mask_rows + own * MASK_STEP;
 #define HIDE(component, row, key) \
     score->component = from.row <= key && key < to.row \
@@ -51,43 +55,50 @@ INLINE void hide(Slab *slab, float factor, int start, int fresh, global const MA
     }
 }
 
-/* Turns a tile's scores into their powers, and gives what the sums must be scaled by. Every row of the work-group
- * sees the keys `common`. A tile of only those takes one instruction to scale a score and subtract the top. */
-INLINE float2 weigh(Slab *slab, float factor, int start, int fresh, int2 common, global const MASK_TYPE *mask)
+/* Turns a tile's scores into their powers. Every row of the work-group sees the keys `common`. A tile of only those
+ * takes one instruction to scale a score and subtract the top. */
+INLINE void weigh(Slab *slabs, float factor, int start, int fresh, int2 common, global const MASK_TYPE *mask)
 {
     if (MASK != NO_MASK || !(factor > 0.0f) || start < max(common.x, fresh) || start + TILE > common.y) {
-        hide(slab, factor, start, fresh, mask);
+        FOR_EACH(s, SLABS)
+            hide(slabs + s, factor, start, fresh, mask);
         factor = 1.0f;
     }
-    float2 top = -INFINITY, fade = 1.0f;
-    FOR_EACH(n, TILE / 8)
-        top = fmax(top, fmax(slab->scores[n].even, slab->scores[n].odd));
-    top = fmax(slab->top, (float2)(largest_in_row(top.x), largest_in_row(top.y)) * factor);
-    if (fmax(top.x - slab->top.x, top.y - slab->top.y) > HEADROOM) {
-        fade = (float2)(POWER(slab->top.x - top.x), POWER(slab->top.y - top.y));
-        slab->top = top;
-        slab->total *= fade;
-    }
-    if (fmax(fabs(top.x), fabs(top.y)) > COARSE) {
+    float largest = 0.0f;
+    FOR_EACH(s, SLABS) {
+        Slab *slab = slabs + s;
+        float2 top = -INFINITY;
         FOR_EACH(n, TILE / 8)
-            slab->scores[n] *= factor;
+            top = fmax(top, fmax(slab->scores[n].even, slab->scores[n].odd));
+        top = (float2)(largest_in_row(top.x), largest_in_row(top.y)) * factor;
+        top = top - slab->top > HEADROOM ? top : slab->top;
+        slab->fade = (float2)(POWER(slab->top.x - top.x), POWER(slab->top.y - top.y));
+        slab->top = top;
+        slab->total *= slab->fade;
+        largest = fmax(largest, fmax(fabs(top.x), fabs(top.y)));
+    }
+    if (largest > COARSE) {
+        FOR_EACH(s, SLABS) FOR_EACH(n, TILE / 8)
+            slabs[s].scores[n] *= factor;
         factor = 1.0f;
     }
-    FOR_EACH(n, TILE / 8) {
-        slab->scores[n] = powers(slab->scores[n] * factor - slab->top.xxyy);
-        slab->total += slab->scores[n].even + slab->scores[n].odd;
+    FOR_EACH(s, SLABS) FOR_EACH(n, TILE / 8) {
+        const float4 weights = slabs[s].scores[n] = powers(slabs[s].scores[n] * factor - slabs[s].top.xxyy);
+        slabs[s].total += weights.even + weights.odd;
     }
-    return fade;
 }
 
 /* Readies the sums and the weights for the tile's values. */
-INLINE void settle(Slab *slab, float2 fade)
+INLINE void settle(Slab *slabs)
 {
-    if (fade.x != 1.0f || fade.y != 1.0f)
-        FOR_EACH(c, DIM / 8)
-            slab->sums[c] *= fade.xxyy;
-    FOR_EACH(n, TILE / 16)
-        slab->weights[n] = (uint4)(PACK4(slab->scores[2 * n]), PACK4(slab->scores[2 * n + 1]));
+    float least = 1.0f;
+    FOR_EACH(s, SLABS)
+        least = fmin(least, fmin(slabs[s].fade.x, slabs[s].fade.y));
+    if (least < 1.0f)
+        FOR_EACH(s, SLABS) FOR_EACH(c, DIM / 8)
+            slabs[s].sums[c] *= slabs[s].fade.xxyy;
+    FOR_EACH(s, SLABS) FOR_EACH(n, TILE / 16)
+        slabs[s].weights[n] = (uint4)(PACK4(slabs[s].scores[2 * n]), PACK4(slabs[s].scores[2 * n + 1]));
 }
 
 INLINE float2 totals_of(const Slab *slab)

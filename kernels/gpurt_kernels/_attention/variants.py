@@ -1,4 +1,4 @@
-"""The ways to run attention, which of them suits a call, and how it shares out the work."""
+"""The ways to run attention, and what each can hold."""
 
 from collections.abc import Mapping
 
@@ -6,21 +6,7 @@ from gpurt import Buffer, Variant
 from gpurt_kernels._attention.problem import Problem
 from gpurt_kernels._launching import ceil_div
 
-_MOST_PARTS = 64
-_LEAST_PART = 128
-
-_FEW_ROWS = 8
-"""Up to here, two blocks of a decoding variant cost no more than one half-empty block of the others."""
-
-_SHORT_HEAD, _SHORT_CAPACITY = 2**16, 2**18
-"""Up to so many elements of keys a head, one work-group reads them sooner than two launches do. A cache whose
-length is on the device is mostly far from full."""
-
 _LONGEST_SHORT = 2**30
-
-_LONG_PROMPT_QUERIES = 1536 * 32
-"""With fewer, small blocks of rows even out a causal mask's work. With more, large ones load the keys less
-often. It lies between two tuning cases."""
 
 
 def _matrix_needs(setting: Mapping[str, int]) -> dict[str, int] | None:
@@ -50,16 +36,8 @@ PANELS = Variant(
     "panels",
     kinds=("gpu",),
     features=frozenset({"panel_mma"}),
-    parameters={"CREWS": 1, "TILE": 64, "STAGES": 2, "MOST_DIM": 256, "GROUPS_A_UNIT": 2},
-    tunable={
-        "CREWS": (1, 2, 3),
-        "TILE": (64, 128),
-        "STAGES": (2, 3, 4, 6),
-        "SKEW": (0, 1),
-        "OVERLAP": (0, 1),
-        "REGISTERS": (0, 96, 128, 168),
-        "GROUPS_A_UNIT": (1, 2, 3, 4),
-    },
+    parameters={"CREWS": 1, "TILE": 64, "STAGES": 3, "MOST_DIM": 256, "GROUPS_A_UNIT": 1},
+    tunable={"CREWS": (1, 2), "TILE": (64, 128), "STAGES": (2, 3, 4)},
     derive=lambda setting: {"work_group_size": 128 * setting["CREWS"]},
 )
 MATRIX = Variant(
@@ -91,35 +69,6 @@ PROMPT = _tiled_variant("prompt", 4)
 SERIAL = Variant("serial", kinds=("cpu",), parameters={"ROWS": 16, "MOST_DIM": 256})
 PORTABLE = Variant("portable")
 VARIANTS = (PANELS, MATRIX, MATRIX_DECODE, SHORT, DECODE, PROMPT, SERIAL, PORTABLE)
-
-_NARROW_MATRIX = MATRIX.at(SLABS=1, TILE=16)
-
-_BY_SHAPE = {
-    "short": (SHORT, MATRIX_DECODE, PANELS, _NARROW_MATRIX, DECODE, SERIAL, PORTABLE),
-    "decode": (MATRIX_DECODE, PANELS, _NARROW_MATRIX, DECODE, SERIAL, PORTABLE),
-    "prompt": (PANELS, MATRIX, _NARROW_MATRIX, PROMPT, SERIAL, PORTABLE),
-    "long prompt": (PANELS, MATRIX, _NARROW_MATRIX, PROMPT, SERIAL, PORTABLE),
-}
-
-
-def choose(problem: Problem, name: str | None) -> Variant:
-    """A variant that is named, but can't hold the problem, leaves it to the best that can."""
-    device = problem.q.runtime.device
-    if name is not None and holds(chosen := Variant.choose(VARIANTS, device, name), problem):
-        return chosen
-    shape = shape_class(problem)
-    tuned = ("attention", f"{'float16' if problem.aligned_halves else 'float32'} {shape}")
-    return Variant.choose([each for each in _BY_SHAPE[shape] if holds(each, problem)], device, tuned=tuned)
-
-
-def shape_class(problem: Problem) -> str:
-    few = problem.rows <= _FEW_ROWS
-    limit = _SHORT_HEAD if problem.lengths is None else _SHORT_CAPACITY
-    if (few or problem.tokens == 1) and problem.most_keys * problem.dim <= limit:
-        return "short"
-    if few:
-        return "decode"
-    return "long prompt" if problem.rows * problem.all_heads >= _LONG_PROMPT_QUERIES else "prompt"
 
 
 def holds(variant: Variant, problem: Problem) -> bool:
@@ -182,11 +131,3 @@ def blocks(variant: Variant, problem: Problem) -> int:
         return problem.all_heads * ceil_div(problem.rows, 4 * setting["QUADS"]) * ceil_div(problem.dim, 128)
     rows = 8 if variant.name == MATRIX_DECODE.name else variant.work_group_size // 2 * setting.get("SLABS", 1)
     return problem.all_heads * ceil_div(problem.rows, rows)
-
-
-def parts(variant: Variant, problem: Problem) -> int:
-    """The keys are cut until each compute unit has GROUPS_A_UNIT work-groups."""
-    # At least two groups, so that the merge also runs on the checker's model of one compute unit.
-    groups = max(problem.q.runtime.device.compute_units * variant.parameters["GROUPS_A_UNIT"], 2)
-    to_fill = groups // max(blocks(variant, problem), 1)
-    return max(min(to_fill, ceil_div(problem.most_keys, _LEAST_PART), _MOST_PARTS), 1)

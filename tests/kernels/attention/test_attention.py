@@ -5,7 +5,9 @@ import gpurt
 import gpurt_kernels as ops
 from gpurt import Case, Random
 from gpurt.tuning.queries import query_of
-from gpurt_kernels._attention import launches, variants
+from gpurt_kernels._attention import choice, launches, variants
+from gpurt_reference import ReferenceRuntime
+from tests.clc.cuda.building import CARD
 from tests.kernels.layers import cases_of, fault, mutated, uploaded
 
 
@@ -69,7 +71,7 @@ def test_a_score_too_large_to_be_scaled_exactly_still_takes_the_whole_share(hopp
     [
         pytest.param("gpurt_publish_panels();", "barrier(CLK_LOCAL_MEM_FENCE);", id="queries not published"),
         pytest.param(
-            "if (phase < 2)\n                barrier(", "if (0) barrier(", id="stage refilled too soon"
+            "if (has_keys)\n                barrier(", "if (0) barrier(", id="stage refilled too soon"
         ),
         pytest.param("gpurt_await_tiles(full, 0);", ";", id="keys in flight"),
     ],
@@ -110,7 +112,7 @@ def test_keys_may_span_several_tiles_whole_or_in_parts(variant, profile):
 @pytest.mark.parametrize(
     ("tokens", "dim", "length", "dtype", "chosen"),
     [
-        (1, 8, 9, np.float16, "short"),
+        (1, 8, 9, np.float32, "short"),
         (1, 12, 9, np.float32, "decode"),
         (1, 128, 600, np.float16, "matrix_decode"),
         (1, 128, 600, np.float32, "decode"),
@@ -125,6 +127,30 @@ def test_a_gpu_gets_the_variant_for_the_call(rt, monkeypatch, tokens, dim, lengt
     monkeypatch.setattr(launches, "run", lambda _, variant: launched.append(variant.name))
     ops.attention(**uploaded(rt, case_of(tokens, 2, 1, dim, length, dtype).values()))
     assert launched == [chosen]
+
+
+@pytest.mark.parametrize(
+    ("batch", "tokens", "dim", "length", "setting", "parts"),
+    [
+        (1, 1, 128, 1000, "matrix_decode:SUB_GROUPS=8,GROUPS_A_UNIT=1", 16),
+        (36, 1, 64, 8192, "matrix_decode:SUB_GROUPS=4,GROUPS_A_UNIT=2", 2),
+        (32, 1, 128, 2048, "panels:CREWS=1,TILE=64,STAGES=3", 1),
+        (34, 1, 128, 2048, "panels:CREWS=1,TILE=64,STAGES=3", 3),
+        (1, 16, 128, 8192, "panels:CREWS=1,TILE=64,STAGES=3", 16),
+        (1, 128, 128, 128, "panels:CREWS=1,TILE=64,STAGES=3", 1),
+        (1, 4096, 128, 4096, "panels:CREWS=2,TILE=128,STAGES=3", 1),
+        (1, 4096, 256, 4096, "panels:CREWS=2,TILE=64,STAGES=2", 1),
+    ],
+)
+def test_hopper_is_filled_without_tuning(monkeypatch, batch, tokens, dim, length, setting, parts):
+    launched = []
+    monkeypatch.setattr(
+        launches, "run", lambda call, each: launched.append((each.label, choice.parts(each, call)))
+    )
+    with ReferenceRuntime(CARD) as card:
+        q, cache = (card.empty((batch, *sizes, dim), np.float16) for sizes in ((tokens, 32), (length, 8)))
+        ops.attention(q, cache, cache)
+    assert launched == [(setting, parts)]
 
 
 @pytest.mark.parametrize(("tokens", "shape_class"), [(1024, "prompt"), (2048, "long prompt")])
