@@ -1,7 +1,7 @@
 """Speed on shapes that nobody chose: a seed draws them from published models, and adds some of odd sizes.
 
     python benchmarks/survey.py cuda opencl:gpu [--seed 7] [--only FAMILY] [--count 24] [--json FILE]
-    python benchmarks/survey.py opencl:cpu                     float32 gemm, beside numpy and torch
+    python benchmarks/survey.py opencl:cpu                     float32 gemm and the layers, beside numpy and torch
 
 Each result is compared with torch's as a whole, and judged by its operation's bound on a sample. A ratio is
 our speed over that of torch's fastest way. On a GPU both sides replay a graph of calls, which rotate through
@@ -25,7 +25,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from race import Rival, gpurt_graph, heading, race, torch_graph
-from survey_shapes import FAMILIES
+from survey_shapes import FAMILIES, LAYERS
 from survey_tasks import Task
 
 import gpurt
@@ -182,7 +182,8 @@ def main() -> None:
     arguments = parser.parse_args()
     with ExitStack() as stack:
         runtimes = [stack.enter_context(gpurt.open(spec)) for spec in arguments.specs]
-        families = arguments.only or (FAMILIES if runtimes[0].device.kind == "gpu" else ["gemm-float32"])
+        on_gpu = runtimes[0].device.kind == "gpu"
+        families = arguments.only or (FAMILIES if on_gpu else ["gemm-float32", *LAYERS])
         tasks = [
             (family, task)
             for family in families

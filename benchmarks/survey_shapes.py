@@ -6,6 +6,7 @@ from dataclasses import replace
 from random import Random
 from typing import NamedTuple
 
+import survey_layers
 from survey_tasks import Attention, Gemm, LlamaLayer, Quantized, Task
 
 
@@ -94,6 +95,10 @@ def _attention(one_token: bool, draw: Random, odd: bool) -> Task | None:
     return task if batch * task.tokens * length * model.heads * model.dim < 3e11 else None
 
 
+def _layer(make: Callable[..., Task | None], draw: Random, odd: bool) -> Task | None:
+    return make(draw, functools.partial(_size, draw), odd)
+
+
 def _drawn(make: Callable[[Random, bool], Task | None], draw: Random, count: int) -> Iterator[Task]:
     for index in range(count):
         while (task := make(draw, index % 6 == 5)) is None or task.elements() > _MOST_ELEMENTS:
@@ -111,6 +116,8 @@ def _llama(tokens: int, position: int) -> Callable[[Random, int], Iterator[Task]
     )
 
 
+LAYERS = ("elementwise", "reduction", "norm", "softmax", "transpose")
+
 FAMILIES = {
     "gemm-float16": _family(_gemm, "float16"),
     "gemm-bfloat16": _family(_gemm, "bfloat16"),
@@ -121,4 +128,5 @@ FAMILIES = {
     "attention-decode": _family(_attention, True),
     "llama-decode": _llama(1, 1000),
     "llama-prompt": _llama(2048, 0),
+    **{name: _family(_layer, getattr(survey_layers, name)) for name in LAYERS},
 }
