@@ -22,9 +22,8 @@ from gpurt_kernels._matvec import matvec
 from gpurt_kernels._movement import concat, transpose, write_rows
 from gpurt_kernels._ordered import cumsum, top_k
 from gpurt_kernels._qmatmul import qmatmul
-from gpurt_kernels._reductions import argmax, dot, sum
-from gpurt_kernels._reductions.everyday import max as max
-from gpurt_kernels._reductions.everyday import mean
+from gpurt_kernels._reductions import argmax, dot, mean, sum
+from gpurt_kernels._reductions import max as max
 from gpurt_kernels._rope import rope
 from gpurt_kernels._rows import layernorm, rmsnorm, softmax
 from gpurt_kernels._weights import DeviceWeights, QuantizedWeights, load_weights, quantize

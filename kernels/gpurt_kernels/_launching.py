@@ -85,6 +85,27 @@ def launch_tasks(kernel: Kernel, tasks: int, *arguments: object, vectors: int = 
     kernel.launch(grid, tasks, share, *arguments)
 
 
+def launch_groups(kernel: Kernel, groups: int, local_size: int, *arguments: object) -> None:
+    """For a kernel with no loop over its work, whose first parameter is the number of a launch's first group.
+
+    A GPU's compiler would keep such a loop's invariants in registers, and far fewer groups would run at once.
+    """
+    first = 0
+    while first < max(groups, 1):
+        grid = strided_grid(kernel.runtime, groups - first, local_size)
+        kernel.launch(grid, first, *arguments)
+        first += grid.global_size[0] // local_size
+
+
+def group_size(device: DeviceInfo, most: int) -> int:
+    """The largest power of two up to `most` that the device allows."""
+    return 1 << min(most, device.max_work_group_size, device.max_work_item_sizes[0]).bit_length() - 1
+
+
+def power_of_two(least: int) -> int:
+    return 1 << max(least - 1, 0).bit_length()
+
+
 def are_aligned(*buffers: Buffer, steps: tuple[int, ...] = ()) -> bool:
     """Whether the buffers start on 16-byte boundaries, and each of `steps`, in elements, keeps to them."""
     components = 16 // min(buffer.dtype.itemsize for buffer in buffers)

@@ -14,7 +14,7 @@ from gpurt import ArgumentError, Buffer, element_type
 FLOATS = (np.dtype(np.float32), np.dtype(np.float16))
 LAYER_FLOATS = (*FLOATS, "bfloat16")
 """What "library.h" loads and stores. The last is given by name, since its dtype would load ml_dtypes."""
-NUMBERS = (*FLOATS, np.dtype(np.int32))
+NUMBERS = (*LAYER_FLOATS, np.dtype(np.int32))
 INDICES = (np.dtype(np.int32), np.dtype(np.int64))
 ALL_FLOATS = (*LAYER_FLOATS, np.dtype(np.float64))
 ALL_TYPES = (*ALL_FLOATS, *INDICES, "int16", "int8", "uint64", "uint32", "uint16", "uint8", "bool")
@@ -77,15 +77,6 @@ def _axes(x: Buffer) -> list[tuple[int, int]]:
     return [(size, stride) for size, stride in zip(x.shape, x.strides, strict=True) if size > 1]
 
 
-def are_plain(types: Sequence[np.dtype[Any]], *operands: object) -> bool:
-    """Whether a hand-written kernel for these types can take the operands, or a generated one must."""
-    return all(
-        isinstance(each, Buffer) and each.dtype in types and each.is_contiguous
-        for each in operands
-        if each is not None
-    )
-
-
 def as_float32(name: str, value: object) -> float:
     """The number as a kernel will see it."""
     if not isinstance(value, numbers.Real):
@@ -112,11 +103,10 @@ def as_int32(name: str, value: object) -> int:
     return int(value)
 
 
-def as_dtype(value: DTypeLike, allowed: Sequence[np.dtype[Any]]) -> np.dtype[Any]:
-    # numpy parses a text with a comma as Python.
-    with suppress(TypeError, ValueError, SyntaxError):
-        if np.dtype(value) in allowed:
-            return np.dtype(value)
+def as_dtype(value: DTypeLike, allowed: Sequence[DTypeLike]) -> np.dtype[Any]:
+    with suppress(ArgumentError):
+        if (element := element_type(value)).name in map(str, allowed):
+            return element.dtype
     *others, last = map(str, allowed)
     raise ArgumentError(f"dtype is {value!r}; it must be {', '.join(others)} or {last}")
 

@@ -4,6 +4,7 @@ import numpy as np
 from numpy import float16, float32, int32
 
 from gpurt import Case, Random
+from gpurt_kernels._samples import Bfloats
 
 _EXTREMES = [0, -0.0, 1e-30, 9, -9, -13, 20, -20, 89, -89, -104, -170, -180, 1e13, -1e13, 3e38, -3e38]
 _SPECIAL = np.array([*_EXTREMES, np.inf, -np.inf, np.nan], float32)
@@ -53,6 +54,7 @@ SWIGLU = [
     *(Case(gate=Random(shape, low=-8, high=8), up=Random(shape)) for shape in ((), (0, 2), (3, 347))),
     Case(gate=_SPECIAL, up=np.array([[0.5], [-1e30]], float32)),
     Case(gate=Random((3, 43), float16, -20, 20), up=Random((3, 43), float16, -100, 100)),
+    Case(gate=Bfloats((3, 48), -8, 8)),
     Case(gate=Random(64, float16, -8, 8), up=Random(64)),
     *(Case(gate=Random(shape, low=-8, high=8)) for shape in ((2, 0), (22,), (2, 3, 32))),
 ]
@@ -72,14 +74,14 @@ PAIRS = [Case(x=Random((5, 13)), y=Random(13)), Case(x=_SPECIAL[:, None], y=_SPE
 WHERE = [Case(condition=np.arange(13) % 3 > 0, x=Random(shape, float16), y=-np.inf) for shape in (13, (5, 1))]
 UNARY = [Case(x=x) for x in (Random(0), Random((3, 347), low=-7, high=7), _SPECIAL)]
 
-_LARGE = [Random((67, 3072), dtype, -6, 6) for dtype in (float32, float16)]
+_LARGE = [*(Random((67, 3072), dtype, -6, 6) for dtype in (float32, float16)), Bfloats((67, 3072), -6, 6)]
 
 LARGE_BINARY = [
     *(Case(x=x, y=x) for x in _LARGE),
     Case(x=Random((2048, 4096)), y=Random(4096, float16), out=Random((2048, 4096), float16)),
     Case(x=Random((70_000, 3), int32), y=Random((70_000, 1), int32)),
 ]
-LARGE_PAIRS = [*LARGE_BINARY[:3], Case(x=Random((70_000, 3)), y=0.1)]
+LARGE_PAIRS = [*LARGE_BINARY[:-1], Case(x=Random((70_000, 3)), y=0.1)]
 LARGE_WHERE = [Case(condition=np.arange(3072) % 5 > 0, x=x, y=Random((67, 1))) for x in _LARGE]
 LARGE_UNARY = [Case(x=x) for x in _LARGE]
 LARGE_SCALE = [Case(x=x, alpha=0.1) for x in _LARGE]

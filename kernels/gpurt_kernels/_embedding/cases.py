@@ -3,6 +3,7 @@
 import numpy as np
 
 from gpurt import Case, Random
+from gpurt_kernels._samples import Bfloats
 from gpurt_kernels._weights.samples import RandomWeights
 
 _EDGES = np.array([0, 36, 37, -1, 5, 5, 2**31 - 1, -(2**31), 39], np.int32)
@@ -19,6 +20,8 @@ CASES = [
     Case(table=Random((5, 19), np.float16), ids=_ids((2, 3), 5), dtype="float32"),
     Case(table=Random((5, 19)), ids=_ids(4, 5), dtype="float16"),
     Case(table=Random((5, 8)), ids=_ids(4, 5), out=np.full((4, 8), np.nan, np.float16)),
+    Case(table=Bfloats((37, 24)), ids=_EDGES),
+    Case(table=Random((5, 19)), ids=_ids(4, 5), dtype="bfloat16"),
     Case(table=Random((1, 1)), ids=_ids((), 1)),
     Case(table=Random((5, 8)), ids=_ids(0, 5)),
     Case(table=Random((0, 8)), ids=_EDGES),

@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import DTypeLike
 
+from gpurt import element_type
 from gpurt_kernels._accuracy import Array
 from gpurt_kernels._weights.host import QuantizedWeights
 
@@ -20,6 +21,6 @@ def traffic(
     table: Array | QuantizedWeights, ids: Array, dtype: DTypeLike | None = None, out: Array | None = None
 ) -> int:
     own = np.float32 if isinstance(table, QuantizedWeights) else table.dtype
-    result = np.dtype(own if dtype is None else dtype) if out is None else out.dtype
+    result = element_type(own if dtype is None else dtype).dtype if out is None else out.dtype
     n, k = table.shape
     return int(ids.nbytes + ids.size * (table.nbytes // max(n, 1) + k * result.itemsize))

@@ -3,16 +3,16 @@
  * With a format's macro from weights.h the table is quantized; with WEIGHTS_PLAIN it holds floats.
  */
 
-#include "../_weights/either.h"
+#include "vectors.h"
 
 #ifdef WEIGHTS_PLAIN
 
-#define TABLE_PARAMETERS global const void *restrict table, int table_type, int n, int k
-#define TABLE_ARGUMENTS table, table_type, n, k
+#define TABLE_PARAMETERS global const TABLE_TYPE *restrict table, int n, int k
+#define TABLE_ARGUMENTS table, n, k
 
-INLINE float8 load_table(TABLE_PARAMETERS, int row, int column)
+INLINE float8 load_table(TABLE_PARAMETERS, int row, int column, bool aligned)
 {
-    return load8_either(table, table_type, (long)row * k + column, k - column);
+    return load_vector(table, (long)row * k + column, k - column, aligned, 0.0f);
 }
 
 #else
@@ -23,28 +23,28 @@ INLINE float8 load_table(TABLE_PARAMETERS, int row, int column)
 #define TABLE_PARAMETERS WEIGHTS_PARAMETERS
 #define TABLE_ARGUMENTS WEIGHTS_ARGUMENTS
 
-INLINE float8 load_table(TABLE_PARAMETERS, int row, int column)
+INLINE float8 load_table(TABLE_PARAMETERS, int row, int column, bool aligned)
 {
     const int block = column / BLOCK, word = column % BLOCK / 8;
     const Rows rows = rows_at(WEIGHTS_ARGUMENTS, row);
     const Codes eight = load_codes(rows, block, word);
     const Scaling scaling = load_scaling(rows, block, word / SCALING_WORDS);
-    Eight values;
-    FOR_EACH(i, 8)
-        values.at[i] = weight_value(eight, scaling, i);
-    return values.vector;
+    float8 values;
+#define DECODE_COMPONENT(i) values.s##i = weight_value(eight, scaling, i);
+    EACH_COMPONENT(DECODE_COMPONENT)
+    return values;
 }
 
 #endif
 
 kernel __attribute__((reqd_work_group_size(GROUP, 1, 1)))
-void embedding(TABLE_PARAMETERS, long count, global const int *restrict ids, global void *restrict out, int out_type)
+void embedding(TABLE_PARAMETERS, long count, global const int *restrict ids, int aligned, global OUT_TYPE *restrict out)
 {
     const int pieces = CEIL_DIV(k, 8);
     for (long task = get_global_id(0); task < count * pieces; task += get_global_size(0)) {
         const long i = task / pieces;
         const int id = ids[i], column = task % pieces * 8;
-        const float8 values = id >= 0 && id < n ? load_table(TABLE_ARGUMENTS, id, column) : (float8)(0.0f);
-        store8_either(out, out_type, i * k + column, values, k - column);
+        const float8 values = id >= 0 && id < n ? load_table(TABLE_ARGUMENTS, id, column, aligned) : (float8)(0.0f);
+        store_vector(out, i * k + column, k - column, aligned, values);
     }
 }

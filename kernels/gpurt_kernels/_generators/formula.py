@@ -20,6 +20,8 @@ class Formula:
     result: Scalar
     in_vectors: bool = False
     """Whether it is given a `float8` for each `float`. A CPU's built-in functions are far faster so."""
+    takes_index: bool = False
+    """Whether its last parameter is no operand, but tells where in its row a reduction's term is."""
 
     def defines(self, macro: str) -> dict[str, int | str]:
         declared = (
@@ -38,15 +40,16 @@ def operand_defines(formula: Formula, operands: Operands) -> dict[str, int | str
     """The operands are in the order of the formula's parameters. The kernel calls them v0, v1 and so on."""
     buffers, numbers, arguments = [], [], []
     for index, (scalar, operand) in enumerate(
-        zip(formula.parameters.values(), operands.values(), strict=True)
+        zip(formula.parameters.values(), operands.values(), strict=False)
     ):
         if isinstance(operand, Buffer):
             buffers.append(f"DO(v{index}, {', '.join(decoding(operand.dtype))})")
             arguments.append(f"v{index} part")
         else:
-            numbers.append(f"{component(scalar)} v{index},")
+            numbers.append(f"DO(v{index}, {component(scalar)})")
             arguments.append(f"v{index}")
-    lists = {"BUFFERS(DO)": " ".join(buffers), "NUMBERS": " ".join(numbers)}
+    arguments += ["index part"] * formula.takes_index
+    lists = {"BUFFERS(DO)": " ".join(buffers), "NUMBERS(DO)": " ".join(numbers)}
     return {**formula.defines("MAP"), **lists, "ARGUMENTS(part)": ", ".join(arguments)}
 
 

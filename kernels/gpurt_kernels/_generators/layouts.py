@@ -65,19 +65,16 @@ class Layout:
                 axes.append((shape[axis], strides[axis]))
         return cls(*buffer.span(), tuple(axes) if all(size for size, _ in axes) else ((0, 1),))
 
-    @property
-    def is_aligned(self) -> bool:
-        return self.memory.alignment >= 8 * self.memory.dtype.itemsize
-
-    @property
-    def is_broadcast(self) -> bool:
-        return any(stride == 0 for _, stride in self.axes)
-
-    @property
-    def has_vectors(self) -> bool:
-        """Whether each eight places from a multiple of eight are neighbours, that far from the first."""
+    def has_runs(self, run: int) -> bool:
+        """Whether each `run` places from a multiple of that are one element, or neighbours so far from the first."""
         (size, step), *outer = self.axes
-        return step == 1 and not any(size % 8 or stride % 8 for _, stride in outer)
+        if outer and size % run:
+            return False
+        return step == 0 or (step == 1 and not any(stride % run for _, stride in outer))
+
+    def has_aligned_runs(self, run: int) -> bool:
+        is_aligned = self.memory.alignment >= run * self.memory.dtype.itemsize and self.start % run == 0
+        return self.has_runs(run) and (is_aligned or self.axes[0][1] == 0)
 
 
 @dataclass(frozen=True)
@@ -99,16 +96,16 @@ class Indexing:
     def arguments(self, layout: Layout) -> tuple[Buffer, np.ndarray[Any, Any]]:
         """The memory and the Layout. Its first axis always has the innermost stride."""
         *inner, (_, outer_stride) = layout.axes
-        words = [layout.start, outer_stride, len(inner), layout.is_aligned]
+        words = [layout.start, outer_stride, len(inner)]
         for size, stride in inner:
             shift = (size - 1).bit_length() - 1
             words += size, stride, -(-(1 << 32 + shift) // size), shift  # Exact for places under 2^31.
         words += [] if inner else [1, outer_stride]
-        words += [0] * (4 + 4 * self.rank - len(words))
+        words += [0] * (3 + 4 * self.rank - len(words))
         word = np.dtype(np.uint64 if self.is_huge else np.uint32)
         return layout.memory, np.array(words, np.int64).astype(word).view(_record(word, self.rank))
 
 
 @functools.cache
 def _record(word: np.dtype[Any], rank: int) -> np.dtype[Any]:
-    return np.dtype([("words", word, 4 + 4 * rank)])
+    return np.dtype([("words", word, 3 + 4 * rank)])

@@ -12,10 +12,15 @@ from gpurt_kernels._generators.formula import (
     operand_defines,
 )
 from gpurt_kernels._generators.layouts import Indexing, Layout, broadcast_shape, outermost_first, strides_in
-from gpurt_kernels._launching import build, ceil_div, is_serial, launch_tasks
+from gpurt_kernels._launching import build, ceil_div, group_size, is_serial, launch_groups, strided_grid
 from gpurt_kernels._operands import checked_result
 
-_SOURCE = Path(__file__).with_name("elementwise.cl")
+_SERIAL, _GROUPS = (Path(__file__).with_name(f"map_{name}.cl") for name in ("serial", "groups"))
+
+_GROUP, _RUNS = 128, 2
+
+_CPU_SHARE = 16_384
+"""Places that are worth waking another thread for."""
 
 
 def mapped(formula: Formula, operands: Operands, dtype: DType, out: Buffer | None) -> Buffer:
@@ -32,16 +37,21 @@ def mapped(formula: Formula, operands: Operands, dtype: DType, out: Buffer | Non
         **encoding(formula.result, out.dtype),
         **indexing.defines,
     }
+    size, arguments = out.size, (*operand_arguments(operands, inputs, indexing), *indexing.arguments(target))
 
-    tasks = ceil_div(out.size, 8)
-    in_vectors = is_serial(runtime.device) or all(
-        each.is_broadcast or (each.has_vectors and each.is_aligned and each.start % 8 == 0)
-        for each in layouts
-    )
-    launch_tasks(
-        build(runtime, _SOURCE, defines).kernel("elementwise"),
-        *(tasks, out.size, 1 if in_vectors else tasks),
-        *operand_arguments(operands, inputs, indexing),
-        *indexing.arguments(target),
-    )
+    if is_serial(runtime.device):
+        grid = strided_grid(runtime, ceil_div(size, _CPU_SHARE), 1)
+        share = 8 * ceil_div(size, 8 * grid.global_size[0])
+        build(runtime, _SERIAL, defines).kernel("map_serial").launch(grid, size, share, *arguments)
+        return out
+
+    # The widest operand moves 16 bytes at a time.
+    run = 8 if max(each.memory.dtype.itemsize for each in layouts) <= 2 else 4
+    group = group_size(runtime.device, _GROUP)
+    program = build(runtime, _GROUPS, {**defines, "GROUP": group, "RUN": run, "RUNS": _RUNS})
+    if group >= run and all(each.has_aligned_runs(run) for each in layouts):
+        whole = ceil_div(size // run, _RUNS * group)
+        launch_groups(program.kernel("map_runs"), whole + (size % run > 0), group, whole, size, *arguments)
+    else:
+        launch_groups(program.kernel("map_spaced"), ceil_div(size, 8 * group), group, size, *arguments)
     return out

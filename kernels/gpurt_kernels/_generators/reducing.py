@@ -1,11 +1,11 @@
 """Launches a reduction: it cuts the terms into parts, and reduces those until one is left."""
 
 import math
-from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
-from gpurt import Buffer, DeviceInfo, Kernel
+from gpurt import Buffer, Program
+from gpurt_kernels._generators.cuts import Cut, Problem, group_cut, serial_cut
 from gpurt_kernels._generators.elements import DType, bits_of, component, dtype_of, encoding
 from gpurt_kernels._generators.formula import (
     Formula,
@@ -14,29 +14,20 @@ from gpurt_kernels._generators.formula import (
     operand_arguments,
     operand_defines,
 )
-from gpurt_kernels._generators.layouts import (
-    Indexing,
-    Layout,
-    Shape,
-    broadcast_shape,
-    outermost_first,
-    strides_in,
-)
-from gpurt_kernels._launching import build, ceil_div, is_serial, strided_grid
+from gpurt_kernels._generators.layouts import Indexing, Layout, broadcast_shape
+from gpurt_kernels._launching import build, ceil_div, group_size, is_serial, launch_groups, strided_grid
 from gpurt_kernels._operands import as_axes, as_flag, checked_result
 
-_SOURCE = Path(__file__).with_name("reduction.cl")
+_SERIAL, _GROUPS = (Path(__file__).with_name(f"reduce_{name}.cl") for name in ("serial", "groups"))
 
 _GROUP = 256
-_ITEMS_PER_UNIT = 1024
-_LEAST_LINE = 32
-"""Shorter rows, or fewer columns, would leave vectors partly idle. All results are then taken as columns."""
+_BYTES_IN_FLIGHT = 64
+"""Of each operand, for a GPU's work-item."""
 
-_NARROW = 256
-_LEAST_DEPTH, _MOST_DEPTH, _CPU_STREAMS = 16, 128, 32
-"""The terms that one total takes in turn, which bounds its error. Wide columns are that many streams."""
+_BLOCK, _LEAST_BLOCK = 256, 8
+"""The vectors of totals that a CPU keeps in its first cache. A GPU would reserve them for all its lanes."""
 
-_CPU_SHARE = 16_384
+_CPU_SHARE = 32_768
 """Terms that are worth waking another thread for."""
 
 
@@ -50,34 +41,20 @@ class Reducer:
     is_mean: bool = False
 
 
-@dataclass(frozen=True)
-class _Problem:
-    """The places as [matrices][terms][columns]. Those `by_rows` have one column."""
-
-    kept: list[int]
-    order: list[int]
-    matrices: int
-    terms: int
-    columns: int
-    by_rows: bool
-
-
-@dataclass(frozen=True)
-class _Cut:
-    """How one launch shares out a matrix; reduction.cl explains the fields. A result gets `partials`."""
-
-    width: int
-    span: int
-    parts: int
-    across: int
-    team: int
-    partials: int
-
-
 def reduced(
-    reducer: Reducer, operands: Operands, axis: object, keepdims: object, dtype: DType, out: Buffer | None
+    reducer: Reducer,
+    operands: Operands,
+    axis: object,
+    keepdims: object,
+    dtype: DType,
+    out: Buffer | None,
+    *,
+    serial: bool | None = None,
 ) -> Buffer:
-    """The reduction of the broadcast operands, in `out` or else a new buffer of `dtype`."""
+    """The reduction of the broadcast operands, in `out` or else a new buffer of `dtype`.
+
+    `serial` chooses the kernel for CPUs or the one for GPUs, in place of the device's own.
+    """
     buffers = buffers_of(operands)
     shape = broadcast_shape([each.shape for each in buffers.values()])
     axes, keeps = as_axes(axis, len(shape)), as_flag("keepdims", keepdims)
@@ -86,7 +63,8 @@ def reduced(
     out = checked_result(out, out_shape, dtype, buffers)
     runtime = out.runtime
 
-    problem = _arranged(max(buffers.values(), key=lambda each: each.size), shape, axes)
+    lead = max(buffers.values(), key=lambda each: each.size)
+    problem = Problem.of(lead, shape, axes, by_rows=reducer.map.takes_index)
     layouts = [Layout.of(each, shape, problem.order) for each in buffers.values()]
     last = Layout.of(out, out_shape, [remaining.index(each) for each in problem.kept])
     indexing = Indexing.covering(math.prod(shape), [*layouts, last])
@@ -97,80 +75,77 @@ def reduced(
         **encoding(reducer.combine.result, out.dtype),
         **indexing.defines,
         "RESULT_BITS": bits_of(total),
-        "GROUP": _group(runtime.device),
         "IS_MEAN": reducer.is_mean,
     }
-    kernel = build(runtime, _SOURCE, defines).kernel("reduction")
+    launcher: _Serial | _Groups
+    if is_serial(runtime.device) if serial is None else serial:
+        block = _BLOCK if is_serial(runtime.device) else _LEAST_BLOCK
+        launcher = _Serial(build(runtime, _SERIAL, {**defines, "BLOCK": block}), block)
+    else:
+        group, runs = (
+            group_size(runtime.device, _GROUP),
+            min(_BYTES_IN_FLIGHT // (8 * lead.dtype.itemsize), 4),
+        )
+        launcher = _Groups(
+            build(runtime, _GROUPS, {**defines, "GROUP": group, "RUN": 8, "RUNS": runs}), group
+        )
     count = problem.terms if reducer.is_mean else 1
-    given = (reducer.identity, count, *operand_arguments(operands, layouts, indexing))
+    given = (*operand_arguments(operands, layouts, indexing), reducer.identity, count)
 
     source: tuple[object, ...] = (None, indexing.arguments(last)[1])
-    while (cut := _cut(runtime.device, problem)).partials > 1:
+    while (cut := launcher.cut(problem, layouts)).partials > 1:
         partials = runtime.empty((problem.matrices, cut.partials, problem.columns), total)
         target = indexing.arguments(Layout.of(partials, partials.shape, (0, 1, 2)))
-        _launch(kernel, problem, cut, layouts, *given, *source, False, *target)
-        problem = _arranged(partials, partials.shape, (1,))
-        layouts = [Layout.of(partials, partials.shape, problem.order)]
-        source = indexing.arguments(layouts[0])
-    _launch(kernel, problem, cut, layouts, *given, *source, True, *indexing.arguments(last))
+        launcher.launch(problem, cut, layouts, *given, *source, False, *target)
+        problem, layouts = Problem.of(partials, partials.shape, (1,)), []
+        source = indexing.arguments(Layout.of(partials, partials.shape, problem.order))
+    launcher.launch(problem, cut, layouts, *given, *source, True, *indexing.arguments(last))
     return out
 
 
-def _arranged(lead: Buffer, shape: Shape, axes: Collection[int]) -> _Problem:
-    """So that `lead` is read in the order in which it lies, unless that leaves vectors mostly idle."""
+@dataclass(frozen=True)
+class _Serial:
+    program: Program
+    block: int
 
-    def size_of(some: list[int]) -> int:
-        return math.prod(shape[axis] for axis in some)
+    def cut(self, problem: Problem, layouts: list[Layout]) -> Cut:
+        return serial_cut(problem, self.block)
 
-    order = outermost_first((axis for axis, size in enumerate(shape) if size != 1), strides_in(lead, shape))
-    kept, gone = ([axis for axis in order if (axis in axes) is wanted] for wanted in (False, True))
-    inner, terms = order[order.index(gone[-1]) + 1 :] if gone else kept, size_of(gone)
-    by_rows = not inner and terms >= (_LEAST_LINE if kept else 1)
-    is_narrow = size_of(inner) < _LEAST_LINE and size_of(inner) % 8
-    if not by_rows and is_narrow and terms <= _MOST_DEPTH:
-        inner = kept
-    outer = kept[: len(kept) - len(inner)]
-    return _Problem(kept, outer + gone + inner, size_of(outer), terms, size_of(inner), by_rows)
+    def launch(self, problem: Problem, cut: Cut, layouts: list[Layout], *arguments: object) -> None:
+        tasks, places = problem.matrices * cut.parts * cut.across, problem.matrices * problem.size
+        grid = strided_grid(self.program.runtime, min(ceil_div(max(places, tasks), _CPU_SHARE), tasks), 1)
+        sharing = (ceil_div(tasks, grid.global_size[0]), places, cut.ways)
+        self.program.kernel("reduce_serial").launch(grid, *_arguments(problem, cut), *sharing, *arguments)
 
 
-def _cut(device: DeviceInfo, problem: _Problem) -> _Cut:
-    group, terms, columns = _group(device), problem.terms, problem.columns
-    depth = problem.matrices * terms * columns // (8 * _ITEMS_PER_UNIT * device.compute_units)
-    depth = min(max(depth, _LEAST_DEPTH), _MOST_DEPTH) if group > 1 else _MOST_DEPTH
-    if problem.by_rows:
-        vectors = ceil_div(terms, 8)
-        team = min(group, _power_of_two(max(ceil_div(vectors, 8), 4)))
-        parts = ceil_div(vectors, team * depth)
-        return _Cut(terms, 8 * team * ceil_div(vectors, team * parts), parts, 1, team, parts)
+@dataclass(frozen=True)
+class _Groups:
+    """`layouts` are the operands', or none for partials."""
 
-    # A tall and narrow matrix is read as one that is `fold` times as wide, with whole vectors in each row.
-    fold = 8 // math.gcd(columns, 8) if columns < _NARROW and terms > _MOST_DEPTH else 1
-    width, rows = columns * fold, ceil_div(terms, fold)
-    across = ceil_div(width, 8)
-    team = min(max(group // min(_power_of_two(across), 8), 1), _power_of_two(ceil_div(rows, 8)))
-    depth = _CPU_STREAMS if group == 1 and width > _NARROW else depth
-    parts = max(ceil_div(rows, team * depth), 1)
-    return _Cut(width, ceil_div(rows, parts) * width, parts, across, team, parts * fold)
+    program: Program
+    group: int
 
+    def cut(self, problem: Problem, layouts: list[Layout]) -> Cut:
+        units = self.program.runtime.device.compute_units
+        return group_cut(problem, self.group, units, is_spaced=_is_spaced(problem, layouts))
 
-def _launch(kernel: Kernel, problem: _Problem, cut: _Cut, layouts: list[Layout], *arguments: object) -> None:
-    group, size = _group(kernel.runtime.device), problem.terms * problem.columns
-    tasks, teams = problem.matrices * cut.parts * cut.across, group // cut.team
-    least = teams if group > 1 else ceil_div(_CPU_SHARE * cut.parts * cut.across, max(size, 1))
-    grid = strided_grid(kernel.runtime, ceil_div(tasks, max(least, 1)), group)
-    share = teams * ceil_div(tasks * group, grid.global_size[0] * teams)
-    # This changes the order of a row's terms, so it must not depend on an address.
-    in_vectors = cut.width % 8 == 0 and all(each.has_vectors or each.is_broadcast for each in layouts)
-    kernel.launch(
-        *(grid, tasks, share, size, cut.width, cut.span, cut.parts, cut.across, cut.team),
-        *(problem.by_rows, group > 1 and not in_vectors, *arguments),
-    )
+    def launch(self, problem: Problem, cut: Cut, layouts: list[Layout], *arguments: object) -> None:
+        is_spaced, tasks = _is_spaced(problem, layouts), problem.matrices * cut.parts * cut.across
+        in_runs = not is_spaced and all(each.has_aligned_runs(8) for each in layouts)
+        launch_groups(
+            self.program.kernel("reduce_runs" if in_runs else "reduce_elements"),
+            *(ceil_div(tasks * cut.ways, self.group), self.group),
+            *(*_arguments(problem, cut), cut.ways.bit_length() - 1, is_spaced, *arguments),
+        )
 
 
-def _group(device: DeviceInfo) -> int:
-    most = 1 if is_serial(device) else min(_GROUP, device.max_work_group_size, device.max_work_item_sizes[0])
-    return 1 << most.bit_length() - 1
+def _is_spaced(problem: Problem, layouts: list[Layout]) -> bool:
+    """This changes the order of the terms, so it must not depend on an address."""
+    is_ragged = problem.size % 8 or problem.columns * problem.fold % 8 * (not problem.by_rows)
+    return bool(is_ragged or not layouts or not all(each.has_runs(8) for each in layouts))
 
 
-def _power_of_two(least: int) -> int:
-    return 1 << max(least - 1, 0).bit_length()
+def _arguments(problem: Problem, cut: Cut) -> tuple[int, ...]:
+    """For CUT."""
+    tasks = problem.matrices * cut.parts * cut.across
+    return tasks, problem.size, cut.width, cut.span, cut.parts, cut.across, problem.by_rows

@@ -11,17 +11,10 @@ from gpurt import ArgumentError, Buffer, Variant, operation
 from gpurt_kernels._accuracy import exact, flops_per_element
 from gpurt_kernels._indices import as_counter
 from gpurt_kernels._launching import are_aligned, build, ceil_div, launch_tasks
-from gpurt_kernels._movement import cases, definition, tiles
+from gpurt_kernels._movement import cases, definition, transposing
 from gpurt_kernels._operands import INDICES, NUMBERS, as_axis, check_unmixed, result_buffer
 
 _SOURCE = Path(__file__).with_name("movement.cl")
-_MOST_AXES = 4
-
-_LEAST_TILED_SIDE = 64
-"""Smaller matrices would leave most of a tile empty."""
-
-_BLOCK_TASKS = 64
-"""The tasks that `transpose_blocks` spends on a square of 64 x 64 elements, or on a smaller matrix."""
 
 _operation = partial(operation, bound=exact, flops=flops_per_element(0), dtypes=NUMBERS)
 
@@ -31,7 +24,7 @@ _operation = partial(operation, bound=exact, flops=flops_per_element(0), dtypes=
     cases.TRANSPOSE,
     large_cases=cases.LARGE_TRANSPOSE,
     tuning_cases=cases.TUNING_TRANSPOSE,
-    variants=tiles.VARIANTS,
+    variants=transposing.VARIANTS,
     traffic=definition.transpose_traffic,
 )
 def transpose(
@@ -41,48 +34,7 @@ def transpose(
     check_unmixed(x=x, out=out)
     order = _permutation(axes, x.ndim)
     out = result_buffer(out, tuple(x.shape[axis] for axis in order), x=x)
-
-    padding = _MOST_AXES - x.ndim
-    shape, order = (1,) * padding + x.shape, (*range(padding), *(axis + padding for axis in order))
-    sizes = tuple(shape[axis] for axis in order)
-    x_strides = [math.prod(shape[axis + 1 :]) for axis in range(_MOST_AXES)]
-    height, width, last = sizes[-1], shape[-1], _MOST_AXES - 1
-    aligned = are_aligned(x, out, steps=(height, width))
-    tiled = order[-1] != last and aligned and x.dtype == out.dtype and min(height, width) >= _LEAST_TILED_SIDE
-    chosen = None
-    if tiled or variant is not None:
-        size_class = f"{x.dtype.itemsize} bytes"
-        chosen = Variant.choose(tiles.VARIANTS, x.runtime.device, variant, tuned=("transpose", size_class))
-    if order[-1] == last:
-        tasks = math.prod(sizes[:-1]) * ceil_div(width, 8)
-        layout: tuple[object, ...] = (
-            width,
-            are_aligned(x, out, steps=(width,)),
-            sizes,
-            [x_strides[axis] for axis in order],
-        )
-        _move("permute_rows", tasks, layout, x, (), out)
-        return out
-
-    # Not on a CPU: PoCL compiles each kernel at its first launch, and a new shape must compile nothing.
-    if height * width < _BLOCK_TASKS and 1 in sizes and x.runtime.device.kind == "gpu":
-        # Most tasks of blocks would be idle. Without its axis of 1, out is rows of one element.
-        kept = [axis for axis in order if axis != shape.index(1)]
-        layout = (1, False, [*(shape[axis] for axis in kept), 1], [*(x_strides[axis] for axis in kept), 1])
-        _move("permute_rows", x.size, layout, x, (), out)
-        return out
-
-    outer, inner = (axis for axis in order[:-1] if axis != last)
-    out_strides = {axis: math.prod(sizes[place + 1 :]) for place, axis in enumerate(order)}
-    reading = (x_strides[outer], x_strides[inner], x_strides[order[-1]], 0)
-    writing = (out_strides[outer], out_strides[inner], out_strides[last], 0)
-    if tiled and x.size and chosen and chosen.name == tiles.TILES.name:
-        tiles.launch(chosen, (shape[outer], shape[inner], height, width), reading, x, writing, out)
-        return out
-    tasks = shape[outer] * shape[inner] * ceil_div(height, 64) * ceil_div(width, 64) * _BLOCK_TASKS
-    matrices = (height, width, aligned, shape[inner], reading)
-    _move("transpose_blocks", tasks, matrices, x, (writing,), out)
-    return out
+    return transposing.transposed(x, order, out, variant)
 
 
 @_operation(
@@ -140,9 +92,9 @@ def write_rows(cache: Buffer, rows: Buffer, position: int | Buffer) -> Buffer:
 
 
 def _permutation(axes: Sequence[int] | None, ndim: int) -> tuple[int, ...]:
-    if ndim > _MOST_AXES:
+    if ndim > transposing.MOST_AXES:
         raise ArgumentError(
-            f"x has {ndim} axes, and the limit is {_MOST_AXES}; merge neighbours with reshape"
+            f"x has {ndim} axes, and the limit is {transposing.MOST_AXES}; merge neighbours with reshape"
         )
     if axes is None:
         return tuple(reversed(range(ndim)))

@@ -6,6 +6,7 @@ import numpy as np
 from numpy import float16, float32, int32
 
 from gpurt import Case, Random
+from gpurt_kernels._samples import Bfloats
 
 # As floats these would be subnormal, infinite and NaN, quiet and signalling: a move must keep them all.
 _BITS = np.array([[1, -1, 0x7F800000, 0x7F800001, 0x7FC00000, -(2**31), 2**24 + 1, 7, 8]] * 2, int32)
@@ -18,6 +19,9 @@ TRANSPOSE = [
     Case(x=Random((2, 16, 24), float16), axes=(0, 2, 1)),
     Case(x=Random((2, 136, 64), float16), axes=(0, 2, 1)),
     Case(x=Random((9, 11), float16)),
+    Case(x=Random((2, 700, 3)), axes=(0, 2, 1)),
+    Case(x=Random((5, 9, 31), float16), axes=(1, 2, 0)),
+    Case(x=Bfloats((33, 45))),
     Case(x=_BITS),
 ]
 
@@ -31,6 +35,7 @@ CONCAT = [
     Case(buffers=[Random((0, 2)), Random((0, 3))], axis=1),
     Case(buffers=[Random((4, 8), float16), Random((4, 16), float16)], axis=1),
     Case(buffers=[Random((4, 9), float16), Random((4, 2))], axis=1),
+    Case(buffers=[Bfloats((4, 8)), Bfloats((4, 3))], axis=1),
     Case(buffers=[_BITS, _BITS], axis=1),
 ]
 
@@ -45,6 +50,7 @@ WRITE_ROWS = [
     Case(cache=Random((0, 3)), rows=Random((2, 3)), position=0),
     Case(cache=Random((5, 16), float16), rows=Random((2, 16), float16), position=3),
     Case(cache=Random((5, 11), float16), rows=Random((2, 11)), position=1),
+    Case(cache=Bfloats((5, 16)), rows=Bfloats((2, 16)), position=3),
 ]
 
 LARGE_TRANSPOSE = [

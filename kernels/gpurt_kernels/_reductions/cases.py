@@ -4,6 +4,7 @@ import numpy as np
 from numpy import float16, float32, inf, nan
 
 from gpurt import Case, Random
+from gpurt_kernels._samples import Bfloats
 
 _SEVERAL_PARTS = 4099
 
@@ -13,6 +14,7 @@ DOT = [
     # Each product overflows a half, and their sum does not.
     Case(x=np.array([256, 256], float16), y=np.array([256, -256], float16)),
     Case(x=Random(301, float16), y=Random(301, float16)),
+    Case(x=Random(1031, float16, 0.5), y=Random(1031, float16, 0.5), out=np.zeros((), float32)),
     Case(x=Random(300, float16, low=0.5), y=Random(300, low=0.5)),
 ]
 
@@ -26,6 +28,8 @@ SUM = [
     Case(x=np.array([[inf, 1], [inf, -inf], [nan, 0]], float32), axis=1),
     Case(x=Random((2, 300), float16), axis=1),
     Case(x=Random((70, 9), float16), axis=0),
+    *(Case(x=Random((601, 72), float16), axis=axis) for axis in (None, 0, 1)),
+    Case(x=Random((2, 301, 3)), axis=1),
     Case(x=np.array([60_000] * 9 + [-60_000] * 8, float16)),
 ]
 
@@ -63,6 +67,7 @@ _FLOATS = (float32, float16)
 LARGE_DOT = [Case(x=Random(n, dtype), y=Random(n, dtype)) for n in (3072, 10_000_019) for dtype in _FLOATS]
 LARGE_SUM = [
     *(Case(x=Random((1031, 3072), dtype), axis=axis) for axis in (None, 0, 1) for dtype in _FLOATS),
+    *(Case(x=Bfloats((1031, 3071)), axis=axis) for axis in (None, 0, 1)),
     *(Case(x=Random((70_000, 3), low=0), axis=axis) for axis in (0, 1)),
 ]
 LARGE_AXES = [

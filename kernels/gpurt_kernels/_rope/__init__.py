@@ -8,7 +8,7 @@ from gpurt import ArgumentError, Buffer, operation
 from gpurt_kernels._accuracy import flops_per_element
 from gpurt_kernels._indices import as_counter
 from gpurt_kernels._launching import are_aligned, build, launch_tasks
-from gpurt_kernels._operands import FLOATS, INDICES, result_buffer
+from gpurt_kernels._operands import INDICES, LAYER_FLOATS, result_buffer
 from gpurt_kernels._rope import cases, definition
 from gpurt_kernels._rope.pairing import Pairing
 
@@ -22,7 +22,7 @@ _SOURCE = Path(__file__).with_name("rope.cl")
     bound=definition.bound,
     flops=flops_per_element(3),
     traffic=definition.traffic,
-    dtypes={"x": FLOATS, "position": INDICES, "divisors": (np.float32,), "out": FLOATS},
+    dtypes={"x": LAYER_FLOATS, "position": INDICES, "divisors": (np.float32,), "out": LAYER_FLOATS},
 )
 def rope(
     x: Buffer,

@@ -4,6 +4,7 @@ import numpy as np
 from numpy import float16, float32, int32
 
 from gpurt import Case, Random
+from gpurt_kernels._samples import Bfloats
 
 CASES = [
     *(Case(x=Random(shape), position=3) for shape in ((0, 2, 8), (2, 0, 8), (2, 2, 0), (1, 1, 2))),
@@ -29,6 +30,7 @@ CASES = [
         for dim, interleaved in ((26, False), (26, True), (48, False), (48, True))
     ),
     Case(x=Random((1, 1, 8)), position=99, divisors=np.array([np.nan, 0.5, 1e30, np.inf], float32)),
+    *(Case(x=Bfloats((2, 3, dim)), position=9) for dim in (20, 32)),
     Case(x=Random((3, 2, 16)), position=-2, theta=1.0),
     Case(x=Random((2, 2, 16)), position=5, out=Random((2, 2, 16), float16)),
 ]

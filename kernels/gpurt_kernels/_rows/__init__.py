@@ -5,12 +5,14 @@ from pathlib import Path
 
 from gpurt import ArgumentError, Buffer, DeviceInfo, Kernel, Variant, operation
 from gpurt_kernels._accuracy import flops_per_element
-from gpurt_kernels._launching import are_aligned, build, ceil_div, strided_grid
-from gpurt_kernels._operands import FLOATS, as_float32, result_buffer
+from gpurt_kernels._launching import are_aligned, build, ceil_div, launch_groups, launch_tasks, power_of_two
+from gpurt_kernels._operands import LAYER_FLOATS, as_float32, result_buffer
 from gpurt_kernels._rows import cases, definition
 
-_SOURCE = Path(__file__).with_name("rows.cl")
+_SERIAL, _GROUPS = (Path(__file__).with_name(f"{name}.cl") for name in ("serial", "groups"))
 _CHUNK = 256
+_SPACED_A_MEMBER = 16
+"""Elements. Smaller teams would spread each of a sub-group's loads over more lines of the cache."""
 _LONGEST_ROW = 2**31 - 2**16  # Kernels count columns in `int`, up to the end of the last round.
 
 TEAMS = Variant(
@@ -20,11 +22,11 @@ TEAMS = Variant(
     work_group_size=128,
     parameters={"GROUP": 128, "KEPT": 4, "TEAMS": 1},
 )
-SERIAL = Variant("serial", kinds=("cpu",), parameters={"GROUP": 1, "KEPT": 1, "TEAMS": 0})
+SERIAL = Variant("serial", kinds=("cpu",))
 PORTABLE = Variant("portable", local_memory=4 * 1024, parameters={"GROUP": 1024, "KEPT": 4, "TEAMS": 0})
 VARIANTS = (TEAMS, SERIAL, PORTABLE)
 
-_operation = partial(operation, traffic=definition.traffic, variants=VARIANTS, dtypes=FLOATS)
+_operation = partial(operation, traffic=definition.traffic, variants=VARIANTS, dtypes=LAYER_FLOATS)
 
 
 @_operation(
@@ -106,23 +108,28 @@ def _run(
         "out": out.dtype,
     }
     rows, n = (x.size // row[0], row[0]) if x.size else (0, 0)
-    aligned = are_aligned(x, out, *vectors.values(), steps=(n,) if rows > 1 else ())
-    team = 1 << max(ceil_div(n, 8 * TEAMS.parameters["KEPT"]) - 1, 0).bit_length()
-    short = aligned and n % 8 == 0 and team <= min(runtime.device.sub_group_sizes, default=0)
-    chosen = _choose(name, runtime.device, variant, short)
-    kernel = build(runtime, _SOURCE, chosen.parameters, (), **types).kernel(name)
+    spaced = not are_aligned(x, out, *vectors.values()) or n % 8 > 0
+    team, lanes = (
+        power_of_two(ceil_div(n, 8 * TEAMS.parameters["KEPT"])),
+        min(runtime.device.sub_group_sizes, default=0),
+    )
+    chosen, operands = (
+        _choose(name, runtime.device, variant, team <= lanes),
+        (x, *vectors.values(), *numbers, out),
+    )
+    if chosen.name == SERIAL.name:
+        launch_tasks(build(runtime, _SERIAL, **types).kernel(name), rows, n, *operands, vectors=n // 4)
+        return out
+
+    kernel = build(runtime, _GROUPS, {**chosen.parameters, "SPACED": spaced}, **types).kernel(name)
     if chosen.name == TEAMS.name:
-        group, held = TEAMS.work_group_size, team
-        rows_a_group = group // team
+        group = TEAMS.work_group_size
+        held = min(power_of_two(ceil_div(n, _SPACED_A_MEMBER)), lanes) if spaced else team
+        groups = ceil_div(rows * held, group)
     else:
-        group, rows_a_group = _group_size(runtime.device, kernel, chosen, n), 1
-        held = min(n // _CHUNK, group // 32 * chosen.parameters["KEPT"]) if aligned else 0
-    first = 0
-    while first < max(rows, 1):  # With no rows, one group takes an empty one.
-        grid = strided_grid(runtime, ceil_div(rows - first, rows_a_group), group)
-        arguments = (first, rows, n, held, aligned, x, *vectors.values(), *numbers, out)
-        kernel.launch(grid, *arguments)
-        first += grid.global_size[0] // group * rows_a_group
+        group, groups = _group_size(runtime.device, kernel, chosen, n), rows
+        held = min(ceil_div(n, _CHUNK) if spaced else n // _CHUNK, group // 32 * chosen.parameters["KEPT"])
+    launch_groups(kernel, groups, group, rows, n, held, *operands)
     return out
 
 

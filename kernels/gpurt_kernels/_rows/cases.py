@@ -5,9 +5,10 @@ from numpy import float16, float32, inf, nan
 from numpy.typing import DTypeLike
 
 from gpurt import Case, Random
+from gpurt_kernels._samples import Bfloats
 
 _PAST_THE_REGISTERS = 2091  # Of a group of 64.
-_SHAPES = [(1,), (0, 5), (3, 0), (2, 3, 37), (3, 520), (_PAST_THE_REGISTERS,)]
+_SHAPES = [(1,), (0, 5), (3, 0), (2, 3, 37), (3, 520), (1064,), (_PAST_THE_REGISTERS,)]
 
 _NORM_INPUTS: list[tuple[Random | np.ndarray, DTypeLike]] = [
     *((Random(shape), float32) for shape in _SHAPES),
@@ -33,6 +34,9 @@ _OUT_OF_RANGE = [
     (np.full((1, 8), 2.0**127, float32), 1e-5),
 ]
 
+# The squares of the second overflow.
+_BFLOATS = [Bfloats((3, 264)), Bfloats((2, 37), -1e30, 1e30)]
+
 
 def _norm(x: Random | np.ndarray, dtype: DTypeLike, *names: str, **more: object) -> Case:
     return Case(x=x, **dict.fromkeys(names, Random(x.shape[-1], dtype)), **more)
@@ -42,11 +46,13 @@ RMSNORM = [
     *(_norm(x, dtype, "weight") for x, dtype in _NORM_INPUTS),
     _norm(Random((2, 16)), float32, "weight", eps=0.5),
     *(_norm(x, float32, "weight", eps=eps) for x, eps in _OUT_OF_RANGE),
+    *(Case(x=x, weight=Bfloats(x.shape[-1])) for x in _BFLOATS),
 ]
 LAYERNORM = [
     *(_norm(x, dtype, "weight", "bias") for x, dtype in _NORM_INPUTS),
     _norm(Random((2, 16)), float32, "weight", "bias", eps=0.5),
     *(_norm(x, float32, "weight", "bias", eps=eps) for x, eps in _OUT_OF_RANGE),
+    *(Case(x=x, **dict.fromkeys(("weight", "bias"), Bfloats(x.shape[-1]))) for x in _BFLOATS),
 ]
 
 _EDGES = [[0, -inf, 1], [-inf, -inf, 5], [-inf] * 3, [3e38, -3e38, 3e38], [-1e4, -1e4, -10_001], [0, nan, 1]]
@@ -59,12 +65,13 @@ SOFTMAX = [
     Case(x=np.array([0] * (_PAST_THE_REGISTERS - 1) + [200], float32)),
     Case(x=Random((3, 304), float16, -3, 3)),
     Case(x=Random((2, 37), float16, 59_000, 60_000)),
+    *(Case(x=Bfloats((2, n), -8, 8)) for n in (37, 264)),
     Case(x=Random((2, 264), float16), out=Random((2, 264))),
 ]
 
 _LARGE = [
     Random(shape, dtype, -6, 6)
-    for shape in ((67, 3072), (5, 8192), (3, 105_900), (70_000, 8))
+    for shape in ((67, 3072), (5, 8192), (3, 105_900), (2, 50_257), (1031, 197), (70_000, 8))
     for dtype in (float32, float16)
 ]
 

@@ -7,7 +7,7 @@ import gpurt
 import gpurt_kernels as ops
 from gpurt import Case, Random
 from gpurt.ops.variant import hooked
-from gpurt_kernels import _reductions
+from gpurt_kernels._generators import reducing
 from gpurt_reference import ReferenceRuntime
 from tests.kernels.layers import cases_of, fault, mutated
 
@@ -42,27 +42,21 @@ def test_no_sub_group_width_is_assumed(width):
         assert not fault(runtime, ops.softmax, Case(x=Random(3000)), variant="portable")
 
 
-ROW_STEP = "sums += PRODUCTS ? terms * load_vector(y, row + i, end - i, aligned, 0.0f) : terms;"
-COLUMN_STEP = "sums += load_vector(x, (first + i) * width + column, count, aligned, 0.0f);"
+STEP = "combined(totals[turn & wrap], MAPPED)"
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float16])
 @pytest.mark.parametrize(
     ("op", "old", "new"),
     [
-        pytest.param(ops.dot, ROW_STEP, ROW_STEP + " sums = TO_HALF(sums);", id="dot in half"),
-        pytest.param(ops.sum, ROW_STEP, ROW_STEP + " sums = TO_HALF(sums);", id="rows in half"),
-        pytest.param(
-            ops.sum, COLUMN_STEP, f"{{ {COLUMN_STEP} sums = TO_HALF(sums); }}", id="columns in half"
-        ),
-        pytest.param(
-            ops.dot, "smaller(begin + span, n)", "smaller(begin + span, n - PRODUCTS)", id="short dot"
-        ),
-        pytest.param(ops.sum, "i < end; i++", "i < end - (end > 3); i++", id="dropped row"),
+        pytest.param(ops.dot, STEP, f"TO_HALF({STEP})", id="dot in half"),
+        pytest.param(ops.sum, STEP, f"TO_HALF({STEP})", id="sum in half"),
+        pytest.param(ops.dot, "(matrix + 1) * size)", "(matrix + 1) * size - (size > 99))", id="short dot"),
+        pytest.param(ops.sum, "line < end;", "line < end - (by_rows ? 0 : width);", id="dropped row"),
     ],
 )
 def test_the_cases_reject_a_mutant(rt, monkeypatch, tmp_path, op, old, new, dtype):
-    monkeypatch.setattr(_reductions, "_SUM_SOURCE", mutated(_reductions._SUM_SOURCE, tmp_path, old, new))
+    monkeypatch.setattr(reducing, "_SERIAL", mutated(reducing._SERIAL, tmp_path, old, new))
     assert any(fault(rt, op, case, variant="serial") for case in cases_of(op, dtype))
 
 

@@ -16,7 +16,7 @@ def case_of(op, shape, dtype):
 
 @pytest.mark.parametrize("op", VECTORS, ids=repr)
 @pytest.mark.parametrize("dtype", [np.float32, np.float16])
-@pytest.mark.parametrize("shape", [(3, 1320), (35, 72)], ids=["a group a row", "teams"])
+@pytest.mark.parametrize("shape", [(3, 1320), (35, 72), (3, 1321), (35, 71)], ids=str)
 def test_out_may_be_x(rt, op, dtype, shape):
     assert not fault_in_place(rt, op, case_of(op, shape, dtype), "x")
 
@@ -39,31 +39,29 @@ def test_rows_of_any_size_are_normalized_in_place(rt, op, n):
 
 
 def in_half(step, sums):
-    return step, f"{{ {step} {sums} = TO_HALF({sums}); }}"
+    return step, f"{step}; {sums} = TO_HALF({sums})"
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float16])
 @pytest.mark.parametrize(
     ("op", "old", "new"),
     [
-        pytest.param(ops.rmsnorm, *in_half("squares += centred * centred;", "squares"), id="squares in half"),
+        pytest.param(
+            ops.rmsnorm, *in_half("squares[way] += centred * centred", "squares[way]"), id="squares in half"
+        ),
+        pytest.param(
+            ops.layernorm, *in_half("sums[way] += READ(x, 0.0f) * scale", "sums[way]"), id="mean in half"
+        ),
         pytest.param(
             ops.layernorm,
-            *in_half("sums += READ(x + start, column, 0.0f);", "sums"),
-            id="mean in half",
+            *in_half("squares[way] += centred * centred", "squares[way]"),
+            id="variance in half",
         ),
-        pytest.param(
-            ops.layernorm, *in_half("squares += centred * centred;", "squares"), id="variance in half"
-        ),
-        pytest.param(
-            ops.softmax,
-            *in_half("sums += exp(READ(x + start, column, -INFINITY) - top);", "sums"),
-            id="softmax in half",
-        ),
+        pytest.param(ops.softmax, *in_half("sums += powers", "sums"), id="softmax in half"),
         *(
             pytest.param(
                 op,
-                "load_vector(p, column, n - column",
+                "load_vector(p, column, count",
                 "load_vector(p, column, n - column - (n > 99)",
                 id=f"short {op.name}",
             )
@@ -72,7 +70,7 @@ def in_half(step, sums):
     ],
 )
 def test_the_cases_reject_a_mutant(rt, monkeypatch, tmp_path, op, old, new, dtype):
-    monkeypatch.setattr(_rows, "_SOURCE", mutated(_rows._SOURCE, tmp_path, old, new))
+    monkeypatch.setattr(_rows, "_SERIAL", mutated(_rows._SERIAL, tmp_path, old, new))
     assert any(fault(rt, op, case, variant="serial") for case in cases_of(op, dtype))
 
 

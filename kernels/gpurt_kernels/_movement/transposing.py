@@ -1,0 +1,130 @@
+"""The variants of transpose, and the launches of those that move the last axis."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from gpurt import Buffer, Variant
+from gpurt_kernels._generators.arithmetic import converted
+from gpurt_kernels._launching import (
+    are_aligned,
+    build,
+    ceil_div,
+    group_size,
+    is_serial,
+    launch_groups,
+    launch_tasks,
+    power_of_two,
+)
+
+_TILES, _ELEMENTS, _SERIAL = (
+    Path(__file__).with_name(f"{name}.cl") for name in ("tiles", "elements", "serial")
+)
+
+MOST_AXES = 4
+
+_LEAST_TILED_SIDE = 64
+"""Smaller matrices would leave most of a tile of blocks empty."""
+
+_GROUP, _EACH, _CPU_TILE = 256, 8, 4096
+_LEAST_MATRIX = 1024
+"""A GPU gathers smaller ones, which its cache holds."""
+
+
+def _needs(setting: Mapping[str, int]) -> dict[str, int] | None:
+    blocks = setting["DOWN"] * setting["ACROSS"]
+    return None if blocks > 512 else {"work_group_size": blocks, "local_memory": 128 * blocks}
+
+
+TILES = Variant(
+    "tiles",
+    kinds=("gpu",),
+    parameters={"DOWN": 16, "ACROSS": 16},
+    tunable={"DOWN": (16, 32), "ACROSS": (8, 16, 32)},
+    derive=_needs,
+)
+PORTABLE = Variant("portable")
+VARIANTS = (TILES, PORTABLE)
+
+
+@dataclass(frozen=True)
+class _Matrices:
+    """x as [outer][inner][height][width], whose last axis and rows change places. See matrices.h."""
+
+    shape: tuple[int, ...]
+    x_strides: tuple[int, ...]
+    out_strides: tuple[int, ...]
+
+    @classmethod
+    def of(cls, shape: tuple[int, ...], order: tuple[int, ...]) -> Self:
+        padding, last = MOST_AXES - len(shape), MOST_AXES - 1
+        shape, order = (1,) * padding + shape, (*range(padding), *(axis + padding for axis in order))
+        sizes = [shape[axis] for axis in order]
+        x_strides = [math.prod(shape[axis + 1 :]) for axis in range(MOST_AXES)]
+        out_strides = {axis: math.prod(sizes[place + 1 :]) for place, axis in enumerate(order)}
+        batch = [axis for axis in order[:-1] if axis != last]
+        return cls(
+            tuple(shape[axis] for axis in (*batch, order[-1], last)),
+            (*(x_strides[axis] for axis in (*batch, order[-1])), 0),
+            (*(out_strides[axis] for axis in (*batch, last)), 0),
+        )
+
+    def tile(self, area: int) -> tuple[int, int]:
+        """Powers of two: nearly a square, unless the matrix is flatter or narrower."""
+        height, width = map(power_of_two, self.shape[2:])
+        width = min(width, max(power_of_two(math.isqrt(area)), area // height))
+        return area // width, width
+
+    def cut(self, tile: tuple[int, int], x: Buffer, out: Buffer) -> tuple[int, tuple[object, ...]]:
+        """The number of tiles, and the arguments for MATRICES."""
+        outer, inner, height, width = self.shape
+        down, across = ceil_div(height, tile[0]), ceil_div(width, tile[1])
+        arguments = (down, across, height, width, inner, self.x_strides, x, self.out_strides, out)
+        return outer * inner * down * across, arguments
+
+
+def transposed(x: Buffer, order: tuple[int, ...], out: Buffer, variant: str | None) -> Buffer:
+    runtime, device, view = x.runtime, x.runtime.device, x.permute(order)
+    if variant is not None:
+        Variant.choose(VARIANTS, device, variant)
+    if not x.size or x.dtype != out.dtype or order[-1:] in ((), (x.ndim - 1,)):
+        return converted(view, out.dtype, out)
+
+    matrices, bits = _Matrices.of(*_merged(x.shape, order)), np.dtype(f"u{x.dtype.itemsize}")
+    (height, width), moved = matrices.shape[2:], (x.view(bits), out.view(bits))
+    if is_serial(device):
+        tile = matrices.tile(_CPU_TILE)
+        tiles, arguments = matrices.cut(tile, *moved)
+        kernel = build(runtime, _SERIAL, x=bits).kernel("transpose_serial")
+        launch_tasks(kernel, tiles, *tile, *arguments, vectors=min(height * width, _CPU_TILE) // 8)
+        return out
+
+    if min(height, width) >= _LEAST_TILED_SIDE and are_aligned(x, out, steps=(height, width)):
+        chosen = Variant.choose(VARIANTS, device, variant, tuned=("transpose", f"{bits.itemsize} bytes"))
+        if chosen.name == TILES.name:
+            down, across = (16 // bits.itemsize * chosen.parameters[side] for side in ("DOWN", "ACROSS"))
+            tiles, arguments = matrices.cut((down, across), *moved)
+            kernel = build(runtime, _TILES, chosen.parameters, x=bits).kernel("transpose_tiles")
+            launch_groups(kernel, tiles, chosen.work_group_size, *arguments)
+            return out
+
+    if height * width < _LEAST_MATRIX or 1 in (height, width):
+        return converted(view, out.dtype, out)
+    group = group_size(device, _GROUP)
+    tile = matrices.tile(group * _EACH)
+    tiles, arguments = matrices.cut(tile, *moved)
+    kernel = build(runtime, _ELEMENTS, {"GROUP": group, "EACH": _EACH}, x=bits).kernel("transpose_elements")
+    launch_groups(kernel, tiles, group, *(side.bit_length() - 1 for side in tile), *arguments)
+    return out
+
+
+def _merged(shape: tuple[int, ...], order: tuple[int, ...]) -> tuple[tuple[int, ...], tuple[int, ...]]:
+    """The same transposition, with one axis for each run of axes that stay neighbours."""
+    firsts = [axis for place, axis in enumerate(order) if not place or order[place - 1] != axis - 1]
+    starts = sorted(firsts)
+    sizes = (math.prod(shape[start:end]) for start, end in zip(starts, [*starts[1:], None], strict=True))
+    return tuple(sizes), tuple(map(starts.index, firsts))
