@@ -60,6 +60,27 @@ def against_cupy(runtime: gpurt.Runtime) -> Row:
     return Row("a checked launch", "CuPy's RawKernel", runtime.device.spec, ratio, round(1 / 1.3, 3), detail)
 
 
+def on_tensors(runtime: gpurt.Runtime) -> Row:
+    """Each launch is ordered after torch's stream, and that stream after it."""
+    import torch
+
+    kernel, bare = runtime.build(SAXPY).kernel("saxpy"), Saxpy(runtime)
+    x, y, calls = torch.ones(ITEMS, device="cuda"), torch.zeros(ITEMS, device="cuda"), []
+
+    def launch(n: int) -> None:
+        calls.append(n)
+        kernel.launch(GRID, ITEMS, 1.0, x, y)
+
+    seconds = race(
+        {"tensors": Rival(launch, torch.cuda.synchronize), "buffers": bare.rival}, CALLS, brisk=True
+    )
+    if (y != len(calls)).any():
+        sys.exit("a launch on tensors was lost")
+    detail = f"{seconds['tensors'] * 1e6:.1f} us, and on buffers {seconds['buffers'] * 1e6:.1f}"
+    ratio = seconds["buffers"] / seconds["tensors"]
+    return Row("a launch on torch's tensors", "one on buffers", runtime.device.spec, ratio, None, detail)
+
+
 def graph(runtime: gpurt.Runtime, target: float | None) -> Row:
     saxpy = Saxpy(runtime)
 
@@ -135,6 +156,7 @@ def rows(runtimes: Sequence[gpurt.Runtime]) -> Iterator[Row]:
         is_cuda = runtime.device.spec.startswith("cuda")
         if is_cuda:
             yield against_cupy(runtime)
+            yield on_tensors(runtime)
         yield graph(runtime, 5.0 if is_cuda else None)
         yield allocation(runtime)
         yield from operations(runtime)

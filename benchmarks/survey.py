@@ -1,7 +1,7 @@
 """Speed on shapes that nobody chose: a seed draws them from published models, and adds some of odd sizes.
 
     python benchmarks/survey.py cuda opencl:gpu [--seed 7] [--only FAMILY] [--count 24] [--json FILE]
-    python benchmarks/survey.py opencl:cpu                     float32 gemm and the layers, beside numpy and torch
+    python benchmarks/survey.py opencl:cpu                     float32 gemm and the layers
 
 Each result is compared with torch's as a whole, and judged by its operation's bound on a sample. A ratio is
 our speed over that of torch's fastest way. On a GPU both sides replay a graph of calls, which rotate through

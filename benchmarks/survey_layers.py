@@ -1,7 +1,7 @@
 """The survey's memory-bound families: element-wise operations, reductions, norms, softmax and transposes.
 
-Shapes are activations, scores, logits and images of published models, and tables with a short axis. Both sides
-write to a given result, but for torch's norms and swiglu, which can't.
+Shapes are activations, scores, logits and images of published models, and tables with a short axis. Both
+sides write to a given result, but for torch's norms and swiglu, which can't.
 """
 
 import math
@@ -82,7 +82,7 @@ class Layer(Task):
 
 
 def _rows(draw: Random, size: Size, odd: bool) -> Shape:
-    """A matrix, whose rows are a model's width, a head's or a sequence's length, a vocabulary, or very short."""
+    """A matrix. Its rows are a model's width, a head's or sequence's length, a vocabulary, or very short."""
     widths = [draw.choice(_WIDTHS)] * 4 + [size(32, 2048)] * 2 + [draw.choice(_VOCABULARIES), size(2, 32)]
     width = draw.choice(widths) | odd
     return max(size(_LEAST_ELEMENTS, _MOST_ELEMENTS) // width, 1) | odd, width

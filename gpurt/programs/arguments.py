@@ -38,6 +38,10 @@ class Local:
         object.__setattr__(self, "nbytes", operator.index(self.nbytes))
 
 
+class Address(tuple[Any]):
+    """Holds the region of another library's array, which is already checked against its parameter."""
+
+
 _BIND = """
 def bind(arguments):
     try:
@@ -158,6 +162,8 @@ def _pointer(layout: Layout | None, runtime: Runtime, refusal: _Refusal) -> Bind
     def bind(value: Any) -> Any:
         if value is None:
             return None
+        if type(value) is Address:
+            return value[0]
         if not isinstance(value, Buffer):
             cure = (
                 "pass rt.upload(array)"

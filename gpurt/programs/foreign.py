@@ -12,9 +12,11 @@ from gpurt.grid import Grid
 from gpurt.memory import dlpack_import
 from gpurt.memory.buffer import Buffer
 from gpurt.scheduling.queue import After, Event, Queue
+from gpurt.scheduling.streams import CUDA
 
 if TYPE_CHECKING:
     from gpurt.programs.program import Kernel
+    from gpurt.programs.tensors import Tensors
 
 
 def arrays_among(parameters: Sequence[Parameter], arguments: Sequence[object]) -> dict[int, Any]:
@@ -27,6 +29,15 @@ def arrays_among(parameters: Sequence[Parameter], arguments: Sequence[object]) -
         and not isinstance(argument, Buffer)
         and hasattr(argument, "__dlpack__")
     }
+
+
+def tensors_for(kernel: Kernel) -> Tensors | None:
+    torch, device = sys.modules.get("torch"), kernel.runtime._dlpack_device()
+    if not (torch and device and device[0] == CUDA and torch.cuda.is_initialized()):
+        return None
+    from gpurt.programs.tensors import Tensors
+
+    return Tensors(torch, kernel.runtime, device[1], kernel.parameters)
 
 
 def launch(kernel: Kernel, grid: Grid, arguments: Sequence[object], queue: Queue, after: After) -> Event:

@@ -18,6 +18,7 @@ from gpurt.programs.options import BuildOptions
 from gpurt.scheduling.queue import After, Event, Queue
 
 if TYPE_CHECKING:
+    from gpurt.programs.tensors import Tensors
     from gpurt.runtime import Runtime
 
 _REMEMBERED_GRIDS = 256
@@ -95,6 +96,8 @@ class Kernel:
         self._bind = binder(signature, runtime)
         self._locals = [i for i, each in enumerate(signature.parameters) if each.address_space == "local"]
         self._needs_room = bool(self._locals) or loaded.local_memory > runtime.device.local_memory
+        self._tensors: Tensors | None = None
+        """Made at the first launch on another library's array, if that may be torch's on CUDA."""
         self._geometries: dict[Grid, Geometry | None] = {}
         self._latest: tuple[object, Geometry | None] = (object(), None)
 
@@ -142,11 +145,19 @@ class Kernel:
         usual = scheduler.default_queue
         queue = usual if queue is None and not usual._backlog.full else scheduler.admit(queue)
         with scheduler.progress.lock:
+            if (
+                self._tensors
+                and geometry
+                and not after
+                and (event := self._on_tensors(geometry, args, queue))
+            ):
+                return event
             try:
                 values = self._bind(args)
             except ArgumentError:
                 if not foreign.arrays_among(self.parameters, args):
                     raise
+                self._tensors = self._tensors or foreign.tensors_for(self)
             else:
                 if self._needs_room:
                     self._check_local_memory(sum(values[i].nbytes for i in self._locals))
@@ -162,6 +173,27 @@ class Kernel:
         except KernelFault as fault:
             fault._drop_frames()
             raise
+
+    def _on_tensors(self, geometry: Geometry, args: tuple[object, ...], queue: Queue) -> Event | None:
+        """None if the launch must go the usual way."""
+        scheduler, tensors = self._scheduler, self._tensors
+        if not tensors or scheduler.recordings or scheduler.observers or scheduler.progress.closed:
+            return None
+        if not (addressed := tensors.addressed(args)):
+            return None
+        try:
+            values = self._bind(addressed)
+        except ArgumentError:  # There may be a third library's array too.
+            return None
+        if self._needs_room:
+            self._check_local_memory(sum(values[i].nbytes for i in self._locals))
+        backend = scheduler.backend
+        ours, theirs = backend._stream(queue._handle), tensors.stream()
+        backend._hand_over(theirs, ours)
+        try:
+            return scheduler.launch(self._handle, geometry, values, args, queue, ())
+        finally:
+            backend._hand_over(ours, theirs)
 
     def __reduce__(self) -> tuple[Callable[..., Kernel], tuple[Any, ...]]:
         return _reloaded, (self._runtime, self._handle.snapshot.portable, self._options, self.name)

@@ -171,8 +171,7 @@ class CudaRuntime(Runtime):
         return int(queue.handle)
 
     def _hand_over(self, source: int, target: int) -> None:
-        event = self._events.record(driver.CUstream(source))
-        self._events.order(driver.CUstream(target), event.handle)
+        self._events.hand_over(source, target)
 
     def _mark_others(self) -> LazyEvent | None:
         lazy = self._capturing.begin()

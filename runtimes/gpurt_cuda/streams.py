@@ -34,6 +34,7 @@ class Events:
         self._context = context
         self._by_flags = {flags: Handles(context, driver.cuEventDestroy) for flags in (_TIMED, _UNTIMED)}
         self._lock = threading.Lock()
+        self._relay: Owned | None = None
 
     def record(self, stream: Any, *, timed: bool = False) -> Owned:
         """An event for the work so far on any stream of the context."""
@@ -68,6 +69,15 @@ class Events:
     def order(self, stream: Any, event: Any) -> None:
         """Makes the stream's later work wait for the event."""
         self._context.call("ordering queues", driver.cuStreamWaitEvent, stream, event, 0)
+
+    def hand_over(self, source: int, target: int) -> None:
+        """Makes one stream's later work wait for another's so far. A wait takes the event as it is then."""
+        with self._lock:
+            self._relay = self._relay or self._spare(_UNTIMED)
+            event = self._relay.handle
+            if driver.cuEventRecord(event, source)[0] or driver.cuStreamWaitEvent(target, event, 0)[0]:
+                self._context.call("marking a queue", driver.cuEventRecord, event, source)
+                self.order(target, event)
 
     def seconds(self, first: LazyEvent, last: LazyEvent) -> float:
         if first.start is None or last.start is None:

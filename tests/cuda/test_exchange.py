@@ -159,3 +159,44 @@ def test_a_trace_has_the_devices_times_and_not_the_hosts(rt, tmp_path):
     spans = {each["name"]: each for each in json.loads((tmp_path / "trace.json").read_text())["traceEvents"]}
     assert spans["add"]["ts"] >= spans["add_slowly"]["ts"] + spans["add_slowly"]["dur"] - 1e-3
     assert spans["add_slowly"]["dur"] > 10 * spans["add"]["dur"]
+
+
+SLOW_SUM = """
+kernel void slow_sum(global const int *x, global int *out, int turns)
+{
+    uint noise = 1;
+    for (int i = 0; i < turns; i++)
+        noise = noise * noise + 2;
+    out[get_global_id(0)] = x[get_global_id(0)] + (noise & 1);
+}
+"""
+
+
+def test_a_launch_on_tensors_comes_between_torchs_earlier_and_later_work(rt, torch, stream):
+    kernel, grid = rt.build(SLOW_SUM).kernel("slow_sum"), gpurt.Grid(global_size=100)
+    x, out = torch.zeros((2, 100), dtype=torch.int32, device="cuda")
+    for value in (3, 5, 7):  # Only a kernel's first launch imports its tensors.
+        torch.cuda._sleep(DELAY_CYCLES // 4)
+        x.fill_(value)
+        event = kernel.launch(grid, x, out, 5_000_000)
+        copy = out.clone()
+        assert value == 3 or not event.done
+        assert copy.tolist() == [value + 1] * 100
+    for wrong, complaint in (
+        (x.float(), "holds float32"),
+        (x[::2], "not contiguous"),
+        (x.cpu(), "can't share"),
+    ):
+        with pytest.raises(gpurt.ArgumentError, match=complaint):
+            kernel.launch(grid, wrong, out, 0)
+
+
+def test_a_launch_on_cupys_arrays_comes_between_its_earlier_and_later_work(rt, torch, cupy):
+    kernel, stream = rt.build(SLOW_SUM).kernel("slow_sum"), cupy.cuda.Stream(non_blocking=True)
+    with stream, torch.cuda.stream(torch.cuda.ExternalStream(stream.ptr)):
+        x, out = cupy.zeros((2, 100), np.int32)
+        for value in (3, 5):
+            torch.cuda._sleep(DELAY_CYCLES // 4)
+            x.fill(value)
+            kernel.launch(gpurt.Grid(global_size=100), x, out, 5_000_000)
+            assert out.copy().tolist() == [value + 1] * 100

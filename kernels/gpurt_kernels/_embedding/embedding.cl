@@ -40,6 +40,7 @@ INLINE float8 load_table(TABLE_PARAMETERS, int row, int column, bool aligned)
 kernel __attribute__((reqd_work_group_size(GROUP, 1, 1)))
 void embedding(TABLE_PARAMETERS, long count, global const int *restrict ids, int aligned, global OUT_TYPE *restrict out)
 {
+    gpurt_await_earlier_launch();
     const int pieces = CEIL_DIV(k, 8);
     for (long task = get_global_id(0); task < count * pieces; task += get_global_size(0)) {
         const long i = task / pieces;

@@ -19,7 +19,7 @@ _NARROW = 256
 
 _ITEMS_PER_UNIT = 2048
 _LEAST_DEPTH, _USUAL_DEPTH, _UNSPLIT_DEPTH = 4, 16, 16
-"""Vectors for a GPU's work-item: what it loads at once, what repays its tree, and what beats another launch."""
+"""A work-item's vectors: what it loads at once, what repays its tree, and what beats another launch."""
 
 _SIDE_BY_SIDE, _SPACED_SIDE_BY_SIDE, _LEAST_TEAM = 8, 32, 4
 """Neighbouring work-items that read one row, so that they use whole lines of the cache."""
@@ -59,7 +59,7 @@ class Problem:
 
     @property
     def fold(self) -> int:
-        """A tall and narrow matrix is read as one that is so many times as wide, with whole vectors in a row."""
+        """A tall and narrow matrix is read as one so many times as wide, with whole vectors in a row."""
         is_folded = self.columns < _NARROW and self.terms > _MOST_DEPTH
         return 8 // math.gcd(self.columns, 8) if is_folded else 1
 

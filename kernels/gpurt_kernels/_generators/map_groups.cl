@@ -10,6 +10,7 @@
 kernel __attribute__((reqd_work_group_size(GROUP, 1, 1)))
 void map_runs(Index first_group, Index whole_groups, Index size, OPERANDS global void *out, const Layout out_layout)
 {
+    gpurt_await_earlier_launch();
     const Index group = first_group + get_group_id(0), item = get_local_id(0), in_runs = size / RUN * RUN;
     const bool whole = group < whole_groups;
     const Places places = {whole ? (group * (RUNS * GROUP) + item) * RUN : in_runs + item, GROUP * RUN,
@@ -17,7 +18,7 @@ void map_runs(Index first_group, Index whole_groups, Index size, OPERANDS global
     if (!EXISTS(places, 0))
         return;
     const Index8 all = places.first + COMPONENTS * places.spacing, starts = all < places.end ? all : (Index8)places.first;
-    BUFFERS(LOAD_RUNS)
+    LOAD_RUNS
     const Index8 at = offset_of(&out_layout, all);
     FOR_EACH(i, RUNS) {
         BUFFERS(DECODE_RUN)
@@ -32,6 +33,7 @@ void map_runs(Index first_group, Index whole_groups, Index size, OPERANDS global
 kernel __attribute__((reqd_work_group_size(GROUP, 1, 1)))
 void map_spaced(Index first_group, Index size, OPERANDS global void *out, const Layout out_layout)
 {
+    gpurt_await_earlier_launch();
     const Places places = {(first_group + (Index)get_group_id(0)) * (8 * GROUP) + (Index)get_local_id(0), GROUP, size};
     if (!EXISTS(places, 0))
         return;

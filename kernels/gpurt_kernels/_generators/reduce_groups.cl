@@ -64,7 +64,7 @@ INLINE void reduce(PARAMETERS, local Result *shared, bool whole)
     for (; whole && first < end; first += RUNS * step) {
 #define START(i) (Index)(first + i * step < end ? first + i * step : first)
         const Index8 starts = (Index8)(START(0), START(1), START(2), START(3), 0, 0, 0, 0);
-        BUFFERS(LOAD_RUNS)
+        LOAD_RUNS
         FOR_EACH(i, RUNS) {
             BUFFERS(DECODE_RUN)
             NUMBER_TERMS(of_run(starts, i), 1);
@@ -103,6 +103,7 @@ kernel __attribute__((reqd_work_group_size(GROUP, 1, 1)))
 void reduce_runs(PARAMETERS)
 {
     local Result shared[8 * GROUP];
+    gpurt_await_earlier_launch();
     reduce(ALL_ARGUMENTS, shared, true);
 }
 
@@ -110,5 +111,6 @@ kernel __attribute__((reqd_work_group_size(GROUP, 1, 1)))
 void reduce_elements(PARAMETERS)
 {
     local Result shared[8 * GROUP];
+    gpurt_await_earlier_launch();
     reduce(ALL_ARGUMENTS, shared, false);
 }

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from gpurt import ArgumentError, Buffer, Variant, operation
+from gpurt import ArgumentError, Buffer, operation
 from gpurt_kernels._accuracy import exact, flops_per_element
 from gpurt_kernels._indices import as_counter
 from gpurt_kernels._launching import are_aligned, build, ceil_div, launch_tasks

@@ -19,6 +19,7 @@ kernel __attribute__((reqd_work_group_size(GROUP, 1, 1)))
 void transpose_elements(uint first_tile, int height_bits, int width_bits, MATRICES)
 {
     local uint tile[TILE + TILE / 32];
+    gpurt_await_earlier_launch();
     FIND_TILE(first_tile + get_group_id(0), 1 << height_bits, 1 << width_bits);
 
     uint own[EACH];

@@ -9,6 +9,7 @@ kernel IN_VECTORS
 void place_rows(long tasks, long share, long width, int aligned, global const X_TYPE *restrict x,
                 long pitch, long start, global OUT_TYPE *restrict out)
 {
+    gpurt_await_earlier_launch();
     const long row_tasks = CEIL_DIV(width, 8);
     FOR_EACH_TASK(task, tasks, share) {
         const long row = task / row_tasks, column = 8 * (task - row * row_tasks), count = width - column;
@@ -23,6 +24,7 @@ void write_rows(long tasks, long share, long width, int aligned, long rows,
                 global const X_TYPE *restrict x, int position, global const int *position_buffer,
                 long capacity, global OUT_TYPE *restrict out)
 {
+    gpurt_await_earlier_launch();
     const long first = position_buffer ? *position_buffer : position;
     const long begin = first < 0 ? -first : 0, end = smaller(capacity - first, rows);
     if (begin >= end)

@@ -35,6 +35,7 @@ kernel __attribute__((reqd_work_group_size(DOWN * ACROSS, 1, 1)))
 void transpose_tiles(uint first_tile, MATRICES)
 {
     local uint4 blocks[DOWN * ACROSS * SIDE];
+    gpurt_await_earlier_launch();
     FIND_TILE(first_tile + get_group_id(0), DOWN * SIDE, ACROSS * SIDE);
 
     int row = get_local_id(0) / ACROSS, column = get_local_id(0) % ACROSS;

@@ -19,8 +19,8 @@ from gpurt_kernels._reductions.definition import Axes
 
 VARIANTS = (Variant("serial", kinds=("cpu",)), Variant("portable"))
 
-# A float's rank is an integer that falls as it grows. The least of ranks, joined to their indices, is the first
-# of the largest values, and its lower word is the answer.
+# A float's rank is an integer that falls as it grows. The least of ranks, joined to their indices, is the
+# first of the largest values, and its lower word is the answer.
 _RANK = "x != x ? 0u : x < 0 ? as_uint(x) : 0x7fffffffu - (as_uint(x) & 0x7fffffffu)"
 _FIRST_LARGEST = Reducer(
     Formula(f"(ulong)({_RANK}) << 32 | i", {"x": "float", "i": "uint"}, "ulong", takes_index=True),

@@ -26,6 +26,7 @@ kernel IN_VECTORS
 void rope(long tasks, long share, int heads, int slices, int dim, int aligned, ROPE_PARAMETERS,
           int position, global const int *position_buffer, global const X_TYPE *x, global OUT_TYPE *out)
 {
+    gpurt_await_earlier_launch();
     const int head_tasks = CEIL_DIV(split, 8), first_position = position_buffer ? *position_buffer : position;
     FOR_EACH_TASK(task, tasks, share) {
         const long slice = task / head_tasks, token = slice / slices;

@@ -11,6 +11,8 @@ from gpurt_kernels._rows import cases, definition
 
 _SERIAL, _GROUPS = (Path(__file__).with_name(f"{name}.cl") for name in ("serial", "groups"))
 _CHUNK = 256
+_KEPT, _SPACED_KEPT = 4, 2
+"""A work-item's vectors. Those of rows that are not aligned take more registers."""
 _SPACED_A_MEMBER = 16
 """Elements. Smaller teams would spread each of a sub-group's loads over more lines of the cache."""
 _LONGEST_ROW = 2**31 - 2**16  # Kernels count columns in `int`, up to the end of the last round.
@@ -20,10 +22,10 @@ TEAMS = Variant(
     kinds=("gpu",),
     features=frozenset({"shuffle"}),
     work_group_size=128,
-    parameters={"GROUP": 128, "KEPT": 4, "TEAMS": 1},
+    parameters={"GROUP": 128, "TEAMS": 1},
 )
 SERIAL = Variant("serial", kinds=("cpu",))
-PORTABLE = Variant("portable", local_memory=4 * 1024, parameters={"GROUP": 1024, "KEPT": 4, "TEAMS": 0})
+PORTABLE = Variant("portable", local_memory=4 * 1024, parameters={"GROUP": 1024, "TEAMS": 0})
 VARIANTS = (TEAMS, SERIAL, PORTABLE)
 
 _operation = partial(operation, traffic=definition.traffic, variants=VARIANTS, dtypes=LAYER_FLOATS)
@@ -109,26 +111,24 @@ def _run(
     }
     rows, n = (x.size // row[0], row[0]) if x.size else (0, 0)
     spaced = not are_aligned(x, out, *vectors.values()) or n % 8 > 0
-    team, lanes = (
-        power_of_two(ceil_div(n, 8 * TEAMS.parameters["KEPT"])),
-        min(runtime.device.sub_group_sizes, default=0),
-    )
-    chosen, operands = (
-        _choose(name, runtime.device, variant, team <= lanes),
-        (x, *vectors.values(), *numbers, out),
-    )
+    kept = _SPACED_KEPT if spaced else _KEPT
+    team, lanes = power_of_two(ceil_div(n, 8 * kept)), min(runtime.device.sub_group_sizes, default=0)
+    chosen = _choose(name, runtime.device, variant, team <= lanes)
+    operands = (x, *vectors.values(), *numbers, out)
     if chosen.name == SERIAL.name:
         launch_tasks(build(runtime, _SERIAL, **types).kernel(name), rows, n, *operands, vectors=n // 4)
         return out
 
-    kernel = build(runtime, _GROUPS, {**chosen.parameters, "SPACED": spaced}, **types).kernel(name)
+    kernel = build(runtime, _GROUPS, {**chosen.parameters, "KEPT": kept, "SPACED": spaced}, **types).kernel(
+        name
+    )
     if chosen.name == TEAMS.name:
         group = TEAMS.work_group_size
         held = min(power_of_two(ceil_div(n, _SPACED_A_MEMBER)), lanes) if spaced else team
         groups = ceil_div(rows * held, group)
     else:
-        group, groups = _group_size(runtime.device, kernel, chosen, n), rows
-        held = min(ceil_div(n, _CHUNK) if spaced else n // _CHUNK, group // 32 * chosen.parameters["KEPT"])
+        group, groups = _group_size(runtime.device, kernel, ceil_div(n, _CHUNK * kept)), rows
+        held = min(ceil_div(n, _CHUNK) if spaced else n // _CHUNK, group // 32 * kept)
     launch_groups(kernel, groups, group, rows, n, held, *operands)
     return out
 
@@ -142,7 +142,9 @@ def _choose(operation: str, device: DeviceInfo, name: str | None, short: bool) -
     return Variant.choose((SERIAL, PORTABLE), device, tuned=(operation, "long rows"))
 
 
-def _group_size(device: DeviceInfo, kernel: Kernel, variant: Variant, n: int) -> int:
-    """Enough work-items to hold a row. A CPU's driver would compile again for each size, so it gets one."""
-    wanted = 64 if device.kind == "cpu" else 32 * max(ceil_div(n, _CHUNK * variant.parameters["KEPT"]), 1)
-    return min(wanted, variant.parameters["GROUP"], kernel.max_work_group_size, device.max_work_item_sizes[0])
+def _group_size(device: DeviceInfo, kernel: Kernel, runs: int) -> int:
+    """32 work-items for each run. A CPU's driver would compile again for each size, so it gets one."""
+    wanted = 64 if device.kind == "cpu" else 32 * max(runs, 1)
+    return min(
+        wanted, PORTABLE.parameters["GROUP"], kernel.max_work_group_size, device.max_work_item_sizes[0]
+    )

@@ -164,12 +164,14 @@ INLINE void norm(NORM_PARAMETERS, global const BIAS_TYPE *bias, float eps, globa
 kernel void rmsnorm(NORM_PARAMETERS, float eps, global OUT_TYPE *out)
 {
     SCRATCH;
+    gpurt_await_earlier_launch();
     norm(NORM_ARGUMENTS, 0, eps, out, scratch, false);
 }
 
 kernel void layernorm(NORM_PARAMETERS, global const BIAS_TYPE *bias, float eps, global OUT_TYPE *out)
 {
     SCRATCH;
+    gpurt_await_earlier_launch();
     norm(NORM_ARGUMENTS, bias, eps, out, scratch, true);
 }
 
@@ -177,6 +179,7 @@ kernel void layernorm(NORM_PARAMETERS, global const BIAS_TYPE *bias, float eps, 
 kernel void softmax(ROW_PARAMETERS, global OUT_TYPE *out)
 {
     SCRATCH;
+    gpurt_await_earlier_launch();
     FIND_ROW;
     float8 kept[KEPT];
     float top = -INFINITY, sum = 0.0f;
