@@ -12,12 +12,13 @@ from gpurt_kernels._launching import ceil_div, power_of_two
 _MOST_DEPTH = 128
 """The terms that one total takes in turn, which bounds its error."""
 
-_LEAST_ROW, _LEAST_COLUMNS = 5, 32
+_LEAST_ROW, _LEAST_COLUMNS = 16, 32
 """Fewer would leave vectors mostly idle. All results are then taken as columns."""
 
+_HURRY = 2
 _NARROW = 256
 
-_ITEMS_PER_UNIT = 2048
+_ITEMS_PER_UNIT = 1024
 _LEAST_DEPTH, _USUAL_DEPTH, _UNSPLIT_DEPTH = 4, 16, 16
 """A work-item's vectors: what it loads at once, what repays its tree, and what beats another launch."""
 
@@ -47,7 +48,7 @@ class Problem:
         kept, gone = ([axis for axis in order if (axis in axes) is wanted] for wanted in (False, True))
         inner = [] if by_rows else order[order.index(gone[-1]) + 1 :] if gone else kept
         terms = size_of(gone)
-        by_rows = by_rows or (not inner and terms >= (_LEAST_ROW if kept else 1))
+        by_rows = by_rows or (not inner and (terms >= (_LEAST_ROW if kept else 1) or terms == 8))
         if not by_rows and size_of(inner) < _LEAST_COLUMNS and size_of(inner) % 8 and terms <= _MOST_DEPTH:
             inner = kept
         outer = kept[: len(kept) - len(inner)]
@@ -66,20 +67,19 @@ class Problem:
 
 @dataclass(frozen=True)
 class Cut:
-    """A result gets `partials`. `ways` are a GPU's team, or the totals that a CPU's row goes to in turn."""
+    """A result gets `partials`."""
 
     width: int
     span: int
     parts: int
     across: int
-    ways: int
+    team: int
     partials: int
 
 
 def serial_cut(problem: Problem, block: int) -> Cut:
     if problem.by_rows:
-        ways = min(power_of_two(problem.terms // 32), 8)
-        return _of_rows(problem, ways, ceil_div(problem.terms, 8 * ways * _MOST_DEPTH))
+        return _of_rows(problem, 1, ceil_div(problem.terms, 32 * _MOST_DEPTH))
     fold = problem.fold
     fold *= max(_NARROW // max(problem.columns * fold, 1), 1) if problem.terms > _MOST_DEPTH else 1
     return _of_columns(problem, fold, 8 * block, 1, ceil_div(problem.terms, fold * _MOST_DEPTH))
@@ -89,10 +89,7 @@ def group_cut(problem: Problem, group: int, units: int, *, is_spaced: bool) -> C
     fold = problem.fold
     if problem.by_rows:
         vectors = ceil_div(problem.terms, 8)
-        least, most = (
-            min(power_of_two(vectors if is_spaced else vectors // 2), _LEAST_TEAM * (1 + is_spaced)),
-            group,
-        )
+        least, most = min(power_of_two(vectors // 2), _LEAST_TEAM, group), group
     else:
         vectors, across = ceil_div(problem.terms, fold), ceil_div(problem.columns * fold, 8)
         side_by_side = min(power_of_two(across), _SPACED_SIDE_BY_SIDE if is_spaced else _SIDE_BY_SIDE)
@@ -100,21 +97,22 @@ def group_cut(problem: Problem, group: int, units: int, *, is_spaced: bool) -> C
 
     # This many vectors for each work-item would fill the device once.
     filling = problem.matrices * problem.size // (8 * _ITEMS_PER_UNIT * units)
-    depth = min(max(filling, _LEAST_DEPTH), _USUAL_DEPTH)
+    hurry = _HURRY if is_spaced else 1  # Spaced vectors are loaded one at a time.
+    depth = min(max(filling, _LEAST_DEPTH // hurry), _USUAL_DEPTH)
     team = min(max(power_of_two(ceil_div(vectors, depth)), least), most)
-    is_split = ceil_div(vectors, team) > min(max(2 * filling, _UNSPLIT_DEPTH), _MOST_DEPTH)
+    is_split = ceil_div(vectors, team) > min(max(2 * filling, _UNSPLIT_DEPTH // hurry), _MOST_DEPTH)
     parts = ceil_div(vectors, team * depth) if is_split else 1
     return _of_rows(problem, team, parts) if problem.by_rows else _of_columns(problem, fold, 8, team, parts)
 
 
-def _of_rows(problem: Problem, ways: int, parts: int) -> Cut:
-    span = 8 * ways * max(ceil_div(problem.terms, 8 * ways * max(parts, 1)), 1)
+def _of_rows(problem: Problem, team: int, parts: int) -> Cut:
+    span = 8 * team * max(ceil_div(problem.terms, 8 * team * max(parts, 1)), 1)
     parts = max(ceil_div(problem.terms, span), 1)
-    return Cut(problem.terms, span, parts, 1, ways, parts)
+    return Cut(problem.terms, span, parts, 1, team, parts)
 
 
-def _of_columns(problem: Problem, fold: int, columns_a_task: int, ways: int, parts: int) -> Cut:
+def _of_columns(problem: Problem, fold: int, columns_a_task: int, team: int, parts: int) -> Cut:
     width, rows = problem.columns * fold, ceil_div(problem.terms, fold)
     height = max(ceil_div(rows, max(parts, 1)), 1)
     parts = max(ceil_div(rows, height), 1)
-    return Cut(width, height * width, parts, ceil_div(width, columns_a_task), ways, parts * fold)
+    return Cut(width, height * width, parts, ceil_div(width, columns_a_task), team, parts * fold)

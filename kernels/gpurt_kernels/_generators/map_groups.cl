@@ -4,30 +4,28 @@
  * GROUP    the work-items in a group.
  */
 
+#define RUNS 1
 #include "runs.h"
 
-/* A group takes RUNS * GROUP runs. Places that are left over go to the last group, one to a work-item. */
+/* A work-item takes one run. Places that are left over go to a last group, one to a work-item. */
 kernel __attribute__((reqd_work_group_size(GROUP, 1, 1)))
 void map_runs(Index first_group, Index whole_groups, Index size, OPERANDS global void *out, const Layout out_layout)
 {
     gpurt_await_earlier_launch();
     const Index group = first_group + get_group_id(0), item = get_local_id(0), in_runs = size / RUN * RUN;
     const bool whole = group < whole_groups;
-    const Places places = {whole ? (group * (RUNS * GROUP) + item) * RUN : in_runs + item, GROUP * RUN,
-                           whole ? in_runs : size};
-    if (!EXISTS(places, 0))
+    const Index place = whole ? (group * GROUP + item) * RUN : in_runs + item, i = 0;
+    if (place >= (whole ? in_runs : size))
         return;
-    const Index8 all = places.first + COMPONENTS * places.spacing, starts = all < places.end ? all : (Index8)places.first;
+    const Index8 starts = place;
     LOAD_RUNS
-    const Index8 at = offset_of(&out_layout, all);
-    FOR_EACH(i, RUNS) {
-        BUFFERS(DECODE_RUN)
-        const VECTOR_OF(OUT_BITS) bits = encoded(MAPPED);
-        if (whole && EXISTS(places, i))
-            store_run((global OUT_BITS *)out + of_run(at, i), bits);
-        else if (i == 0)
-            ((global OUT_BITS *)out)[at.s0] = bits.s0;
-    }
+    global OUT_BITS *to = (global OUT_BITS *)out + offset_of(&out_layout, place);
+    BUFFERS(DECODE_RUN)
+    const VECTOR_OF(OUT_BITS) bits = encoded(MAPPED);
+    if (whole)
+        store_run(to, bits);
+    else
+        *to = bits.s0;
 }
 
 kernel __attribute__((reqd_work_group_size(GROUP, 1, 1)))

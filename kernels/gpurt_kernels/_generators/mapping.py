@@ -17,7 +17,7 @@ from gpurt_kernels._operands import checked_result
 
 _SERIAL, _GROUPS = (Path(__file__).with_name(f"map_{name}.cl") for name in ("serial", "groups"))
 
-_GROUP, _RUNS = 128, 2
+_GROUP = 256
 
 _CPU_SHARE = 16_384
 """Places that are worth waking another thread for."""
@@ -48,9 +48,9 @@ def mapped(formula: Formula, operands: Operands, dtype: DType, out: Buffer | Non
     # The widest operand moves 16 bytes at a time.
     run = 8 if max(each.memory.dtype.itemsize for each in layouts) <= 2 else 4
     group = group_size(runtime.device, _GROUP)
-    program = build(runtime, _GROUPS, {**defines, "GROUP": group, "RUN": run, "RUNS": _RUNS})
+    program = build(runtime, _GROUPS, {**defines, "GROUP": group, "RUN": run})
     if group >= run and all(each.has_aligned_runs(run) for each in layouts):
-        whole = ceil_div(size // run, _RUNS * group)
+        whole = ceil_div(size // run, group)
         launch_groups(program.kernel("map_runs"), whole + (size % run > 0), group, whole, size, *arguments)
     else:
         launch_groups(program.kernel("map_spaced"), ceil_div(size, 8 * group), group, size, *arguments)

@@ -1,7 +1,8 @@
 /* A reduction for GPUs; see totals.h. By columns, a task is eight of them.
  *
  * A `team` of work-items shares a task: each takes every team-th vector, and then they combine theirs as a tree.
- * A vector's places are neighbours unless it `is_spaced`. Both kernels combine them in the same order.
+ * A vector's places are neighbours unless it `is_spaced`. They then begin at a multiple of eight, wherever the
+ * part does, and are loaded `in_runs` if the addresses allow. What lies before and behind those is taken last.
  *
  * GROUP    the work-items in a group, a power of two, as a team's are.
  */
@@ -9,14 +10,7 @@
 #include "runs.h"
 #include "totals.h"
 
-#define BUFFER_ARGUMENTS(name, Bits, Value, decoder) name##_memory, name##_layout,
-#define NUMBER_ARGUMENT(name, Value) name,
-
-#define PARAMETERS Index first_group, CUT, uint team_bits, int is_spaced, OPERANDS ENDS
-#define ALL_ARGUMENTS                                                                              \
-    first_group, tasks, size, width, span, parts, across, by_rows, team_bits, is_spaced, BUFFERS(BUFFER_ARGUMENTS) \
-    NUMBERS(NUMBER_ARGUMENT) identity, count, partials, partials_layout, is_last, out, out_layout
-
+#define STORE_RUN(p, layout, place, bits) store_run(p + offset_of(layout, place), bits)
 #define SHARE_COMPONENT(i) shared[i * GROUP + item] = totals.s##i;
 #define FETCH_COMPONENT(i) others.s##i = shared[i * GROUP + partner];
 
@@ -47,21 +41,31 @@ INLINE Result8 over_team(Result8 totals, uint team, uint member, uint distance, 
     return totals;
 }
 
-INLINE void reduce(PARAMETERS, local Result *shared, bool whole)
+kernel __attribute__((reqd_work_group_size(GROUP, 1, 1)))
+void reduce_groups(Index first_group, CUT, uint team_bits, int is_spaced, int in_runs, int stores_runs, OPERANDS ENDS)
 {
+    local Result shared[8 * GROUP];
+    gpurt_await_earlier_launch();
+
     /* Neighbouring work-items take neighbouring places either way. */
     const uint team = 1 << team_bits, teams = GROUP >> team_bits, item = get_local_id(0);
     const uint member = by_rows ? item & (team - 1) : item * team / GROUP;
     const Index task = (first_group + get_group_id(0)) * teams + (by_rows ? item >> team_bits : item & (teams - 1));
     const Index down = across > 1 ? task / across : task, matrix = parts > 1 ? down / parts : down;
-    const Index spacing = whole || !is_spaced ? 1 : by_rows ? team : across, pitch = is_spaced ? 1 : 8;
+    const Index spacing = !is_spaced ? 1 : by_rows ? team : across, pitch = is_spaced ? 1 : 8;
     const Index column = (task - down * across) * pitch, begin = matrix * size + (down - matrix * parts) * span;
-    const long end = task < tasks ? smaller(begin + span, (matrix + 1) * size) : 0;
-    const long step = (long)team * (by_rows ? 8 : width);
+    const Index part_end = task < tasks ? smaller(begin + span, (matrix + 1) * size) : begin;
+    const Index low = is_spaced ? begin : smaller((begin + 7) / 8 * 8, part_end);
+    const Index high = is_spaced ? part_end : part_end - (part_end - low) % 8;
+
+    const bool has_head = member == 0 && begin < low;
+    const bool has_tail = member == team - 1 && high < part_end && (by_rows || (high - begin) % width == column);
+    bool has_edge = has_head || has_tail;
 
     Result8 totals = identity;
-    long first = (long)begin + column + (long)member * (by_rows ? pitch : width);
-    for (; whole && first < end; first += RUNS * step) {
+    const long step = (long)team * (by_rows ? 8 : width);
+    long first = (long)low + column + (long)member * (by_rows ? pitch : width), end = high;
+    for (const bool whole = true; in_runs && first < end; first += RUNS * step) {
 #define START(i) (Index)(first + i * step < end ? first + i * step : first)
         const Index8 starts = (Index8)(START(0), START(1), START(2), START(3), 0, 0, 0, 0);
         LOAD_RUNS
@@ -72,7 +76,12 @@ INLINE void reduce(PARAMETERS, local Result *shared, bool whole)
                 totals = combined(totals, MAPPED);
         }
     }
-    _Pragma("unroll 1") for (; !whole && first < end; first += step) {
+    _Pragma("unroll 1") for (; first < end || has_edge; first += step) {
+        if (first >= end) {
+            first = has_head ? begin : high;
+            end = has_head ? low : part_end;
+            has_edge = false;
+        }
         const Places places = {(Index)first, spacing, smaller((Index)first + width - column, (Index)end)};
         Result8 terms;
         if (partials) {
@@ -91,26 +100,12 @@ INLINE void reduce(PARAMETERS, local Result *shared, bool whole)
     totals = over_team(totals, team, member, by_rows ? 1 : teams, by_rows, shared);
     if (member || task >= tasks)
         return;
+    const Places places = {down * width + column, spacing, (down + 1) * width};
     if (by_rows) {
         WRITE(STORE_FIRST, task, totals);
+    } else if (stores_runs) {
+        WRITE(STORE_RUN, places.first, totals);
     } else {
-        const Places places = {down * width + column, spacing, (down + 1) * width};
         WRITE(scatter, places, totals);
     }
-}
-
-kernel __attribute__((reqd_work_group_size(GROUP, 1, 1)))
-void reduce_runs(PARAMETERS)
-{
-    local Result shared[8 * GROUP];
-    gpurt_await_earlier_launch();
-    reduce(ALL_ARGUMENTS, shared, true);
-}
-
-kernel __attribute__((reqd_work_group_size(GROUP, 1, 1)))
-void reduce_elements(PARAMETERS)
-{
-    local Result shared[8 * GROUP];
-    gpurt_await_earlier_launch();
-    reduce(ALL_ARGUMENTS, shared, false);
 }

@@ -24,6 +24,9 @@ _GROUP = 256
 _BYTES_IN_FLIGHT = 64
 """Of each operand, for a GPU's work-item."""
 
+_LEAST_RAGGED_ROW = 512
+"""From this length on, loading the middle of a row in runs repays a turn for its ends."""
+
 _BLOCK, _LEAST_BLOCK = 256, 8
 """The vectors of totals that a CPU keeps in its first cache. A GPU would reserve them for all its lanes."""
 
@@ -95,11 +98,11 @@ def reduced(
     source: tuple[object, ...] = (None, indexing.arguments(last)[1])
     while (cut := launcher.cut(problem, layouts)).partials > 1:
         partials = runtime.empty((problem.matrices, cut.partials, problem.columns), total)
-        target = indexing.arguments(Layout.of(partials, partials.shape, (0, 1, 2)))
-        launcher.launch(problem, cut, layouts, *given, *source, False, *target)
+        target = Layout.of(partials, partials.shape, (0, 1, 2))
+        launcher.launch(problem, cut, layouts, target, *given, *source, False, *indexing.arguments(target))
         problem, layouts = Problem.of(partials, partials.shape, (1,)), []
         source = indexing.arguments(Layout.of(partials, partials.shape, problem.order))
-    launcher.launch(problem, cut, layouts, *given, *source, True, *indexing.arguments(last))
+    launcher.launch(problem, cut, layouts, last, *given, *source, True, *indexing.arguments(last))
     return out
 
 
@@ -111,10 +114,12 @@ class _Serial:
     def cut(self, problem: Problem, layouts: list[Layout]) -> Cut:
         return serial_cut(problem, self.block)
 
-    def launch(self, problem: Problem, cut: Cut, layouts: list[Layout], *arguments: object) -> None:
+    def launch(
+        self, problem: Problem, cut: Cut, layouts: list[Layout], target: Layout, *arguments: object
+    ) -> None:
         tasks, places = problem.matrices * cut.parts * cut.across, problem.matrices * problem.size
         grid = strided_grid(self.program.runtime, min(ceil_div(max(places, tasks), _CPU_SHARE), tasks), 1)
-        sharing = (ceil_div(tasks, grid.global_size[0]), places, cut.ways)
+        sharing = (ceil_div(tasks, grid.global_size[0]), places)
         self.program.kernel("reduce_serial").launch(grid, *_arguments(problem, cut), *sharing, *arguments)
 
 
@@ -127,22 +132,34 @@ class _Groups:
 
     def cut(self, problem: Problem, layouts: list[Layout]) -> Cut:
         units = self.program.runtime.device.compute_units
-        return group_cut(problem, self.group, units, is_spaced=_is_spaced(problem, layouts))
+        return group_cut(problem, self.group, units, is_spaced=self._is_spaced(problem, layouts))
 
-    def launch(self, problem: Problem, cut: Cut, layouts: list[Layout], *arguments: object) -> None:
-        is_spaced, tasks = _is_spaced(problem, layouts), problem.matrices * cut.parts * cut.across
+    def launch(
+        self, problem: Problem, cut: Cut, layouts: list[Layout], target: Layout, *arguments: object
+    ) -> None:
+        is_spaced, tasks = self._is_spaced(problem, layouts), problem.matrices * cut.parts * cut.across
         in_runs = not is_spaced and all(each.has_aligned_runs(8) for each in layouts)
+        stores_runs = not is_spaced and target.has_aligned_runs(8)
         launch_groups(
-            self.program.kernel("reduce_runs" if in_runs else "reduce_elements"),
-            *(ceil_div(tasks * cut.ways, self.group), self.group),
-            *(*_arguments(problem, cut), cut.ways.bit_length() - 1, is_spaced, *arguments),
+            self.program.kernel("reduce_groups"),
+            *(ceil_div(tasks * cut.team, self.group), self.group),
+            *(
+                *_arguments(problem, cut),
+                cut.team.bit_length() - 1,
+                is_spaced,
+                in_runs,
+                stores_runs,
+                *arguments,
+            ),
         )
 
-
-def _is_spaced(problem: Problem, layouts: list[Layout]) -> bool:
-    """This changes the order of the terms, so it must not depend on an address."""
-    is_ragged = problem.size % 8 or problem.columns * problem.fold % 8 * (not problem.by_rows)
-    return bool(is_ragged or not layouts or not all(each.has_runs(8) for each in layouts))
+    def _is_spaced(self, problem: Problem, layouts: list[Layout]) -> bool:
+        """This changes the order of the terms, so it must not depend on an address."""
+        if problem.by_rows:  # A row's two ragged ends take two members.
+            is_ragged = problem.terms % 8 and (problem.terms < _LEAST_RAGGED_ROW or self.group == 1)
+        else:
+            is_ragged = problem.columns * problem.fold % 8 or (problem.size % 8 and problem.matrices > 1)
+        return bool(is_ragged or not layouts or not all(each.has_runs(8) for each in layouts))
 
 
 def _arguments(problem: Problem, cut: Cut) -> tuple[int, ...]:

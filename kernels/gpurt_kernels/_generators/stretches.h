@@ -19,11 +19,16 @@ INLINE bool are_in_line(const Layout *layout, Places places)
     return places.first + 8 <= end_of_line(layout, places.first, places.end);
 }
 
+INLINE bool has_stretches(const Layout *layout)
+{
+    return step_of(layout) <= 1 && (!layout->rank || layout->axes[0].size >= 8);
+}
+
 /* Lowers `limit` to the end of the buffer's stretch from `place` on, and gives that place's offset. */
 INLINE Index find_stretch(const Layout *layout, Index place, Index *limit)
 {
-    *limit = *limit && step_of(layout) <= 1 ? end_of_line(layout, place, *limit) : 0;
-    return place + 8 <= *limit ? offset_of(layout, place) : 0;
+    *limit = end_of_line(layout, place, *limit);
+    return offset_of(layout, place);
 }
 
 #ifdef GPURT_CLANG_VECTORS
@@ -59,12 +64,13 @@ EACH_WIDTH(ACCESS_BY_VECTOR)
 /* Each of these stands in BUFFERS(...). */
 #define DECLARE_STRETCH(name, Bits, Value, decoder) Index name##_at = 0;
 #define FIND_STRETCH(name, Bits, Value, decoder) name##_at = find_stretch(&name##_layout, start, &limit);
+#define AND_HAS_STRETCHES(name, Bits, Value, decoder) && has_stretches(&name##_layout)
 
-/* The eight places from `first` on, which lie in the stretch. */
+/* The eight places from `here` on, which lie in the stretch. */
 #define LOAD_IN_STRETCH(name, Bits, Value, decoder)                                                \
     global const Bits *name##_start = MEMORY(name, Bits) + name##_at;                              \
     const Value##8 name =                                                                          \
-        decoder(step_of(&name##_layout) ? LOAD_LOOSELY(Bits, name##_start + (first - start)) : (Bits##8)(*name##_start));
+        decoder(step_of(&name##_layout) ? LOAD_LOOSELY(Bits, name##_start + (here - start)) : (Bits##8)(*name##_start));
 
 #define LOAD_PLACES(name, Bits, Value, decoder) \
     const Value##8 name = decoder(load(MEMORY(name, Bits), &name##_layout, places));

@@ -31,8 +31,8 @@ _LEAST_TILED_SIDE = 64
 """Smaller matrices would leave most of a tile of blocks empty."""
 
 _GROUP, _EACH, _CPU_TILE = 256, 8, 4096
-_LEAST_MATRIX = 1024
-"""A GPU gathers smaller ones, which its cache holds."""
+_LEAST_HEIGHT, _LEAST_ROW_BYTES = 64, 9
+"""A GPU gathers a flatter or narrower matrix: its cache holds what neighbours will read."""
 
 
 def _needs(setting: Mapping[str, int]) -> dict[str, int] | None:
@@ -91,6 +91,13 @@ def transposed(x: Buffer, order: tuple[int, ...], out: Buffer, variant: str | No
     runtime, device, view = x.runtime, x.runtime.device, x.permute(order)
     if variant is not None:
         Variant.choose(VARIANTS, device, variant)
+    if x.size and 1 in x.shape and not is_serial(device):  # PoCL would compile for a new shape.
+        axes = [axis for axis, size in enumerate(x.shape) if size > 1]
+        squeezed = (each.reshape([size for size in each.shape if size > 1]) for each in (x, out))
+        transposed(
+            next(squeezed), tuple(axes.index(axis) for axis in order if axis in axes), next(squeezed), variant
+        )
+        return out
     if not x.size or x.dtype != out.dtype or order[-1:] in ((), (x.ndim - 1,)):
         return converted(view, out.dtype, out)
 
@@ -112,7 +119,7 @@ def transposed(x: Buffer, order: tuple[int, ...], out: Buffer, variant: str | No
             launch_groups(kernel, tiles, chosen.work_group_size, *arguments)
             return out
 
-    if height * width < _LEAST_MATRIX or 1 in (height, width):
+    if height < _LEAST_HEIGHT or width * bits.itemsize < _LEAST_ROW_BYTES or height * width < 1024:
         return converted(view, out.dtype, out)
     group = group_size(device, _GROUP)
     tile = matrices.tile(group * _EACH)

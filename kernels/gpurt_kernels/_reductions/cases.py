@@ -29,7 +29,7 @@ SUM = [
     Case(x=Random((2, 300), float16), axis=1),
     Case(x=Random((70, 9), float16), axis=0),
     *(Case(x=Random((601, 72), float16), axis=axis) for axis in (None, 0, 1)),
-    Case(x=Random((2, 301, 3)), axis=1),
+    *(Case(x=Random(shape, low=0.5), axis=1) for shape in ((2, 301, 3), (1, 301, 3), (3, 601))),
     Case(x=np.array([60_000] * 9 + [-60_000] * 8, float16)),
 ]
 

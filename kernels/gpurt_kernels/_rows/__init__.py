@@ -11,10 +11,10 @@ from gpurt_kernels._rows import cases, definition
 
 _SERIAL, _GROUPS = (Path(__file__).with_name(f"{name}.cl") for name in ("serial", "groups"))
 _CHUNK = 256
-_KEPT, _SPACED_KEPT = 4, 2
-"""A work-item's vectors. Those of rows that are not aligned take more registers."""
-_SPACED_A_MEMBER = 16
-"""Elements. Smaller teams would spread each of a sub-group's loads over more lines of the cache."""
+_LEAST_TRIMMED = 2048
+"""From this length on, softmax takes the aligned middle of a ragged row apart from its ends."""
+_SPACED_TEAM, _SPACED_SHARE = 8, 4
+"""A row that is not aligned gets up to so many members of so many elements, so that stores fill whole sectors."""
 _LONGEST_ROW = 2**31 - 2**16  # Kernels count columns in `int`, up to the end of the last round.
 
 TEAMS = Variant(
@@ -110,10 +110,12 @@ def _run(
         "out": out.dtype,
     }
     rows, n = (x.size // row[0], row[0]) if x.size else (0, 0)
-    spaced = not are_aligned(x, out, *vectors.values()) or n % 8 > 0
-    kept = _SPACED_KEPT if spaced else _KEPT
+    is_trimmed = name == "softmax" and n >= _LEAST_TRIMMED and runtime.device.max_work_group_size >= 16
+    spaced = not are_aligned(x, out, *vectors.values()) or (n % 8 > 0 and not is_trimmed)
+    # Spaced vectors take more registers, and so do floats, which are best spread over more work-items.
+    kept = 2 if spaced or (x.dtype.itemsize == 4 and n <= 4096) else 4
     team, lanes = power_of_two(ceil_div(n, 8 * kept)), min(runtime.device.sub_group_sizes, default=0)
-    chosen = _choose(name, runtime.device, variant, team <= lanes)
+    chosen = _choose(name, runtime.device, variant, team <= lanes and (spaced or n % 8 == 0))
     operands = (x, *vectors.values(), *numbers, out)
     if chosen.name == SERIAL.name:
         launch_tasks(build(runtime, _SERIAL, **types).kernel(name), rows, n, *operands, vectors=n // 4)
@@ -124,11 +126,16 @@ def _run(
     )
     if chosen.name == TEAMS.name:
         group = TEAMS.work_group_size
-        held = min(power_of_two(ceil_div(n, _SPACED_A_MEMBER)), lanes) if spaced else team
+        held = (
+            max(team, min(power_of_two(ceil_div(n, _SPACED_SHARE)), _SPACED_TEAM, lanes)) if spaced else team
+        )
         groups = ceil_div(rows * held, group)
     else:
         group, groups = _group_size(runtime.device, kernel, ceil_div(n, _CHUNK * kept)), rows
-        held = min(ceil_div(n, _CHUNK) if spaced else n // _CHUNK, group // 32 * kept)
+        group = (
+            max(group, 16) if is_trimmed else group
+        )  # If the kernel allows fewer, the call is planned again.
+        held = min(ceil_div(n, _CHUNK) if spaced else (n - 14 * (n % 8 > 0)) // _CHUNK, group // 32 * kept)
     launch_groups(kernel, groups, group, rows, n, held, *operands)
     return out
 

@@ -59,6 +59,7 @@ _EDGES = [[0, -inf, 1], [-inf, -inf, 5], [-inf] * 3, [3e38, -3e38, 3e38], [-1e4,
 
 SOFTMAX = [
     *(Case(x=Random(shape, low=-8, high=8)) for shape in _SHAPES),
+    Case(x=Random((9, 2051), float16, -8, 8)),
     Case(x=np.array(_EDGES, float32)),
     Case(x=Random((2, 40), low=900, high=1000)),
     # The largest value comes last, and is far above the rest.

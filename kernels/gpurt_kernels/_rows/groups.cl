@@ -180,10 +180,20 @@ kernel void softmax(ROW_PARAMETERS, global OUT_TYPE *out)
 {
     SCRATCH;
     gpurt_await_earlier_launch();
+#if TEAMS || SPACED
     FIND_ROW;
+    const int edge = 0, has_edge = false;
+#else
+    /* The row may have any length. Its aligned vectors stand for it, and each other element goes to a work-item. */
+    const long row_start = (first_group + get_group_id(0)) * width;
+    const int head = -row_start & 7, n = (width - head) & ~7, item = get_local_id(0);
+    const int edge = item < head ? item - head : n + item - head, has_edge = item < width - n;
+    const long start = row_start + head;
+#endif
     float8 kept[KEPT];
-    float top = -INFINITY, sum = 0.0f;
+    const float at_edge = has_edge ? load1(x + start + edge) : -INFINITY;
     HOLD(kept);
+    float top = at_edge;
     FOR_THE_REST(spot)
         top = fmax(top, max8(filled(READ(spot), spot, n, -INFINITY)));
     FOR_EACH_HELD(i) {
@@ -192,6 +202,7 @@ kernel void softmax(ROW_PARAMETERS, global OUT_TYPE *out)
     }
     top = ROW_MAX(top);
 
+    float sum = has_edge ? exp(at_edge - top) : 0.0f;
     FOR_EACH_HELD(i) {
         kept[i] = exp(kept[i] - top);
         sum += sum8(kept[i]);
@@ -200,6 +211,8 @@ kernel void softmax(ROW_PARAMETERS, global OUT_TYPE *out)
         sum += sum8(exp(filled(READ(spot), spot, n, -INFINITY) - top));
     const float factor = 1.0f / ROW_SUM(sum);
 
+    if (has_edge)
+        store1(out + start + edge, exp(at_edge - top) * factor);
     FOR_EACH_HELD(i)
         WRITE(HELD(i), kept[i] * factor);
     FOR_THE_REST(spot)

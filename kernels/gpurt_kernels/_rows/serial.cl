@@ -77,8 +77,10 @@ void layernorm(long rows, long share, int n, global const X_TYPE *x, global cons
         norm(n, x + row * n, weight, bias, eps, out + row * n, true);
 }
 
-/* The powers of a row's first vectors are kept for the last pass. A GPU would reserve room for them in all its lanes. */
-#ifdef GPURT_CLANG_VECTORS
+/* The powers of a row's first vectors are kept for the last pass. Only PoCL's stack has room for a vocabulary. */
+#if defined(GPURT_CLANG_VECTORS) && defined(POCL_DEVICE_ADDRESS_BITS)
+#define KEPT 20480
+#elif defined(GPURT_CLANG_VECTORS)
 #define KEPT 1024
 #else
 #define KEPT 8
@@ -100,12 +102,9 @@ void softmax(long rows, long share, int n, global const X_TYPE *matrix, global O
             sums += powers;
             if (column < 8 * KEPT)
                 kept[column / 8] = powers;
-            else if (OUT_CODE == FLOAT32)
-                WRITE(powers);
         }
         const float factor = 1.0f / sum8(sums);
         for (int column = 0, count = n; count > 0; column += 8, count -= 8)
-            WRITE(factor * (column < 8 * KEPT ? kept[column / 8] : OUT_CODE == FLOAT32 ? READ(out, 0.0f)
-                                                                                      : exp(READ(x, -INFINITY) - top)));
+            WRITE(factor * (column < 8 * KEPT ? kept[column / 8] : exp(READ(x, -INFINITY) - top)));
     }
 }

@@ -24,7 +24,7 @@ def test_halves_are_summed_in_float32(driver, variant):
 @pytest.mark.parametrize("variant", [variant.name for variant in ops.sum.variants])
 @pytest.mark.parametrize("axis", [None, 0])
 def test_every_run_gives_the_same_bits_at_any_alignment(driver, variant, axis):
-    x = Random((3001, 40)).generate(np.random.default_rng(0))
+    x = Random((3001, 41)).generate(np.random.default_rng(0))
     shifted = driver.empty(x.size + 1)[1:].reshape(x.shape)
     shifted.write(x)
     runs = [ops.sum(each, axis, variant=variant).read() for each in [driver.upload(x), shifted] * 4]
@@ -42,7 +42,8 @@ def test_no_sub_group_width_is_assumed(width):
         assert not fault(runtime, ops.softmax, Case(x=Random(3000)), variant="portable")
 
 
-STEP = "combined(totals[turn & wrap], MAPPED)"
+STEP = "combined(total, combined(combined(four[0], four[1]), combined(four[2], four[3])))"
+COLUMN_STEP = "combined(totals[turn], terms)"
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float16])
@@ -51,6 +52,7 @@ STEP = "combined(totals[turn & wrap], MAPPED)"
     [
         pytest.param(ops.dot, STEP, f"TO_HALF({STEP})", id="dot in half"),
         pytest.param(ops.sum, STEP, f"TO_HALF({STEP})", id="sum in half"),
+        pytest.param(ops.sum, COLUMN_STEP, f"TO_HALF({COLUMN_STEP})", id="columns in half"),
         pytest.param(ops.dot, "(matrix + 1) * size)", "(matrix + 1) * size - (size > 99))", id="short dot"),
         pytest.param(ops.sum, "line < end;", "line < end - (by_rows ? 0 : width);", id="dropped row"),
     ],
