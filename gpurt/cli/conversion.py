@@ -1,6 +1,7 @@
 """Brings a value from the command line to the type that its parameter needs, and says what that changed."""
 
 import warnings
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from gpurt.files import Stored
 from gpurt.host import array_as, contiguous, number_as
 from gpurt.programs.arguments import takes
 
+_FLOAT64 = np.dtype(np.float64)
 _ARRAY_FORMS = "a file, or zeros:, empty: or random:DTYPE:SHAPE"
 
 
@@ -71,19 +73,34 @@ def _check_kind(parameter: Parameter, text: str, value: object) -> None:
         raise ArgumentError(f"{parameter.name}={text}: the parameter is {parameter.type}; give {cure}")
 
 
-def for_op(op: Op[...], name: str, value: Any) -> Any:
+def for_op(op: Op[...], given: Mapping[str, Any]) -> dict[str, Any]:
+    """A table has no type of its own, so one of whole numbers becomes float64 beside fractions, if it may."""
+    tables: set[str] = set()
+    arguments = {name: _for_op(op, name, value, tables) for name, value in given.items()}
+    takers = {name: each for name, each in arguments.items() if _FLOAT64 in op.dtypes.get(name, ())}
+    if any(
+        isinstance(each, float | np.ndarray) and element_type(np.result_type(each)).is_float
+        for each in takers.values()
+    ):
+        arguments |= {name: takers[name].astype(_FLOAT64) for name in tables & takers.keys()}
+    return arguments
+
+
+def _for_op(op: Op[...], name: str, value: Any, tables: set[str]) -> Any:
     """An operation's cases show what kind of value each parameter takes."""
     examples = [case.arguments[name] for case in op.cases if case.arguments.get(name) is not None]
     if examples and all(isinstance(each, tuple) for each in examples) and isinstance(value, int):
         return (value,)
     if isinstance(value, list) or (examples and all(isinstance(each, list) for each in examples)):
-        return [_one_for_op(op, name, each) for each in (value if isinstance(value, list) else [value])]
+        return [
+            _one_for_op(op, name, each, set()) for each in (value if isinstance(value, list) else [value])
+        ]
     if name in op.readers and name not in op.dtypes and not isinstance(value, File | str):
         raise ArgumentError(f"{op.name} takes {name} only from a file, such as `gpurt quantize` writes")
-    return _one_for_op(op, name, value)
+    return _one_for_op(op, name, value, tables)
 
 
-def _one_for_op(op: Op[...], name: str, value: Any) -> Any:
+def _one_for_op(op: Op[...], name: str, value: Any, tables: set[str]) -> Any:
     if isinstance(value, str) and (name in op.dtypes or name in op.readers):
         value = File(*values.split_key(value))
     if isinstance(value, int | float) and name in op._varying:
@@ -97,7 +114,9 @@ def _one_for_op(op: Op[...], name: str, value: Any) -> Any:
     if name in op.readers:
         read = op.readers[name](value.path, value.key)
         return _op_array(op, name, value, Stored(read)) if isinstance(read, np.ndarray) else read
-    return _op_array(op, name, value, files.read(value.path, value.key))
+    if (stored := files.read(value.path, value.key)).is_table:
+        tables.add(name)
+    return _op_array(op, name, value, stored)
 
 
 def _op_array(op: Op[...], name: str, file: File, stored: Stored) -> NDArray[Any]:

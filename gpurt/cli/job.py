@@ -112,7 +112,7 @@ def op_arguments(
     parameters = [each for each in inspect.signature(op.run).parameters.values() if each.name not in hidden]
     required = [each.name for each in parameters if each.default is each.empty]
     _check_names(op.name, texts, {each.name: each.name for each in parameters}, required)
-    return {name: for_op(op, name, values.parse(name, text, seed)) for name, text in texts.items()}
+    return for_op(op, {name: values.parse(name, text, seed) for name, text in texts.items()})
 
 
 def op_call(op: Op[...], given: dict[str, Any], runtime: Runtime) -> Call:

@@ -1,7 +1,7 @@
 """The quick way to launch on torch's CUDA tensors: by their addresses, with no import.
 
-torch frees a tensor in the order of its current stream. That stream is put after the kernel, so nothing need keep
-the tensor alive.
+torch frees a tensor in the order of its current stream. That stream is put after the kernel, so nothing need
+keep the tensor alive.
 """
 
 from __future__ import annotations

@@ -64,6 +64,13 @@ def test_a_table_of_one_row_or_column_is_a_matrix_to_gemm(cli):
     assert "[[32.]]" in cli("run gemm a=row.csv b=column.txt").out
 
 
+def test_a_table_of_whole_numbers_stays_so_unless_it_meets_fractions(cli):
+    Path("whole.csv").write_text("1\n2\n")
+    Path("halves.csv").write_text("0.5\n2.5\n")
+    for y, result in (("halves.csv", "[ 0.5 -0.5]"), ("0.5", "[0.5 1.5]"), ("whole.csv", "[0 0]")):
+        assert result in cli(f"run subtract x=whole.csv y={y} --runtime reference").out
+
+
 def test_every_kind_of_value_reaches_a_kernel_and_json_stays_one_document(cli, driver_spec):
     Path("echo.cl").write_text(ECHO)
     Path("ints.csv").write_text("7,8\n")

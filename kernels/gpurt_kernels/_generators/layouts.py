@@ -66,7 +66,7 @@ class Layout:
         return cls(*buffer.span(), tuple(axes) if all(size for size, _ in axes) else ((0, 1),))
 
     def has_runs(self, run: int) -> bool:
-        """Whether the places fall into runs: one repeated element, or neighbours a multiple of `run` along."""
+        """Whether the places fall into runs: one repeated element, or neighbours in step with `run`."""
         (size, step), *outer = self.axes
         if outer and size % run:
             return False

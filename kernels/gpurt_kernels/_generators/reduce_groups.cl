@@ -41,7 +41,7 @@ INLINE Result8 over_team(Result8 totals, uint team, uint member, uint distance, 
     return totals;
 }
 
-kernel __attribute__((reqd_work_group_size(GROUP, 1, 1)))
+kernel IN_VECTORS __attribute__((reqd_work_group_size(GROUP, 1, 1)))
 void reduce_groups(Index first_group, CUT, uint team_bits, int is_spaced, int in_runs, int stores_runs, OPERANDS ENDS)
 {
     local Result shared[8 * GROUP];

@@ -85,13 +85,10 @@ def reduced(
         block = _BLOCK if is_serial(runtime.device) else _LEAST_BLOCK
         launcher = _Serial(build(runtime, _SERIAL, {**defines, "BLOCK": block}), block)
     else:
-        group, runs = (
-            group_size(runtime.device, _GROUP),
-            min(_BYTES_IN_FLIGHT // (8 * lead.dtype.itemsize), 4),
-        )
-        launcher = _Groups(
-            build(runtime, _GROUPS, {**defines, "GROUP": group, "RUN": 8, "RUNS": runs}), group
-        )
+        group = group_size(runtime.device, _GROUP)
+        runs = 1 if is_serial(runtime.device) else min(_BYTES_IN_FLIGHT // (8 * lead.dtype.itemsize), 4)
+        defines |= {"GROUP": group, "RUN": 8, "RUNS": runs}
+        launcher = _Groups(build(runtime, _GROUPS, defines), group)
     count = problem.terms if reducer.is_mean else 1
     given = (*operand_arguments(operands, layouts, indexing), reducer.identity, count)
 

@@ -5,7 +5,15 @@ from pathlib import Path
 
 from gpurt import ArgumentError, Buffer, DeviceInfo, Kernel, Variant, operation
 from gpurt_kernels._accuracy import flops_per_element
-from gpurt_kernels._launching import are_aligned, build, ceil_div, launch_groups, launch_tasks, power_of_two
+from gpurt_kernels._launching import (
+    are_aligned,
+    build,
+    ceil_div,
+    is_serial,
+    launch_groups,
+    launch_tasks,
+    power_of_two,
+)
 from gpurt_kernels._operands import LAYER_FLOATS, as_float32, result_buffer
 from gpurt_kernels._rows import cases, definition
 
@@ -14,7 +22,7 @@ _CHUNK = 256
 _LEAST_TRIMMED = 2048
 """From this length on, softmax takes the aligned middle of a ragged row apart from its ends."""
 _SPACED_TEAM, _SPACED_SHARE = 8, 4
-"""A row that is not aligned gets up to so many members of so many elements, so that stores fill whole sectors."""
+"""A spaced row gets up to so many members of so many elements, so that its stores fill whole sectors."""
 _LONGEST_ROW = 2**31 - 2**16  # Kernels count columns in `int`, up to the end of the last round.
 
 TEAMS = Variant(
@@ -114,6 +122,8 @@ def _run(
     spaced = not are_aligned(x, out, *vectors.values()) or (n % 8 > 0 and not is_trimmed)
     # Spaced vectors take more registers, and so do floats, which are best spread over more work-items.
     kept = 2 if spaced or (x.dtype.itemsize == 4 and n <= 4096) else 4
+    if is_serial(runtime.device) and variant == PORTABLE.name:
+        spaced, kept = True, 1  # A CPU's driver builds slowly, so it gets one small form for any row.
     team, lanes = power_of_two(ceil_div(n, 8 * kept)), min(runtime.device.sub_group_sizes, default=0)
     chosen = _choose(name, runtime.device, variant, team <= lanes and (spaced or n % 8 == 0))
     operands = (x, *vectors.values(), *numbers, out)

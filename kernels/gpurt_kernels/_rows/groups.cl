@@ -161,14 +161,14 @@ INLINE void norm(NORM_PARAMETERS, global const BIAS_TYPE *bias, float eps, globa
         WRITE(spot, AFFINE(spot, (READ(spot) - mean) * factor));
 }
 
-kernel void rmsnorm(NORM_PARAMETERS, float eps, global OUT_TYPE *out)
+kernel IN_VECTORS void rmsnorm(NORM_PARAMETERS, float eps, global OUT_TYPE *out)
 {
     SCRATCH;
     gpurt_await_earlier_launch();
     norm(NORM_ARGUMENTS, 0, eps, out, scratch, false);
 }
 
-kernel void layernorm(NORM_PARAMETERS, global const BIAS_TYPE *bias, float eps, global OUT_TYPE *out)
+kernel IN_VECTORS void layernorm(NORM_PARAMETERS, global const BIAS_TYPE *bias, float eps, global OUT_TYPE *out)
 {
     SCRATCH;
     gpurt_await_earlier_launch();
@@ -176,7 +176,7 @@ kernel void layernorm(NORM_PARAMETERS, global const BIAS_TYPE *bias, float eps, 
 }
 
 /* The maximum may pass over a NaN; the sum then spreads it to the whole row. */
-kernel void softmax(ROW_PARAMETERS, global OUT_TYPE *out)
+kernel IN_VECTORS void softmax(ROW_PARAMETERS, global OUT_TYPE *out)
 {
     SCRATCH;
     gpurt_await_earlier_launch();
