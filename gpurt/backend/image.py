@@ -26,6 +26,15 @@ KINDS = {
 KIND_OF_TYPE = {f"image{kind}_t": kind for kind in KINDS}
 SAMPLER_TYPE = "sampler_t"
 
+PLAIN_FEATURES = frozenset(("images", "read_write_images", "3d_image_writes"))
+PLAIN_LIMITS: dict[str, Any] = {
+    "max_image_2d": (16384, 16384),
+    "max_image_3d": (2048, 2048, 2048),
+    "max_image_buffer": 1 << 27,
+    "max_image_layers": 2048,
+}
+"""What the `DeviceInfo` says of a device whose images the core keeps in buffers."""
+
 
 class Order(NamedTuple):
     """`name` and `code` are OpenCL's. `stored` says which of r, g, b and a each channel in memory takes."""

@@ -7,6 +7,7 @@ from cuda.bindings import driver
 from gpurt import DeviceInfo, RuntimeUnavailable
 from gpurt.backend import Missing
 from gpurt.backend.fork_guard import once_per_process
+from gpurt.backend.image import PLAIN_LIMITS
 from gpurt.clc.cuda import features_of
 from gpurt_cuda import nvrtc
 from gpurt_cuda.errors import name_of
@@ -80,5 +81,6 @@ def _describe(ordinal: int, version: str) -> tuple[DeviceInfo, Card]:
         max_allocation=memory,
         sub_group_sizes=(ask("WARP_SIZE"),),
         features=features_of(architecture),
+        **PLAIN_LIMITS,
     )
     return device, Card(ordinal, architecture, by_axis("MAX_GRID_DIM"))

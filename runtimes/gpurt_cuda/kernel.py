@@ -65,10 +65,12 @@ class Launcher:
             for index, each in enumerate(parameters)
             if each.address_space == "local"
         }
+        spaces = [each.address_space for each in parameters]
+        spaces += ["private" for each in parameters if each.access]  # The images' descriptors.
         codes = [
-            _CODES.get(each.address_space)
+            _CODES.get(space)
             or f"{context.call(loading, driver.cuFuncGetParamInfo, self._function, index)[1]}s"
-            for index, each in enumerate(parameters)
+            for index, space in enumerate(spaces)
         ]
         layout = struct.Struct(f"={''.join(codes)}{PLACE.size}s")
         block = ctypes.create_string_buffer(layout.size)

@@ -11,6 +11,7 @@ from gpurt import DeviceInfo, Error, RuntimeUnavailable
 from gpurt.backend import ALIGNMENT, Missing
 from gpurt.backend.device import DeviceKind
 from gpurt.backend.fork_guard import once_per_process
+from gpurt.backend.image import PLAIN_LIMITS
 from gpurt.clc.spirv.interface import MOST_ITEMS
 from gpurt_vulkan import api, scout, structs
 from gpurt_vulkan.loader import library
@@ -23,9 +24,6 @@ _KINDS: dict[int, DeviceKind] = {  # The best first.
     api.PHYSICAL_DEVICE_TYPE_OTHER: "accelerator",
     api.PHYSICAL_DEVICE_TYPE_CPU: "cpu",
 }
-
-# The core keeps images in buffers, so these are not the driver's limits.
-_IMAGE_SIDE, _VOLUME_SIDE, _IMAGE_BUFFER = 16384, 2048, 1 << 27
 
 _SCOUT_SECONDS = 20
 
@@ -103,12 +101,9 @@ def _describe(index: int, physical: Physical) -> DeviceInfo:
         local_memory=limits.maxComputeSharedMemorySize,
         global_memory=memory,
         max_allocation=largest - largest % ALIGNMENT - ALIGNMENT,
-        max_image_2d=(_IMAGE_SIDE,) * 2,
-        max_image_3d=(_VOLUME_SIDE,) * 3,
-        max_image_buffer=_IMAGE_BUFFER,
-        max_image_layers=_VOLUME_SIDE,
         sub_group_sizes=(features.sub_group_size,),
         features=features.names,
         matrix_shape=features.matrix_shape,
         matrix_lanes=features.sub_group_size if any(features.matrix_shape) else 0,
+        **PLAIN_LIMITS,
     )

@@ -3,12 +3,13 @@
     passes -> program -> statements -> expressions -> calls -> spelling; and the `prelude` that they use
 
 A kernel takes the user's parameters in order. One that points to `local` memory is a `uint32`: a byte offset
-into dynamic shared memory. The last parameter is always the prelude's `Launch`.
+into dynamic shared memory. An `int8` descriptor for each image follows, and last the prelude's `Launch`.
 """
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
+from gpurt.backend.image import PLAIN_FEATURES
 from gpurt.backend.signature import Signature
 from gpurt.backend.source import Source
 from gpurt.clc import parse
@@ -27,6 +28,7 @@ FEATURES = frozenset(
         "shuffle",
         "sub_group_shuffle",
         "sub_groups",
+        *PLAIN_FEATURES,
     }
 )
 """What a translation can use on sm_80 and later."""

@@ -11,6 +11,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
+from gpurt.backend.image import PLAIN_FEATURES
 from gpurt.backend.signature import Signature
 
 ENTRY_POINT = "main"
@@ -67,8 +68,7 @@ class Features:
         """Those of `DeviceInfo.features` that a translation can use."""
         optional = {"fp16": self.float16, "fp64": self.float64, "int64_atomics": self.int64_atomics}
         optional["cooperative_matrix"] = any(self.matrix_shape)
-        images = ("images", "read_write_images", "3d_image_writes")
-        always = ("offset_views", "shuffle", "sub_group_shuffle", "sub_groups", *images)
+        always = ("offset_views", "shuffle", "sub_group_shuffle", "sub_groups", *PLAIN_FEATURES)
         return frozenset((*always, *filter(optional.get, optional)))
 
 

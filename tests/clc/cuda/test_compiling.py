@@ -27,10 +27,8 @@ from tests.reference.compile.test_differential import SEEDS
 
 FULL = bool(os.environ.get("GPURT_TEST_FULL"))
 CL2 = ("-cl-std=CL2.0",)
-CONTRACT = sorted(
-    path for path in Path(contract.__file__).parent.glob("*.cl") if path.stem not in ("cooperative", "images")
-)
-"""CUDA has no cooperative matrices, and test_images.py compiles the images."""
+CONTRACT = sorted(path for path in Path(contract.__file__).parent.glob("*.cl") if path.stem != "cooperative")
+"""CUDA has no cooperative matrices."""
 
 ON_VALUES = {name for name, family in PRIMITIVES.items() if family in (Family.FLOAT, Family.INTEGER)}
 CONVERSIONS = (
@@ -83,7 +81,7 @@ def test_every_variant_of_the_library_compiles(name, nvrtc, compiled):
 
 @pytest.mark.parametrize("path", CONTRACT, ids=lambda path: path.name)
 def test_the_contracts_kernels_compile(path, nvrtc):
-    translation = translated(read_source(path), path=path)
+    translation = translated(read_source(path), path=path, options=CL2 * (path.stem == "images"))
     image = nvrtc(translation)
     assert bool(translation.entries) == (path.stem != "pipelines" or ARCHITECTURE == HOPPER)
     assert all(f".text.{name}\0".encode() in image for name in translation.entries)
