@@ -1,6 +1,7 @@
 """The host's costs: a launch beside CuPy's, a graph beside its launches, and operations and allocations.
 
 python benchmarks/launches.py [SPEC]      CuPy and torch are needed on CUDA alone
+python benchmarks/launches.py SPEC BASELINE_SPEC      only a launch, on two runtimes
 """
 
 import sys
@@ -79,6 +80,16 @@ def on_tensors(runtime: gpurt.Runtime) -> Row:
     detail = f"{seconds['tensors'] * 1e6:.1f} us, and on buffers {seconds['buffers'] * 1e6:.1f}"
     ratio = seconds["buffers"] / seconds["tensors"]
     return Row("a launch on torch's tensors", "one on buffers", runtime.device.spec, ratio, None, detail)
+
+
+def against_runtime(runtime: gpurt.Runtime, baseline: gpurt.Runtime) -> Row:
+    sides = {"ours": Saxpy(runtime), "theirs": Saxpy(baseline)}
+    seconds = race({name: saxpy.rival for name, saxpy in sides.items()}, CALLS, brisk=True)
+    for saxpy in sides.values():
+        saxpy.check()
+    detail = f"{seconds['ours'] * 1e6:.1f} us, and the peer {seconds['theirs'] * 1e6:.1f}"
+    ratio = seconds["theirs"] / seconds["ours"]
+    return Row("a checked launch", baseline.device.spec, runtime.device.spec, ratio, 1.0, detail)
 
 
 def graph(runtime: gpurt.Runtime, target: float | None) -> Row:
@@ -165,4 +176,8 @@ def rows(runtimes: Sequence[gpurt.Runtime]) -> Iterator[Row]:
 if __name__ == "__main__":
     with gpurt.open(*sys.argv[1:2]) as opened:
         print(heading(opened.device))
-        report(rows([opened]))
+        if len(sys.argv) > 2:
+            with gpurt.open(sys.argv[2]) as second:
+                report([against_runtime(opened, second)])
+        else:
+            report(rows([opened]))

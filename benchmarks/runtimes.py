@@ -1,6 +1,7 @@
 """Every registered operation on two runtimes of one device, with the same variant and settings on both.
 
 python benchmarks/runtimes.py cuda opencl:gpu
+python benchmarks/runtimes.py vulkan opencl:gpu --device-clock
 python benchmarks/runtimes.py sycl opencl:intel
 
 Each side replays a graph of calls, on copies of the inputs that together outgrow the cache. So a time has
@@ -16,7 +17,7 @@ import statistics
 import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -27,7 +28,7 @@ from gpurt.ops import registry
 from gpurt.ops.case import on_device
 from gpurt.tuning.queries import query_of, size_of, types_of
 
-TARGETS = {"cuda": 0.95, "sycl": 0.9}
+TARGETS = {"cuda": 0.95, "sycl": 0.9, "vulkan": 0.6}
 MOST_ELEMENTS = 26_000_000  # Larger cases take seconds to make and to check on the host.
 PAST_THE_CACHE = {"gpu": 192 << 20, "cpu": 96 << 20}
 MOST_CALLS = 128
@@ -76,18 +77,21 @@ def uploaded(values: dict[str, Any], runtime: gpurt.Runtime) -> dict[str, Any]:
     return {name: on_device(value, runtime) for name, value in values.items()}
 
 
-def setting(op: gpurt.Op[...], values: dict[str, Any], baseline: gpurt.Runtime) -> dict[str, str]:
-    """The `variant=` that the baseline would choose."""
+def setting(op: gpurt.Op[...], values: dict[str, Any], runtimes: Sequence[gpurt.Runtime]) -> dict[str, str]:
+    """The `variant=` that the baseline would choose among those that both can run."""
+    ours, baseline = runtimes
     asked = query_of(op, uploaded(values, baseline)) if op.variants else None
     if asked is None:
         return {}
-    chosen = gpurt.Variant.choose(asked.variants, baseline.device, tuned=asked.tuned, default=asked.default)
+    shared = [each for each in asked.variants if not each.lacks(ours.device)]
+    device = replace(baseline.device, local_memory=min(each.device.local_memory for each in runtimes))
+    chosen = gpurt.Variant.choose(shared, device, tuned=asked.tuned, default=asked.default)
     return {"variant": chosen.label}
 
 
 def checked(trial: Trial, values: dict[str, Any], runtimes: Sequence[gpurt.Runtime]) -> dict[str, str]:
     """Runs a trial on each runtime, the baseline last, and gives its setting if the results are right."""
-    chosen, right = setting(trial.op, values, runtimes[-1]), None
+    chosen, right = setting(trial.op, values, runtimes), None
     for runtime in runtimes:
         result = trial.op(**uploaded(values, runtime), **chosen).read()
         if right is None or not np.array_equal(result, right):

@@ -130,6 +130,7 @@ class Physical:
             preserves_specials=self._widths("SignedZeroInfNanPreserve"),
             rounds_to_even=self._widths("RoundingModeRTE", self.properties["roundingModeIndependence"]),
             fused=frozenset(bits for bits in (16, 32, 64) if has({f"shaderFmaFloat{bits}"})),
+            always_fuses=self.properties["driverID"] == api.DRIVER_ID_NVIDIA_PROPRIETARY,
             matrix_shape=self._matrix_shape(),
         )
 

@@ -114,6 +114,8 @@ def every_format_converts_by_the_rules(rt: Runtime) -> None:
         kind = rules.colour_type(format)
         reach = 1.5 if kind.kind == "f" else min(1.5 * limits.max, np.iinfo(kind).max)  # Some saturate.
         colours = generator.uniform(0 if kind.kind == "u" else -reach, reach, (16, 4)).astype(kind)
+        if meaning == "snorm":  # The next promise has those below.
+            colours = np.maximum(colours, -1)
         read, written = _exchanged(rt, format, stored, colours)
 
         present = rules.present(format)
@@ -125,6 +127,14 @@ def every_format_converts_by_the_rules(rt: Runtime) -> None:
             np.spacing(np.abs(exact).astype(dtype)) if dtype == np.float16 else 0.6 * ("norm" in meaning)
         )
         holds(written, exact, f"writing {format}", within=rounding)
+
+
+@promise_given("images")
+def a_colour_below_minus_one_is_stored_as_the_least_integer(rt: Runtime) -> None:
+    for format in (each for each in rt.image_formats() if each.endswith("snorm")):
+        stored = np.zeros((1, rules.channel_count(format)), rules.parts(format)[1])
+        _, written = _exchanged(rt, format, stored, np.full((1, 4), -1.25, np.float32))
+        holds(written, np.iinfo(stored.dtype).min, format)
 
 
 @promise_given("images")

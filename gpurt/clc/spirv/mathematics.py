@@ -72,7 +72,8 @@ def _replacement(node: Expression, features: Features, options: tuple[str, ...])
                 return "exact_divide"
             return None if _is_moderate(node.right) else "divide"
         case tree.Primitive(name="fma"):
-            return None if 8 * type.size in features.fused or _UNSAFE.intersection(options) else "exact_fma"
+            is_fused = features.always_fuses or 8 * type.size in features.fused
+            return None if is_fused or _UNSAFE.intersection(options) else "exact_fma"
         case tree.Primitive(name="rsqrt"):
             return "rsqrt" if type == DOUBLE else None
         case tree.Primitive(name=name, native=True) if type == FLOAT and name != "log10":

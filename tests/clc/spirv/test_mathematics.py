@@ -140,4 +140,5 @@ def test_the_device_keeps_what_it_does_well_enough():
     assert called("p[0] = p[1] / 3", CORRECTLY_ROUNDED) == ["exact_divide"]
     assert called("p[0] = fma(p[1], p[2], p[3])") == ["exact_fma"]
     assert called("p[0] = fma(p[1], p[2], p[3])", fused={32}) == []
+    assert called("p[0] = fma(p[1], p[2], p[3])", always_fuses=True) == []
     assert called("p[0] = fma(p[1], p[2], p[3])", "-cl-fast-relaxed-math") == []
