@@ -32,6 +32,9 @@ REGION_SHIFT = 40
 
 _ORIGINS_KEPT = 8
 
+_LONG_ROW = 256
+"""numpy transposes a few rows longer than this several times more slowly than it copies each."""
+
 _MAPPED_BYTES = 1 << 22
 """From this size numpy asks for huge pages, and one touched byte would cost megabytes."""
 
@@ -268,7 +271,11 @@ def recast(value: Value, size: int, dtype: DType, rows: int | None) -> Value:
         return value.view(dtype)
     source = rows_of(value)
     packed = np.zeros((source.shape[1], size // source.itemsize), source.dtype)
-    packed[:, : len(source)] = source.T
+    if source.shape[1] > _LONG_ROW >= len(source):
+        for index, values in enumerate(source):
+            packed[:, index] = values
+    else:
+        packed[:, : len(source)] = source.T
     result = packed.view(dtype).T
     return row(result, 0) if rows is None else result[:rows]
 

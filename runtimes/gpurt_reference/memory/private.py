@@ -6,7 +6,7 @@ from gpurt.clc.tree import Variable
 from gpurt_reference.batch import Active
 from gpurt_reference.memory.regions import Access, Region
 from gpurt_reference.memory.watches import Life
-from gpurt_reference.values import Value, collapsed
+from gpurt_reference.values import Value, collapsed, reinterpreted
 
 
 class PrivateRegion(Region):
@@ -44,6 +44,10 @@ class PrivateRegion(Region):
         cell = self._cells.get(offset)
         if cell is not None and active is self._holder and cell[0].layout == access.layout:
             return cell[1]
+        if (whole := self._whole(active)) is not None:
+            self.validate(active, offset, access, strict=self.checked)
+            value = reinterpreted(whole[offset : offset + access.size], access.size, access.type)
+            return collapsed(value) if type(value) is np.ndarray and value.ndim == 1 else value
         self._claim(active, offset, access)
         value = super().load(active, offset, access)
         if type(value) is np.ndarray and value.ndim == 1:
@@ -62,6 +66,12 @@ class PrivateRegion(Region):
         active.batch.stores += 1
         self._cells[offset] = access, value
         self._dirty.add(offset)
+
+    def _whole(self, active: Active) -> Value:
+        """The variable's bytes if one cell has them all, as that of a struct passed by value does."""
+        _, value = self._cells.get(0, (None, None))
+        is_bytes = type(value) is np.ndarray and value.ndim == 2 and value.itemsize == 1
+        return value if is_bytes and len(value) == self.size and active is self._holder else None
 
     def _claim(self, active: Active, offset: int, access: Access) -> None:
         """Makes room for a new cell."""

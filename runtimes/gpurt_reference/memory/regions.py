@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -20,6 +20,7 @@ from gpurt_reference.values import (
     REGION_SHIFT,
     UNSIGNED,
     Address,
+    Indices,
     Origin,
     Poison,
     Undefined,
@@ -73,6 +74,40 @@ class Access:
     def steps(self) -> Value:
         """The index of each row in memory, counted from the first."""
         return np.arange(self.size // self.form[0].itemsize)[:, None]
+
+    def index(self, addresses: Value, rows: int | None) -> "Value | _Runs":
+        """Where its first `rows` lie among the elements of memory."""
+        dtype = self.form[0]
+        if rows and dtype.itemsize == 1 and type(addresses) is np.ndarray:
+            return _Runs(addresses, rows)
+        first = addresses >> dtype.itemsize.bit_length() - 1
+        return first if rows is None else first + self.steps[:rows]
+
+
+class _Runs(NamedTuple):
+    """A run of bytes for each work-item, as a struct is. numpy moves one whole as quickly as two bytes of it."""
+
+    starts: Indices
+    length: int
+
+    def view(self, memory: Value) -> Value:
+        """Every run of this length, each as one element."""
+        return np.ndarray(len(memory) - self.length + 1, f"V{self.length}", memory, strides=(1,))
+
+
+def _taken(memory: Value, index: Value) -> Value:
+    if type(index) is not _Runs:
+        return memory[index]
+    return index.view(memory)[index.starts].view(memory.dtype).reshape(-1, index.length).T
+
+
+def _put(memory: Value, index: Value, value: Value) -> None:
+    if type(index) is not _Runs:
+        memory[index] = value
+        return
+    runs = index.view(memory)
+    rows = np.ascontiguousarray(value.T) if value.ndim == 2 else np.full((1, index.length), value)
+    runs[index.starts] = rows.view(runs.dtype)[:, 0]
 
 
 Watch: TypeAlias = Callable[["Region", Active, Value, Access], None]
@@ -190,17 +225,15 @@ class Region:
         storage, addresses = self.storage(active), self.addresses(active, offset)
         self.note(active, addresses, access, None)
         dtype, rows = access.form
-        index = addresses >> dtype.itemsize.bit_length() - 1
-        if rows is not None:
-            index = index + access.steps[:rows]
-        value = storage.data.view(dtype)[index]
+        index = access.index(addresses, rows)
+        value = _taken(storage.data.view(dtype), index)
         if access.kind == "peek" and active.batch.forecast is not None:
             value = active.batch.forecast.seen(self.base, active.ids, addresses, value)
         if type(access.type) is Pointer:
             value = Address.of_number(value)
         if storage.defined is None or not self.checked:
             return value
-        bits = ~storage.defined.view(UNSIGNED[dtype.itemsize])[index]
+        bits = ~_taken(storage.defined.view(UNSIGNED[dtype.itemsize]), index)
         return self.traced(active, offset, access, value, bits)
 
     def traced(self, active: Active, offset: Value, access: Access, value: Value, bits: Value) -> Value:
@@ -249,15 +282,13 @@ class Region:
         storage, addresses = self.storage(active), each(self.addresses(active, offset), active.count)
         active.batch.stores += 1
         self.note(active, addresses, access, value)
-        index = addresses >> value.itemsize.bit_length() - 1
-        if value.ndim == 2:
-            index = index + access.steps
-        storage.data.view(value.dtype)[index] = value
+        index = access.index(addresses, len(value) if value.ndim == 2 else None)
+        _put(storage.data.view(value.dtype), index, value)
         unsigned = UNSIGNED[value.itemsize]
         if bits is not None:
-            storage.marks().view(unsigned)[index] = ~bits
+            _put(storage.marks().view(unsigned), index, ~bits)
         elif storage.defined is not None:
-            storage.defined.view(unsigned)[index] = ~unsigned.type(0)
+            _put(storage.defined.view(unsigned), index, ~unsigned.type(0))
             storage.note_defined(active.count * access.size)
 
     def note(self, active: Active, addresses: Value, access: Access, stored: Value | None) -> None:
