@@ -23,6 +23,8 @@ class Work(NamedTuple):
     calls: Sequence[Call] = ()
     held: object = None
     then: Callable[[], None] | None = None
+    again: Sequence[Call] = ()
+    """Fewer calls that will do where it follows itself, if there are such."""
 
 
 class Commands:
@@ -92,9 +94,11 @@ class CommandBuffer:
         device, handle = self._device, ctypes.c_void_p.from_param(self.handles[0])
         with device.lock:
             device.check(device.vk.BeginCommandBuffer(handle, byref(self._beginning)), "recording commands")
+            before = None
             for work in works:
-                for function, arguments in work.calls:
+                for function, arguments in (work is before and work.again) or work.calls:
                     function(handle, *arguments)
+                before = work
             device.check(device.vk.EndCommandBuffer(handle), "recording commands")
 
 

@@ -77,6 +77,7 @@ class Kernel:
         self.prints = "printf" in entry.hidden
         self._pipelines = Pipelines(device, disk, signature.name, entry)
         self._plans: dict[tuple[Geometry, int, int], tuple[Call, list[_Piece]]] = {}
+        self._latest: tuple[Geometry | None, Sequence[Any], Work] = (None, (), Work())
         self._local_alignments = {
             index: max(each.layout.alignment if each.layout else 0, _LEAST_LOCAL_ALIGNMENT)
             for index, each in enumerate(signature.parameters)
@@ -102,6 +103,14 @@ class Kernel:
         )
 
     def launch(self, geometry: Geometry, values: Sequence[Any]) -> Work:
+        latest_geometry, latest_values, work = self._latest
+        if geometry is not latest_geometry or values != latest_values:
+            work = self._work(geometry, values)
+            if not self.prints:
+                self._latest = geometry, values, work
+        return work
+
+    def _work(self, geometry: Geometry, values: Sequence[Any]) -> Work:
         fields = [value.address if type(value) is Region else value or 0 for value in values]
         local_bytes = self._place_locals(fields) if self._local_alignments else 0
         key = (geometry, geometry.rank, local_bytes)
@@ -122,7 +131,8 @@ class Kernel:
             if self.entry.push_bytes:
                 calls.append((self._push, (*self._range, self._pushed([*fields, *hidden]))))
             calls.append(dispatch)
-        return Work(calls, (self, block), then)
+        again = (self._barrier, calls[-1]) if len(pieces) == 1 else ()
+        return Work(calls, (self._pipelines, self._program, block), then, again)
 
     def _plan(self, geometry: Geometry, rank: int, local_bytes: int) -> tuple[Call, list[_Piece]]:
         pipeline = self._pipelines.get(geometry.local_size or (), local_bytes)

@@ -2,7 +2,7 @@
 
 import ctypes
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from ctypes import byref, c_uint32, c_uint64
 from typing import NamedTuple
 
@@ -42,6 +42,8 @@ class Stream:
         self._spare: list[CommandBuffer] = []
         self._awaited: dict[int, int] = {}
         """The value that the next batch waits for, on each of other streams' semaphores."""
+        self._recorded, self._signalled = array(c_uint64, 0), array(c_uint64, 0)
+        self._usual_submission = self._submission({})
         self._batch_size = 1
         self._changing = False
         """The collector may run a program's destructor in the middle of a change, and that may poll."""
@@ -98,15 +100,27 @@ class Stream:
                 self._changing = False
 
     def _submit(self, works: Sequence[Work]) -> None:
-        device, count, awaited = self._device, len(works), self._awaited
+        device, count = self._device, len(works)
         commands = self._spare.pop() if self._spare else CommandBuffer(device)
         commands.record([*works, self._ending])
         batch = _Batch(self._submitted + count, commands, works)
+        self._signalled[0], self._recorded[0] = batch.last, commands.handles[0]
+        submit = device.vk.QueueSubmit
+        submission = self._submission(self._awaited) if self._awaited else self._usual_submission
+        # Python delivers Ctrl-C only around calls, so the books and the driver can't come to differ here.
+        del self._pending[:count]
+        self._running += [batch]
+        self._submitted, self._awaited = batch.last, {}
+        if submit(self._queue, 1, submission, None):
+            device.check(api.ERROR_DEVICE_LOST, _RUNNING)  # Whatever the cause, this work will never end.
+
+    def _submission(self, awaited: Mapping[int, int]) -> object:
+        """Of whatever `_recorded` and `_signalled` hold when it is used."""
         values = structs.TimelineSemaphoreSubmitInfo(
             waitSemaphoreValueCount=len(awaited),
             pWaitSemaphoreValues=array(c_uint64, *awaited.values()),
             signalSemaphoreValueCount=1,
-            pSignalSemaphoreValues=array(c_uint64, batch.last),
+            pSignalSemaphoreValues=self._signalled,
         )
         info = structs.SubmitInfo(
             pNext=values,
@@ -114,17 +128,11 @@ class Stream:
             pWaitSemaphores=array(c_uint64, *awaited),
             pWaitDstStageMask=array(c_uint32, *[api.PIPELINE_STAGE_ALL_COMMANDS_BIT] * len(awaited)),
             commandBufferCount=1,
-            pCommandBuffers=commands.handles,
+            pCommandBuffers=self._recorded,
             signalSemaphoreCount=1,
             pSignalSemaphores=array(c_uint64, self._semaphore),
         )
-        submit, submission = device.vk.QueueSubmit, byref(info)
-        # Python delivers Ctrl-C only around calls, so the books and the driver can't come to differ here.
-        del self._pending[:count]
-        self._running += [batch]
-        self._submitted, self._awaited = batch.last, {}
-        if submit(self._queue, 1, submission, None):
-            device.check(api.ERROR_DEVICE_LOST, _RUNNING)  # Whatever the cause, this work will never end.
+        return byref(info)
 
     def _retire(self) -> None:
         device, value = self._device, ctypes.c_uint64()

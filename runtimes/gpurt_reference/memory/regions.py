@@ -85,7 +85,7 @@ class Access:
 
 
 class _Runs(NamedTuple):
-    """A run of bytes for each work-item, as a struct is. numpy moves one whole as quickly as two bytes of it."""
+    """A run of bytes for each work-item, as a struct is. numpy moves it far faster whole than by bytes."""
 
     starts: Indices
     length: int
