@@ -44,10 +44,11 @@ def silx_tests(folder):
 
 def run_pytest(files, prefix, environment, results, options):
     """Starts again after a crash, with the next test."""
+    inherited = filter(None, [environment.get("PYTHONPATH")])
     environment = environment | {
         "OUTSIDE_RESULTS": str(results),
         "OUTSIDE_SECONDS": str(options.seconds),
-        "PYTHONPATH": str(Path(__file__).resolve().parent),
+        "PYTHONPATH": os.pathsep.join([str(Path(__file__).resolve().parent), *inherited]),
     }
     root = Path(os.path.commonpath(files)).parent
     pytest = f"-m pytest -q --tb=no -p outside_plugin -p no:cacheprovider -c {os.devnull} -k".split()

@@ -8,7 +8,7 @@ use_lavapipe "$cache/lavapipe"
 validation_works python
 
 phone="shaderFloat64 shaderFloat16 shaderBufferInt64Atomics VK_KHR_workgroup_memory_explicit_layout"
-_GPURT_VULKAN_WITHOUT="$phone VK_KHR_cooperative_matrix push_constants groups mapping" \
+_GPURT_VULKAN_WITHOUT="$phone VK_KHR_cooperative_matrix push_constants groups mapping reductions" \
     validated gpurt conformance -n "$jobs" --runtime vulkan ${only:+-k "$only"}
 gpurt conformance -n "$jobs" --full --runtime vulkan ${only:+-k "$only"}
 if [[ -z $only ]]; then

@@ -6,6 +6,7 @@ import struct
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import pyopencl as cl
 from pyopencl import _cl
 
@@ -15,7 +16,7 @@ from gpurt.backend.image import ADDRESS_MODES, FILTERS, FORMATS, NORMALIZED, SAM
 from gpurt.backend.opencl_compiler import OpenCLCompiler, version_of
 from gpurt.backend.signature import Signature
 from gpurt.grid import padded
-from gpurt_opencl import pocl
+from gpurt_opencl import nvidia, pocl
 from gpurt_opencl.errors import code_of
 from gpurt_opencl.memory import Memory, SharedMemory, Window
 
@@ -62,9 +63,18 @@ def formats(context: cl.Context, device: cl.Device, kind: str) -> tuple[str, ...
 
 
 def check_launchable(device: cl.Device, memory: Memory, signature: Signature) -> None:
-    """PoCL 3.0 crashes in a launch whose only `cl_mem` is an image over a buffer. An SVM pointer is none."""
+    """Two drivers fail on an image over a buffer.
+
+    NVIDIA's does if that lies in SVM. PoCL 3.0 does if it is the only `cl_mem`, which no SVM pointer is.
+    """
     spaces = () if isinstance(memory, SharedMemory) else ("global", "constant")
     objects = [each.type for each in signature.parameters if each.access or each.address_space in spaces]
+    if "image1d_buffer_t" in objects and isinstance(memory, SharedMemory) and nvidia.drives(device):
+        raise UnsupportedError(
+            f"kernel '{signature.name}' takes an image1d_buffer_t, which NVIDIA's driver can't have in shared "
+            "virtual memory; open the runtime with svm=False, or use cuda",
+            feature="image1d_buffer_t",
+        )
     if objects == ["image1d_buffer_t"] and pocl.drives(device) and version_of(device.driver_version) < (4, 0):
         raise UnsupportedError(
             f"PoCL 3 would crash on kernel '{signature.name}', whose only memory object is an "
@@ -145,6 +155,10 @@ class Box:
         """From numpy's order."""
         return cls(image, padded(origin[::-1], 0), padded(shape[::-1], 1))
 
+    def is_out_of_reach(self, queue: cl.CommandQueue) -> bool:
+        """Of the device's copies. NVIDIA's driver refuses them beyond the first layer of a 1D array."""
+        return self.image.type == _TYPES["1d_array"] and nvidia.drives(queue.device)
+
     def write(self, queue: cl.CommandQueue, host: Bytes) -> None:
         _cl._enqueue_write_image(queue, self.image, self.origin, self.size, host).wait()
 
@@ -154,6 +168,14 @@ class Box:
 
 def copy(memory: Memory, queue: cl.CommandQueue, target: Any, source: Any) -> cl.Event:
     """Between two regions, of which one may be an image's."""
+    if isinstance(target, Box) and target.is_out_of_reach(queue):
+        memory.read(queue, source, host := np.empty(memory.window(source).nbytes, np.uint8))
+        target.write(queue, host)
+        return cl.enqueue_marker(queue)
+    if isinstance(source, Box) and source.is_out_of_reach(queue):
+        source.read(queue, host := np.empty(memory.window(target).nbytes, np.uint8))
+        memory.write(queue, target, host)
+        return cl.enqueue_marker(queue)
     if isinstance(target, Box):
         window = memory.window(source)
         return _cl._enqueue_copy_buffer_to_image(

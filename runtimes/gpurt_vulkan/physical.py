@@ -57,11 +57,20 @@ _MATRIX_SIDES, _LEAST_MATRIX_LANES = frozenset((8, 16)), 8
 _GUESSED_COMPUTE_UNITS = 16
 
 
+def _merits(family: Any) -> tuple[bool, ...]:
+    """Of a family of queues. Those that can draw take turns with each other, and with the display."""
+    return (
+        family.timestampValidBits > 0,
+        family.queueCount > 1,
+        not family.queueFlags & api.QUEUE_GRAPHICS_BIT,
+    )
+
+
 class Physical:
     """A device of Vulkan 1.2 or later.
 
     `$_GPURT_VULKAN_WITHOUT` lets tests see a lesser one. It lists features and extensions by Vulkan's names,
-    and may add `mapping`, `push_constants` and `groups`, for staged transfers and low limits.
+    and may add `mapping`, `reductions`, `push_constants` and `groups`, for detours and low limits.
     """
 
     def __init__(self, vk: api.Functions, handle: int) -> None:
@@ -93,7 +102,7 @@ class Physical:
         self.family: Any
         self.family_index, self.family = max(
             computing,
-            key=lambda pair: (pair[1].timestampValidBits > 0, pair[1].queueCount > 1),
+            key=lambda pair: _merits(pair[1]),
             default=(0, None),
         )
 
@@ -116,6 +125,7 @@ class Physical:
     def features(self) -> Features:
         has = self.enabled.issuperset
         layout = "workgroupMemoryExplicitLayout"
+        is_nvidias = self.properties["driverID"] == api.DRIVER_ID_NVIDIA_PROPRIETARY
         return Features(
             float16=has({"shaderFloat16"}),
             float64=has({"shaderFloat64"}),
@@ -126,11 +136,12 @@ class Physical:
             if "push_constants" in self.without
             else self.limits.maxPushConstantsSize,
             loads_without_lanes=self.properties["driverID"] == api.DRIVER_ID_MESA_LLVMPIPE,
+            breaks_reductions=is_nvidias or "reductions" in self.without,
             preserves_denormals=self._widths("DenormPreserve", self.properties["denormBehaviorIndependence"]),
             preserves_specials=self._widths("SignedZeroInfNanPreserve"),
             rounds_to_even=self._widths("RoundingModeRTE", self.properties["roundingModeIndependence"]),
             fused=frozenset(bits for bits in (16, 32, 64) if has({f"shaderFmaFloat{bits}"})),
-            always_fuses=self.properties["driverID"] == api.DRIVER_ID_NVIDIA_PROPRIETARY,
+            always_fuses=is_nvidias,
             matrix_shape=self._matrix_shape(),
         )
 

@@ -31,7 +31,7 @@ from gpurt_vulkan.memory import CACHED, LOCAL, MAPPED, Block, Heap, Region
 from gpurt_vulkan.pipelines import Disk
 from gpurt_vulkan.program import Program
 from gpurt_vulkan.streams import Stream
-from gpurt_vulkan.transfers import Transfers
+from gpurt_vulkan.transfers import Transfers, staging_heap
 
 _SLABS = 512  # With what is too large to share one, at most 1,536 allocations fill the device.
 _LEAST_SLAB_BYTES = 16 << 20
@@ -41,6 +41,7 @@ _CONSTANTS_SLAB_BYTES = 8 << 20
 @dataclass(slots=True)
 class Queue:
     stream: Stream
+    transfers: Transfers
     timed: bool
 
 
@@ -71,13 +72,17 @@ class VulkanRuntime(Runtime):
         self._constants = Heap(logical, _CONSTANTS_SLAB_BYTES, LOCAL | MAPPED, MAPPED)
         self._commands = commands = Commands(logical, self._constants)
         self._clock = Clock(logical)
-        # The default queue gets the first stream. Transfers get the second, which shares a queue of the
-        # driver's with it only where there is no other.
-        first, moving, *rest = (
-            Stream(logical, each, commands.to_host) for each in islice(cycle(logical.queues), STREAMS)
-        )
-        self._streams = cycle([first, *rest])
-        self._transfers = Transfers(logical, moving, commands)
+        staging = staging_heap(logical)
+        # A queue's transfers go to the same queue of the driver's as its work: changing queues is slow.
+        pairs = [
+            (
+                Stream(logical, each, commands.to_host),
+                Transfers(logical, Stream(logical, each, commands.to_host), commands, staging),
+            )
+            for each in islice(cycle(logical.queues), STREAMS)
+        ]
+        *turns, (_, self._loading) = pairs  # Loading a program must not wait for a kernel.
+        self._turns = cycle(turns)
         super().__init__(device, profile=profile)
 
     @classmethod
@@ -90,7 +95,7 @@ class VulkanRuntime(Runtime):
         return foreseen_kinds()
 
     def _create_queue(self) -> Queue:
-        return Queue(next(self._streams), self._profile)
+        return Queue(*next(self._turns), self._profile)
 
     def _timed_queue(self, queue: Queue, timed: bool) -> Queue:
         if not self._physical.family.timestampValidBits:
@@ -108,10 +113,10 @@ class VulkanRuntime(Runtime):
         return memory.region.part(offset, nbytes)
 
     def _write(self, queue: Queue, target: Region, host: Bytes) -> None:
-        self._transfers.write(target, host)
+        queue.transfers.write(target, host)
 
     def _read(self, queue: Queue, source: Region, host: Bytes) -> None:
-        self._transfers.read(source, host)
+        queue.transfers.read(source, host)
 
     def _copy(self, queue: Queue, target: Region, source: Region) -> Event:
         return self._enqueue(queue, self._commands.copy(target, source))
@@ -133,7 +138,7 @@ class VulkanRuntime(Runtime):
         return self._loaded(program.loaded(artifact), None)
 
     def _loaded(self, translation: Translation, artifact: bytes | None) -> Compiled:
-        handle = Program(translation, self._heap, self._transfers)
+        handle = Program(translation, self._heap, self._loading)
         return Compiled(handle, translation.signatures, artifact, translation.log)
 
     def _kernel(self, program: Program, signature: Signature) -> LoadedKernel:

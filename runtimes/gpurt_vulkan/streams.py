@@ -1,6 +1,7 @@
 """Runs commands in order and in batches. A timeline semaphore counts those that have ended."""
 
 import ctypes
+import time
 from collections import deque
 from collections.abc import Mapping, Sequence
 from ctypes import byref, c_uint32, c_uint64
@@ -17,6 +18,7 @@ from gpurt_vulkan.structs import array
 _GROWTH = 4
 _LARGEST_BATCH = 64
 
+_SPIN_SECONDS = 2e-4  # A small copy ends sooner than a thread that waits in the driver wakes.
 _WAIT_NANOSECONDS = 20_000_000  # Ctrl-C is seen between two of the driver's waits.
 _RUNNING = "running queued work"
 
@@ -74,11 +76,15 @@ class Stream:
         return number <= self._ended
 
     def wait(self, number: int) -> None:
-        device = self._device
-        info = structs.SemaphoreWaitInfo(
-            semaphoreCount=1, pSemaphores=array(c_uint64, self._semaphore), pValues=array(c_uint64, number)
-        )
+        device, patience = self._device, time.perf_counter() + _SPIN_SECONDS
         while not self.has_ended(number):
+            if time.perf_counter() < patience:
+                continue
+            info = structs.SemaphoreWaitInfo(
+                semaphoreCount=1,
+                pSemaphores=array(c_uint64, self._semaphore),
+                pValues=array(c_uint64, number),
+            )
             device.check(device.vk.WaitSemaphores(device.handle, byref(info), _WAIT_NANOSECONDS), _RUNNING)
 
     def finish(self) -> None:

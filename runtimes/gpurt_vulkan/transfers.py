@@ -15,17 +15,21 @@ _PIECE_BYTES = 4 << 20
 _END: Any = None
 
 
+def staging_heap(device: Device) -> Heap:
+    return Heap(device, 4 * _PIECE_BYTES, MAPPED | CACHED, MAPPED)
+
+
 class Transfers:
     """The core has waited for the work before a transfer, so these have a stream of their own.
 
     The device copies one piece while the host copies another.
     """
 
-    def __init__(self, device: Device, stream: Stream, commands: Commands) -> None:
+    def __init__(self, device: Device, stream: Stream, commands: Commands, staging: Heap) -> None:
         self._device = device
         self._stream = stream
         self._commands = commands
-        self._staging = Heap(device, 4 * _PIECE_BYTES, MAPPED | CACHED, MAPPED)
+        self._staging = staging
 
     def write(self, target: Region, host: Bytes) -> None:
         if target.host:

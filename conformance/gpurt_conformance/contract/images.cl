@@ -41,8 +41,7 @@ kernel void sample(image1d_t line, image1d_array_t lines, image2d_t plane, image
 }
 
 // Each image gets its source's pixels, plus the right-hand neighbour's where there is a sampler to find it.
-kernel void shift(image1d_t line, image1d_buffer_t run, image1d_array_t lines, image2d_array_t planes,
-                  write_only image1d_t line_out, write_only image1d_buffer_t run_out,
+kernel void shift(image1d_t line, image1d_array_t lines, image2d_array_t planes, write_only image1d_t line_out,
                   write_only image1d_array_t lines_out, write_only image2d_array_t planes_out)
 {
     const sampler_t edge = CLK_NORMALIZED_COORDS_FALSE | CLK_ADDRESS_CLAMP_TO_EDGE | CLK_FILTER_NEAREST;
@@ -50,10 +49,14 @@ kernel void shift(image1d_t line, image1d_buffer_t run, image1d_array_t lines, i
     write_imagei(planes_out, at, read_imagei(planes, at) + read_imagei(planes, edge, next));
     if (at.y == 0)
         write_imagei(lines_out, at.xz, read_imagei(lines, at.xz) + read_imagei(lines, edge, next.xz));
-    if (at.y == 0 && at.z == 0) {
+    if (at.y == 0 && at.z == 0)
         write_imagei(line_out, at.x, read_imagei(line, at.x) + read_imagei(line, edge, next.x));
-        write_imagei(run_out, at.x, read_imagei(run, at.x) + 1);
-    }
+}
+
+kernel void add_one(image1d_buffer_t source, write_only image1d_buffer_t target)
+{
+    const int at = get_global_id(0);
+    write_imagei(target, at, read_imagei(source, at) + 1);
 }
 
 // PoCL 3.0 can't link a query of an image1d_buffer_t.

@@ -188,20 +188,17 @@ def a_layer_is_never_normalized(rt: Runtime) -> None:
 
 
 @promise_given("images")
-def integer_coordinates_reach_every_kind(rt: Runtime) -> None:
-    kinds = "1d", "1d_buffer", "1d_array", "2d_array"
+def integer_coordinates_reach_lines_and_arrays(rt: Runtime) -> None:
+    kinds = "1d", "1d_array", "2d_array"
     targets = [rt.empty_image(_SHAPES[kind], "rgba32sint", kind) for kind in kinds]
     kernel_of(rt, "images", "shift").launch(Grid(global_size=(5, 4, 3)), *_ramps(rt, *kinds), *targets)
     for kind, target in zip(kinds, targets, strict=True):
         ramp = _ramp(kind)
-        holds(target.read(), ramp + (1 if kind == "1d_buffer" else ramp[..., [1, 2, 3, 4, 4], :]), kind)
+        holds(target.read(), ramp + ramp[..., [1, 2, 3, 4, 4], :], kind)
 
 
 def _add_one(source: Image, target: Image) -> None:
-    rt, kinds = source.runtime, ("1d", "1d_array", "2d_array")
-    (line, *others), (first, *rest) = _ramps(rt, *kinds), _ramps(rt, *kinds)
-    kernel = kernel_of(rt, "images", "shift")
-    kernel.launch(Grid(global_size=(5, 4, 3)), line, source, *others, first, target, *rest)
+    kernel_of(source.runtime, "images", "add_one").launch(Grid(global_size=5), source, target)
 
 
 @promise_given("images")
@@ -217,7 +214,7 @@ def an_image_over_a_buffer_is_the_same_memory(rt: Runtime) -> None:
 
 
 @promise_given("images")
-def an_image_inside_a_buffer_works_or_is_refused(rt: Runtime) -> None:
+def an_image_over_a_buffers_middle_works_or_is_refused(rt: Runtime) -> None:
     for start in (1024, 4):
         buffer = rt.zeros(2048, np.int32)
         try:

@@ -13,7 +13,7 @@ from gpurt.clc import tree
 from gpurt.clc.conversions import wrapped
 from gpurt.clc.spirv.codes import Decoration, Glsl, LoopControl, Op, Storage
 from gpurt.clc.spirv.module import TRUTH, UNSIGNED, Module, instruction
-from gpurt.clc.types import UINT, ULONG, VOID, Pointer, Scalar, Type, Vector
+from gpurt.clc.types import LONG, UINT, ULONG, VOID, Pointer, Scalar, Type, Vector
 
 ByKind: TypeAlias = tuple[Op, ...]
 """An instruction for unsigned integers, one for signed ones, and one for floats if there is any."""
@@ -67,12 +67,16 @@ def scalar_of(type: Type) -> Scalar:
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Value:
-    """A scalar, or else a whole array or record. `known` is an integer constant's value."""
+    """A scalar, or else a whole array or record.
+
+    `known` is an integer constant's value, and `made_by` the operator and operands of a computed number.
+    """
 
     code: "Code"
     id: int
     type: Type
     known: int | None = None
+    made_by: "tuple[str, Value, Value] | None" = None
 
     @property
     def scalar(self) -> Scalar:
@@ -94,9 +98,28 @@ class Value:
                 return self
             if self.known is not None and operator in tree.OPERATORS:
                 return self.like(tree.OPERATORS[operator](self.known, right.known))
+        if operator in ("/", "%") and self.type in (LONG, ULONG):
+            return self._long_division(operator, right)
+        return self._computed(operator, right)
+
+    def _long_division(self, operator: str, right: "Value") -> "Value":
+        """A GPU takes about a hundred instructions for one, and NVIDIA's driver looks for no shorter way."""
+        if (divisor := right.known or 0) > 0 and divisor.bit_count() == 1:
+            towards_zero = self + (self >> 63 & divisor - 1) if self.kind == SIGNED_KIND else self
+            quotient = towards_zero >> divisor.bit_length() - 1
+            return quotient if operator == "/" else self - quotient * right
+        return self.code.either(
+            ((self.bits | right) >> 32).equals(0),
+            lambda: [self.resized(UINT).combined(operator, right.resized(UINT)).resized(self.scalar)],
+            lambda: [self._computed(operator, right)],
+        )[0]
+
+    def _computed(self, operator: str, right: "Value") -> "Value":
         if operator == "%" and self.kind == SIGNED_KIND:  # Vulkan leaves OpSRem of a negative undefined.
-            return self - self.combined("/", right) * right
-        return code.value(_ARITHMETIC[operator][self.kind], self.type, self.id, right.id)
+            return self - self._computed("/", right) * right
+        op = _ARITHMETIC[operator][self.kind]
+        id = self.code.result(op, self.code.module.type(self.type), self.id, right.id)
+        return Value(self.code, id, self.type, made_by=(operator, self, right))
 
     def compared(self, operator: str, other: "Value | float") -> "Value":
         return self.code.value(_COMPARISONS[operator][self.kind], TRUTH, self.id, self.like(other).id)

@@ -113,6 +113,7 @@ class Op(IntEnum):
     ReturnValue = 254
     GroupNonUniformBallot = 339
     GroupNonUniformShuffle = 345
+    GroupNonUniformShuffleXor = 346
     GroupNonUniformIAdd = 349
     GroupNonUniformFAdd = 350
     GroupNonUniformSMin = 353

@@ -52,7 +52,8 @@ class Context:
         data: Data,
         formats: list[Format],
     ) -> None:
-        self.module = module = Module(features)
+        fences_global = kernel.fences_global or bool(kernel.function.images)
+        self.module = module = Module(features, fences_global=fences_global)
         self.data, self.formats = data, formats
         self.function_ids = {function.name: module.new_id() for function in functions}
         self.results = {function.name: function.result for function in functions}

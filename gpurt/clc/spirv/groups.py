@@ -1,5 +1,7 @@
 """Work-items' ids, barriers, and what a sub-group or work-group does together."""
 
+from functools import partial
+
 from gpurt.clc import tree
 from gpurt.clc.primitives import GLOBAL_FENCE, IMAGE_FENCE, LOCAL_FENCE
 from gpurt.clc.spirv.arithmetic import extreme
@@ -25,6 +27,10 @@ _OPERATIONS = {
 _BARRIERS = {"barrier": Scope.Workgroup, "sub_group_barrier": Scope.Subgroup}
 
 
+def _joined(operation: str, a: Value, b: Value) -> Value:
+    return a + b if operation == "add" else extreme(operation, a, b)
+
+
 class Groups:
     def __init__(self, context: Context, code: Code) -> None:
         self._context, self._code, self._module = context, code, context.module
@@ -43,8 +49,9 @@ class Groups:
         if name == "get_max_sub_group_size":
             return code.uint(width)
         if name == "get_sub_group_size":
-            left = self._context.group_size(code) - self.query("get_sub_group_id") * width
-            return left.through(Glsl.UMin, code.uint(width))
+            items = self._context.group_size(code)
+            left = (items - self.query("get_sub_group_id") * width).through(Glsl.UMin, code.uint(width))
+            return (items & width - 1).equals(0).choose(code.uint(width), left)  # The driver can fold this.
         self._module.capabilities.add(Capability.GroupNonUniform)
         return self._context.built_in(code, _SUB_GROUP_IDS[name])
 
@@ -105,9 +112,26 @@ class Groups:
         return [code.value(Op.GroupNonUniformShuffle, each.type, scope, each.id, lane.id) for each in values]
 
     def _in_sub_group(self, form: str, operation: str, value: Value) -> Value:
+        if form == "reduce" and self._module.features.breaks_reductions:
+            return self._by_shuffles(operation, value)
         self._module.capabilities.add(Capability.GroupNonUniformArithmetic)
         scope = self._module.uint(Scope.Subgroup)
         return self._code.value(_OPERATIONS[operation][value.kind], value.type, scope, _FORMS[form], value.id)
+
+    def _by_shuffles(self, operation: str, value: Value) -> Value:
+        """A butterfly. In a sub-group that lacks lanes, only the first ends with all of them."""
+        code, width = self._code, self._module.features.sub_group_size
+        self._module.capabilities.add(Capability.GroupNonUniformShuffle)
+        scope, lane = self._module.uint(Scope.Subgroup), self.query("get_sub_group_local_id")
+        size = self.query("get_sub_group_size")
+        is_full = size.equals(width)
+        for step in reversed(range(width.bit_length() - 1)):
+            mask = code.uint(1 << step)
+            other = code.value(Op.GroupNonUniformShuffleXor, value.type, scope, value.id, mask.id)
+            exists = is_full | (lane.combined("^", mask) < size)
+            value = exists.choose(_joined(operation, value, other), value)
+        first = partial(code.value, Op.GroupNonUniformShuffle, value.type, scope, value.id, code.uint(0).id)
+        return code.either(is_full, lambda: [value], lambda: [first()])[0]
 
     def _in_work_group(self, form: str, operation: str, value: Value) -> Value:
         """Each sub-group publishes its total. A reduction takes in all, a scan the earlier ones."""
@@ -123,7 +147,7 @@ class Groups:
             result.store([self._in_sub_group(form, operation, value)])
         with code.counting(code.uint(first), stop) as index:
             (so_far,), other = result.load(), self._published(index, value)
-            result.store([so_far + other if operation == "add" else extreme(operation, so_far, other)])
+            result.store([_joined(operation, so_far, other)])
         self.fence("barrier", LOCAL_FENCE)
         return result.load()[0]
 

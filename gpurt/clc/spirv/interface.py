@@ -57,6 +57,8 @@ class Features:
     """The same for `RoundingModeRTE`."""
     loads_without_lanes: bool = False
     """A fault of lavapipe's: it loads from an address that all lanes share, even when no lane is active."""
+    breaks_reductions: bool = False
+    """A fault of NVIDIA's: it may skip a sub-group's reduction of integers, on the wrong predicate."""
     fused: frozenset[int] = frozenset()
     """The widths that have the fused multiply-add of `VK_KHR_shader_fma`."""
     always_fuses: bool = False

@@ -26,6 +26,8 @@ def operands(
         return ()
     mask, extra = MemoryAccess.NonPrivatePointer, []
     if storage is Storage.PhysicalStorageBuffer:
+        if not (volatile or module.fences_global):  # A driver may merge and move only private accesses.
+            return MemoryAccess.Aligned, alignment
         mask, extra = mask | MemoryAccess.Aligned, [alignment]
     if volatile:
         shown = MemoryAccess.MakePointerVisible if op is Op.Load else MemoryAccess.MakePointerAvailable

@@ -64,10 +64,13 @@ def _text(text: str) -> tuple[int, ...]:
 
 
 class Module:
-    """All integer types are unsigned: it is the instructions that know of signs."""
+    """All integer types are unsigned: it is the instructions that know of signs.
 
-    def __init__(self, features: Features) -> None:
-        self.features = features
+    `fences_global` says whether its kernel may order work-items' accesses to global memory.
+    """
+
+    def __init__(self, features: Features, *, fences_global: bool) -> None:
+        self.features, self.fences_global = features, fences_global
         self.capabilities = set(_ALWAYS)
         self.functions: list[int] = []
         self._bound = 1

@@ -101,7 +101,8 @@ def _magnitude(value: Value) -> Value:
 
 def _sides(rounded: Value, exact: Value) -> tuple[Value, Value]:
     """Whether it is further from zero than the exact value, and whether it is nearer."""
-    back = convert(rounded, exact.scalar)
+    # NVIDIA's driver drops a conversion to half and back.
+    back = _from_halfs_bits(rounded) if rounded.type == HALF else convert(rounded, exact.scalar)
     if exact.kind == FLOAT_KIND:
         number, got, wanted = exact.equals(exact), _magnitude(back), _magnitude(exact)
         return number & (got > wanted), number & (got < wanted)
@@ -125,8 +126,12 @@ def _converts_halves(value: Value) -> bool:
 
 
 def _from_half(value: Value) -> Value:
-    if _converts_halves(value):
-        return value.code.value(Op.FConvert, FLOAT, value.id)
+    return (
+        value.code.value(Op.FConvert, FLOAT, value.id) if _converts_halves(value) else _from_halfs_bits(value)
+    )
+
+
+def _from_halfs_bits(value: Value) -> Value:
     bits = value.bits.resized(UINT)
     size = bits & 0x7FFF
     normal = (size << 13) + (size >= 0x7C00).choose(bits.like(2 * _REBIAS), _REBIAS)

@@ -13,7 +13,7 @@ from gpurt.clc.spirv.interface import DYNAMIC_LOCAL_ID
 from gpurt.clc.spirv.memory import WIDEST_ACCESS, Memory, Run, operands
 from gpurt.clc.spirv.module import UNSIGNED, Module
 from gpurt.clc.spirv.numbers import regrouped
-from gpurt.clc.types import UINT, VOID, Scalar, Type, Vector, rounded_up
+from gpurt.clc.types import INT, UINT, VOID, Scalar, Type, Vector, rounded_up
 
 TAGS = {"local": 0x41, "private": 0x42}
 """The top byte of a pointer. That of a device address is all zeros or all ones."""
@@ -22,6 +22,14 @@ _NARROW_ACCESS = {
     1: Capability.WorkgroupMemoryExplicitLayout8BitAccessKHR,
     2: Capability.WorkgroupMemoryExplicitLayout16BitAccessKHR,
 }
+
+
+def _is_multiple(value: Value, size: int) -> bool:
+    """Whether that is plain from how it was made."""
+    match value.made_by:
+        case "*", _, factor:
+            return _is_multiple(factor, size)
+    return value.known is not None and value.known % size == 0
 
 
 class Region(Memory):
@@ -49,7 +57,15 @@ class Region(Memory):
         """Declares what had to wait until every access was known."""
 
     def _index(self, address: Value, type: Type) -> Value:
-        return address.resized(UINT) >> type.size.bit_length() - 1
+        """A sum is divided term by term. A driver then sees which accesses lie at constant distances."""
+        if address.made_by is not None:
+            operator, left, right = address.made_by
+            if operator == "*" and right.known is not None and _is_multiple(right, type.size):
+                return left.resized(UINT) * (right.known // type.size)
+            if operator == "+" and _is_multiple(right, type.size):
+                return self._index(left, type) + self._index(right, type)
+        # With its sign, since a pointer may lie before the start until the next term is added.
+        return (address.resized(INT) >> type.size.bit_length() - 1).resized(UINT)
 
     def _length(self, element: Type) -> int:
         """The id of the number of elements that cover it."""

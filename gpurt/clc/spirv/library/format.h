@@ -25,6 +25,9 @@
 #define FROM_BITS(bits) AS(T, (UNSIGNED)(bits))
 #define SIGN(x) (AS(UNSIGNED, x) & SIGN_BIT)
 #define MAGNITUDE(x) (AS(UNSIGNED, x) & (SIGN_BIT - 1))
+// A device's own may flush a subnormal.
+#undef fabs
+#define fabs(x) FROM_BITS(MAGNITUDE(x))
 
 #define IS_NAN(x) (MAGNITUDE(x) > INFINITE_BITS)
 #define IS_FINITE(x) (MAGNITUDE(x) < INFINITE_BITS)

@@ -16,7 +16,7 @@ T sqrt(T x) {
     int n = x > 0x1p64f ? 32 : x < 0x1p-64f ? -32 : 0;
     T reduced = x * two_to(-2 * n), inverse = native_rsqrt(reduced), guess = reduced * inverse;
     T y = fma(fma(-guess, guess, reduced), 0.5f * inverse, guess) * two_to(n);
-    return x < 0.0f ? NAN : (reduced < 0x1p-100f) | (x == INF) ? reduced : y;
+    return reduced < 0.0f ? NAN : (reduced < 0x1p-100f) | (x == INF) ? reduced : y;
 }
 #else
 T divide(T x, T y) { return exact_divide(x, y); }
