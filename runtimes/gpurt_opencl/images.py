@@ -71,8 +71,8 @@ def check_launchable(device: cl.Device, memory: Memory, signature: Signature) ->
     objects = [each.type for each in signature.parameters if each.access or each.address_space in spaces]
     if "image1d_buffer_t" in objects and isinstance(memory, SharedMemory) and nvidia.drives(device):
         raise UnsupportedError(
-            f"kernel '{signature.name}' takes an image1d_buffer_t, which NVIDIA's driver can't have in shared "
-            "virtual memory; open the runtime with svm=False, or use cuda",
+            f"kernel '{signature.name}' takes an image1d_buffer_t, which NVIDIA's driver can't have in "
+            "shared virtual memory; open the runtime with svm=False, or use cuda",
             feature="image1d_buffer_t",
         )
     if objects == ["image1d_buffer_t"] and pocl.drives(device) and version_of(device.driver_version) < (4, 0):
