@@ -98,6 +98,8 @@ def run(name: str, spec: str, settings: Settings) -> Outcome:
         excused = set(FEATURES) - runtime.device.features if isinstance(subject, catalog.Trial) else set()
         if isinstance(needs, gpurt.Variant):  # A built kernel may allow smaller groups than its device.
             excused.add(f"work-groups of {needs.work_group_size}")
+            if needs.kinds == ("cpu",) and runtime.device.kind == "gpu":  # It may count on a CPU's stack.
+                excused.add("private memory")
         if isinstance(error, gpurt.UnsupportedError) and error.feature in excused:
             outcome = Outcome(Status.UNSUPPORTED, error.feature)
         else:

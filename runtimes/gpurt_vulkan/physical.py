@@ -137,6 +137,7 @@ class Physical:
             else self.limits.maxPushConstantsSize,
             loads_without_lanes=self.properties["driverID"] == api.DRIVER_ID_MESA_LLVMPIPE,
             breaks_reductions=is_nvidias or "reductions" in self.without,
+            undoes_rounding=is_nvidias,
             preserves_denormals=self._widths("DenormPreserve", self.properties["denormBehaviorIndependence"]),
             preserves_specials=self._widths("SignedZeroInfNanPreserve"),
             rounds_to_even=self._widths("RoundingModeRTE", self.properties["roundingModeIndependence"]),

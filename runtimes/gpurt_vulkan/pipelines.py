@@ -9,7 +9,7 @@ from ctypes import byref
 from functools import partial
 from typing import NamedTuple
 
-from gpurt import BuildError, DeviceError
+from gpurt import BuildError, DeviceError, UnsupportedError
 from gpurt.clc.spirv.interface import DYNAMIC_LOCAL_ID, ENTRY_POINT, LOCAL_SIZE_IDS, Entry
 from gpurt.grid import Axes
 from gpurt_vulkan import api, structs
@@ -17,6 +17,9 @@ from gpurt_vulkan.device import Device
 
 _IDS = (*LOCAL_SIZE_IDS, DYNAMIC_LOCAL_ID)
 _EMPTY_CACHE_BYTES = 32
+_SAFE_PRIVATE_BYTES = (
+    8192  # Vulkan tells of no limit. NVIDIA's driver takes this much, and not twice as much.
+)
 
 
 class Disk(NamedTuple):
@@ -45,6 +48,7 @@ class _Cache:
 class Pipelines:
     def __init__(self, device: Device, disk: Disk, name: str, entry: Entry) -> None:
         self._device, self._disk, self._name = device, disk, name
+        self._private_memory = entry.private_memory
         self._made: dict[tuple[int, ...], int] = {}
         self._identity = f"{device.physical.identity} {hashlib.sha256(entry.code).hexdigest()}"
         words = (ctypes.c_uint32 * (len(entry.code) // 4)).from_buffer_copy(entry.code)
@@ -96,6 +100,12 @@ class Pipelines:
         try:
             handle = api.created(f"compiling kernel '{self._name}'", create)
         except DeviceError as error:
+            if self._private_memory > _SAFE_PRIVATE_BYTES:
+                raise UnsupportedError(
+                    f"kernel '{self._name}' has {self._private_memory:,} bytes of private variables, and the "
+                    f"driver refused it; keep them under {_SAFE_PRIVATE_BYTES:,}, or use another runtime",
+                    feature="private memory",
+                ) from None
             raise BuildError(str(error)) from None
         device.at_end(self, partial(device.vk.DestroyPipeline, device.handle, handle, None))
         return handle

@@ -96,6 +96,27 @@ def test_sub_groups_are_held_to_the_size_that_the_device_reports(vulkan, monkeyp
     assert (x.read(), demands) == (-min(width, 64), [{"requiredSubgroupSize": width}])
 
 
+def test_a_launch_that_is_repeated_keeps_its_arguments_among_others(vulkan):
+    program = vulkan.build(
+        "kernel void a(global int *x, int n) { *x += n; } kernel void b(int n, global int *x) { *x *= n; }"
+    )
+    add, multiply, x = program.kernel("a"), program.kernel("b"), vulkan.zeros(1, "int32")
+    for _ in range(4):
+        for n in (1, 1, 1, 2, 2, 1):
+            add.launch(ONE, x, n)
+        multiply.launch(ONE, 2, x)
+    assert x.read() == 8 * (2 + 4 + 8 + 16)
+
+
+@pytest.mark.parametrize(("length", "error"), [(100, gpurt.BuildError), (5000, gpurt.UnsupportedError)])
+def test_a_refused_kernel_is_told_of_its_private_memory_if_that_is_large(vulkan, monkeypatch, length, error):
+    monkeypatch.setattr(vulkan._logical.vk, "CreateComputePipelines", lambda *_: -13)
+    kernel = vulkan.build(f"kernel void k(int i) {{ int a[{length}]; a[i] = 1; }}").kernel("k")
+    with pytest.raises(error, match="refused") as caught:
+        kernel.launch(ONE, 0)
+    assert ("private variables" in str(caught.value)) == (length > 100)
+
+
 def test_a_long_loop_runs_to_its_end(vulkan):
     source = "kernel void k(global uint *x, uint n) { uint s = 0; while (n--) s = s * 3 + 1; *x = s; }"
     x = vulkan.zeros(1, "uint32")

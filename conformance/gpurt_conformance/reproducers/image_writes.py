@@ -1,9 +1,10 @@
-"""Two writes to images, with pyopencl alone. Each device that has SVM should print -32768 twice."""
+"""Two writes to images, with pyopencl alone. Each GPU that has SVM should print -32768 twice."""
 
 from typing import Any
 
 import numpy as np
 import pyopencl as cl
+from pyopencl import _cl
 
 SOURCE = """
 kernel void plain(write_only image1d_t image) { write_imagef(image, 0, (float4)(-1.25f)); }
@@ -23,7 +24,7 @@ def written(queue: cl.CommandQueue, kernel: cl.Kernel, type: int, buffer: cl.Buf
         kernel(queue, (1,), None, image)
     except cl.Error as error:
         return error
-    cl.enqueue_copy(queue, pixel, image, origin=(0,), region=(1,))
+    _cl._enqueue_read_image(queue, image, (0, 0, 0), (1, 1, 1), pixel)
     return int(pixel[0])
 
 
@@ -40,5 +41,5 @@ def writes_on(device: cl.Device) -> list[object]:
 
 if __name__ == "__main__":
     for platform in cl.get_platforms():
-        for each in platform.get_devices():
+        for each in platform.get_devices(cl.device_type.GPU):
             print(each.name, *writes_on(each))

@@ -53,7 +53,7 @@ class Context:
         formats: list[Format],
     ) -> None:
         fences_global = kernel.fences_global or bool(kernel.function.images)
-        self.module = module = Module(features, fences_global=fences_global)
+        self.module = module = Module(features, fences_global=fences_global, unknown_zero=self._zero)
         self.data, self.formats = data, formats
         self.function_ids = {function.name: module.new_id() for function in functions}
         self.results = {function.name: function.result for function in functions}
@@ -141,6 +141,9 @@ class Context:
 
         place = Held(code, type, False, Storage.Input, self.module.once((BuiltIn, which), declare))
         return (place if axis is None else place.element(code.uint(axis))).load()[0]
+
+    def _zero(self, code: Code) -> int:
+        return (self.hidden(code, "work_dim") >> 32).id
 
     def _lane(self, code: Code) -> Value:
         self.module.capabilities.add(Capability.GroupNonUniform)

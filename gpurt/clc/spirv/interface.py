@@ -59,6 +59,8 @@ class Features:
     """A fault of lavapipe's: it loads from an address that all lanes share, even when no lane is active."""
     breaks_reductions: bool = False
     """A fault of NVIDIA's: it may skip a sub-group's reduction of integers, on the wrong predicate."""
+    undoes_rounding: bool = False
+    """Another: it takes a `float` that goes to `half` and back for the one that it started from."""
     fused: frozenset[int] = frozenset()
     """The widths that have the fused multiply-add of `VK_KHR_shader_fma`."""
     always_fuses: bool = False
@@ -97,6 +99,8 @@ class Entry:
     argument_bytes: int
     local_memory: int
     """The bytes of local memory that it needs besides its arguments'."""
+    private_memory: int
+    """The bytes of all the private variables that it and its callees declare."""
 
 
 @dataclass(frozen=True)

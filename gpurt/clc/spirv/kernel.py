@@ -61,6 +61,7 @@ def _entry(context: Context, info: FunctionInfo) -> Entry:
     for region in context.regions.values():
         region.finish()
     shared = sum(region.size for region in context.regions.values() if region.storage is Storage.Workgroup)
+    variables = (variable for each in info.reached() for variable in each.variables)
     return Entry(
         code=module.assembled(main),
         push_bytes=context.push_bytes,
@@ -68,6 +69,7 @@ def _entry(context: Context, info: FunctionInfo) -> Entry:
         offsets=offsets,
         argument_bytes=argument_bytes,
         local_memory=shared + context.held_local_bytes,
+        private_memory=sum(each.type.size for each in variables if each.space == "private"),
     )
 
 

@@ -2,6 +2,7 @@
 
 import struct
 from collections.abc import Callable, Hashable
+from typing import Any
 
 import numpy as np
 
@@ -66,11 +67,14 @@ def _text(text: str) -> tuple[int, ...]:
 class Module:
     """All integer types are unsigned: it is the instructions that know of signs.
 
-    `fences_global` says whether its kernel may order work-items' accesses to global memory.
+    `fences_global` says whether its kernel may order work-items' accesses to global memory. `unknown_zero`
+    writes a `ulong` into a function's code that is zero, though no driver can tell, and gives its id.
     """
 
-    def __init__(self, features: Features, *, fences_global: bool) -> None:
-        self.features, self.fences_global = features, fences_global
+    def __init__(
+        self, features: Features, *, fences_global: bool, unknown_zero: Callable[[Any], int]
+    ) -> None:
+        self.features, self.fences_global, self.unknown_zero = features, fences_global, unknown_zero
         self.capabilities = set(_ALWAYS)
         self.functions: list[int] = []
         self._bound = 1

@@ -9,7 +9,7 @@ from gpurt.clc.spirv.code import FLOAT_KIND, SIGNED_KIND, Value, Values, kind_of
 from gpurt.clc.spirv.codes import Glsl, Op
 from gpurt.clc.spirv.module import UNSIGNED
 from gpurt.clc.tree import Rounding
-from gpurt.clc.types import BOOL, DOUBLE, FLOAT, HALF, INT, UINT, Scalar
+from gpurt.clc.types import BOOL, DOUBLE, FLOAT, HALF, INT, UINT, ULONG, Scalar
 
 _TO_WHOLE = {"rte": Glsl.RoundEven, "rtz": Glsl.Trunc, "rtp": Glsl.Ceil, "rtn": Glsl.Floor}
 _REBIAS = 127 - 15 << 23
@@ -101,8 +101,7 @@ def _magnitude(value: Value) -> Value:
 
 def _sides(rounded: Value, exact: Value) -> tuple[Value, Value]:
     """Whether it is further from zero than the exact value, and whether it is nearer."""
-    # NVIDIA's driver drops a conversion to half and back.
-    back = _from_halfs_bits(rounded) if rounded.type == HALF else convert(rounded, exact.scalar)
+    back = convert(rounded, exact.scalar)
     if exact.kind == FLOAT_KIND:
         number, got, wanted = exact.equals(exact), _magnitude(back), _magnitude(exact)
         return number & (got > wanted), number & (got < wanted)
@@ -126,12 +125,8 @@ def _converts_halves(value: Value) -> bool:
 
 
 def _from_half(value: Value) -> Value:
-    return (
-        value.code.value(Op.FConvert, FLOAT, value.id) if _converts_halves(value) else _from_halfs_bits(value)
-    )
-
-
-def _from_halfs_bits(value: Value) -> Value:
+    if _converts_halves(value):
+        return value.code.value(Op.FConvert, FLOAT, value.id)
     bits = value.bits.resized(UINT)
     size = bits & 0x7FFF
     normal = (size << 13) + (size >= 0x7C00).choose(bits.like(2 * _REBIAS), _REBIAS)
@@ -141,7 +136,12 @@ def _from_halfs_bits(value: Value) -> Value:
 
 def _to_half(value: Value) -> Value:
     if _converts_halves(value):
-        return value.code.value(Op.FConvert, HALF, value.id)
+        code = value.code
+        rounded = code.value(Op.FConvert, HALF, value.id)
+        if not code.module.features.undoes_rounding:
+            return rounded
+        zero = Value(code, code.module.unknown_zero(code), ULONG).resized(UNSIGNED[HALF.size])
+        return (rounded.bits | zero).viewed(HALF)
     bits = value.bits
     size = bits & 0x7FFFFFFF
     normal = (size - (_REBIAS - 0xFFF) + (size >> 13 & 1) >> 13).through(Glsl.UMin, bits.like(0x7C00))

@@ -55,6 +55,16 @@ PROGRAMS = {
         long x = (i - 8) * 0x123456789ABCDEFL; char c = i * 19;
         r = x % -1000 + (i - 8) % 3 + c % (char)-5 + clz(x >> 4 * i) + popcount(c);
         r += mul_hi(x, -x) + mul_hi(c, c);""",
+    "long quotients, small and large": """
+        long x = (i - 8) * 1234567L << 2 * i, y = (g - 20 | 1) * 3L << g; ulong u = x;
+        r = x / y ^ x % y ^ y / 7 ^ x / 8 ^ x % 16 ^ x / 1 ^ x % 1 ^ x / (1L << 40);
+        r ^= u / y ^ u % 3 ^ u / 4 ^ u % (1UL << 63);""",
+    "a local pointer that lies before its array": """
+        given[i] = (float4)(i); BARRIER;
+        local float4 *shifted = given - 20 - i;
+        r = shifted[35].x + ((local float *)shifted)[4 * (20 + i) + 5];""",
+    "a float that goes through a half": """
+        ushort bits; vstore_half(2049.0f + i, 0, (half *)&bits); r = vload_half(0, (half *)&bits);""",
 }
 
 TEXT = """#define BARRIER barrier(CLK_LOCAL_MEM_FENCE)

@@ -48,12 +48,15 @@ def test_a_kernel_that_another_calls_keeps_its_local_memory(vulkan):
     assert values(vulkan, text, "run_kernels", 2) == shared.PROGRAMS["kernels"][2]
 
 
-def test_collectives_agree_with_the_reference(vulkan, monkeypatch):
+@pytest.mark.parametrize("lacks", [(), ("reductions",)], ids=["all features", "by shuffles"])
+def test_collectives_agree_with_the_reference(lacks, vulkan, without, monkeypatch):
+    without(*lacks)
     group, (width,) = (19, 2, 2), vulkan.device.sub_group_sizes
     monkeypatch.setattr(collectives, "TEXT", collectives.TEXT.replace("size(32)", f"size({width})"))
     with gpurt.open("reference", check=False) as model:
         wanted = collectives.results(model, group)
-    found = collectives.results(vulkan, group)
+    with gpurt.open("vulkan") as runtime:
+        found = collectives.results(runtime, group)
     assert [call for call in wanted if found[call] != wanted[call]] == []
 
 

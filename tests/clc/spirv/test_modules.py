@@ -38,6 +38,11 @@ SOURCES = {
     "pointers": (programs.TEXT, CARD),
     "copies": (effects.COPIES, replace(CARD, explicit_layout=False)),
     "collectives": (collectives.TEXT, CARD),
+    "round NVIDIA's faults": (
+        """kernel void k(global half *p, global int *n) {
+            vstore_half_rtz((float)sub_group_reduce_max(n[0]), 0, p); }""",
+        replace(CARD, breaks_reductions=True, undoes_rounding=True),
+    ),
     "shared math": ("kernel void k(global float *p) { *p = sin(*p) + tan(*p) + tgamma(*p); }", PHONE),
     "fused": (
         "kernel void k(global float *p) { p[0] = fma(p[1], p[2], exp(p[3])); }",
@@ -108,6 +113,12 @@ def test_aligned_vectors_move_sixteen_bytes_at_a_time(listing):
     found = listing(text)
     assert len(re.findall(r"OpStore .* Aligned\S* 16", found)) == 2
     assert set(re.findall(r"OpLoad %(\w+) .*NonPrivate", found)) == {"v4uint"}
+
+
+@pytest.mark.parametrize(("memory", "ordered"), [("LOCAL", False), ("GLOBAL", True)])
+def test_global_accesses_are_ordered_only_in_a_kernel_that_fences_them(memory, ordered, listing):
+    found = listing(f"kernel void k(global int *p) {{ p[0] = 1; barrier(CLK_{memory}_MEM_FENCE); p[1]++; }}")
+    assert found.count("NonPrivate") == 3 * ordered
 
 
 def test_statements_have_their_lines(listing):
