@@ -17,7 +17,7 @@ _TUNING_FOLDER = tempfile.TemporaryDirectory(prefix="gpurt-tests-")
 os.environ["GPURT_TUNING_FILE"] = str(Path(_TUNING_FOLDER.name, "tuning.json"))
 _NUMBERS = itertools.count()
 
-# Vulkan is not tested on a GPU, so the tests see no driver but lavapipe unless they are told to.
+# Few of Vulkan's drivers are tested, so the tests see no driver but lavapipe unless they are told to.
 WITH_VULKAN = os.environ.get("GPURT_TEST_DRIVER") == "vulkan" or "lvp_icd" in os.environ.get(
     "VK_DRIVER_FILES", ""
 )

@@ -31,7 +31,7 @@ def written(queue: cl.CommandQueue, kernel: cl.Kernel, type: int, buffer: cl.Buf
 def writes_on(device: cl.Device) -> list[object]:
     context = cl.Context([device])
     queue, program = cl.CommandQueue(context), cl.Program(context, SOURCE).build()
-    shared = cl.csvm_empty(context, 4, np.int16)
+    shared = cl.csvm_empty(context, 4, np.dtype(np.int16))
     buffer = cl.Buffer(context, cl.mem_flags.USE_HOST_PTR, hostbuf=shared)
     return [
         written(queue, cl.Kernel(program, "plain"), cl.channel_type.SNORM_INT16, None),

@@ -69,7 +69,7 @@ class PrivateRegion(Region):
 
     def _whole(self, active: Active) -> Value:
         """The variable's bytes if one cell has them all, as that of a struct passed by value does."""
-        _, value = self._cells.get(0, (None, None))
+        value: Value = self._cells[0][1] if 0 in self._cells else None
         is_bytes = type(value) is np.ndarray and value.ndim == 2 and value.itemsize == 1
         return value if is_bytes and len(value) == self.size and active is self._holder else None
 
