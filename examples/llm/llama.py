@@ -66,12 +66,10 @@ class Llama:
 
         # All that changes from token to token is on the device, so one recording serves for all of them.
         self._tokens, self._positions = rt.zeros(batch, np.int32), rt.zeros(batch, np.int32)
-        ones = rt.upload(np.ones(batch, np.int32))
         with rt.record() as self._step:
-            positions = {slot: self._positions[slot : slot + 1] for slot in range(batch)}
-            self._next_logits = self._logits(self._forward(self._tokens, positions))
+            self._next_logits = self._logits(self._forward(self._tokens, slice(batch), self._positions))
             ops.argmax(self._next_logits, out=self._tokens)
-            ops.add(self._positions, ones, out=self._positions)
+            ops.add(self._positions, 1, out=self._positions)
 
     def generate(self, prompt: Sequence[int], sampling: Sampling | None = None) -> Iterator[int]:
         """The next token, again and again until the cache is full. Without `sampling` it is the likeliest."""
@@ -113,39 +111,34 @@ class Llama:
         """Fills one sequence's cache from its start, and yields the last layer's output for each piece."""
         for start in range(0, len(tokens), _TOKENS_AT_ONCE):
             piece = np.array(tokens[start : start + _TOKENS_AT_ONCE], np.int32)
-            yield self._forward(self.rt.upload(piece), {slot: start})
+            yield self._forward(self.rt.upload(piece), slice(slot, slot + 1), start)
 
-    def _forward(self, tokens: Buffer, positions: dict[int, int | Buffer]) -> Buffer:
-        """`positions` maps each sequence's cache slot to its position. They share `tokens` equally."""
+    def _forward(self, tokens: Buffer, slots: slice, positions: int | Buffer) -> Buffer:
+        """The sequences in those slots of the cache share `tokens` equally."""
         c, count = self.config, tokens.size
 
         def empty(*shape: int) -> Buffer:
             return self.rt.empty((count, *shape), self._dtype)
 
         normed, gate_up, inner = empty(c.width), empty(2 * c.inner_width), empty(c.inner_width)
-        qkv, mixed = empty(c.heads + 2 * c.kv_heads, c.head_dim), empty(c.heads, c.head_dim)
+        qkv, mixed = empty((c.heads + 2 * c.kv_heads) * c.head_dim), empty(c.heads * c.head_dim)
+        sequences = len(range(self.batch)[slots])
+        heads, attended = (
+            each.reshape(sequences, count // sequences, -1, c.head_dim) for each in (qkv, mixed)
+        )
+        rope = {"theta": c.rope_theta, "interleaved": c.rope_interleaved, "divisors": self._divisors}
 
         x = ops.embedding(self._embeddings, tokens, np.float32)
         for layer in self._layers:
             ops.rmsnorm(x, layer.attention_norm, c.eps, out=normed)
-            self._project_stack(normed, layer.qkv, qkv.reshape((count, -1)))
-            self._attend(layer, qkv, positions, mixed)
-            self._project(mixed.reshape((count, -1)), layer.output, x, beta=1)
+            self._project_stack(normed, layer.qkv, qkv)
+            ops.self_attention(heads, layer.keys[slots], layer.values[slots], positions, **rope, out=attended)
+            self._project(mixed, layer.output, x, beta=1)
 
             ops.rmsnorm(x, layer.mlp_norm, c.eps, out=normed)
             self._project_stack(normed, layer.gate_up, gate_up)
             self._project(ops.swiglu(gate_up, out=inner), layer.down, x, beta=1)
         return ops.rmsnorm(x, self._norm, c.eps, out=normed)
-
-    def _attend(self, layer: Layer, qkv: Buffer, positions: dict[int, int | Buffer], out: Buffer) -> None:
-        """`self_attention` takes one sequence, so this alone makes a call for each."""
-        c, share = self.config, len(qkv) // len(positions)
-        rope = {"theta": c.rope_theta, "interleaved": c.rope_interleaved, "divisors": self._divisors}
-        for index, (slot, position) in enumerate(positions.items()):
-            rows = slice(index * share, (index + 1) * share)
-            ops.self_attention(
-                qkv[rows], layer.keys[slot], layer.values[slot], position, **rope, out=out[rows]
-            )
 
     def _logits(self, x: Buffer) -> Buffer:
         return self._project(x, self._head, self.rt.empty((x.shape[0], self.config.vocabulary), np.float32))
