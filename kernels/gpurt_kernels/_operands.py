@@ -49,7 +49,9 @@ def checked_result(
     """`result_buffer` for inputs of any names."""
     if out is None:
         widest = max(inputs.values(), key=lambda buffer: buffer.dtype.itemsize)
-        return widest.runtime.empty(shape, dtype or widest.dtype)
+        alike = {each.dtype.name for each in inputs.values() if each.dtype.itemsize == widest.dtype.itemsize}
+        own = np.float32 if alike == {"float16", "bfloat16"} else widest.dtype  # Neither holds the other.
+        return widest.runtime.empty(shape, dtype or own)
     if out.shape != shape and (shape, out.shape) != ((), (1,)):
         raise ArgumentError(f"out has shape {out.shape}, but the result has {shape}")
     for name, buffer in inputs.items():

@@ -120,3 +120,7 @@ def test_divisors_do_not_widen_the_result(rt):
     divisors = rt.upload(np.ones(8, np.float32))
     assert ops.rope(x, divisors=divisors).dtype == np.float16
     assert ops.self_attention(x, cache[0], cache[1], divisors=divisors).dtype == np.float16
+
+
+def test_float16_with_bfloat16_gives_float32(rt):
+    assert ops.rmsnorm(rt.zeros(8, "bfloat16"), rt.zeros(8, np.float16)).dtype == np.float32

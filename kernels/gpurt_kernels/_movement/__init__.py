@@ -9,14 +9,16 @@ import numpy as np
 
 from gpurt import ArgumentError, Buffer, operation
 from gpurt_kernels._accuracy import exact, flops_per_element
+from gpurt_kernels._generators.arithmetic import common_type, converted
+from gpurt_kernels._generators.numbers import checked_buffer
 from gpurt_kernels._indices import as_counter
 from gpurt_kernels._launching import are_aligned, build, ceil_div, launch_tasks
 from gpurt_kernels._movement import cases, definition, transposing
-from gpurt_kernels._operands import INDICES, NUMBERS, as_axis, check_unmixed, result_buffer
+from gpurt_kernels._operands import INDICES, NUMBERS, AnyBuffer, as_axis, check_unmixed, result_buffer
 
-_SOURCE = Path(__file__).with_name("movement.cl")
+_SOURCE = Path(__file__).with_name("write_rows.cl")
 
-_operation = partial(operation, bound=exact, flops=flops_per_element(0), dtypes=NUMBERS)
+_operation = partial(operation, bound=exact, flops=flops_per_element(0))
 
 
 @_operation(
@@ -26,26 +28,39 @@ _operation = partial(operation, bound=exact, flops=flops_per_element(0), dtypes=
     tuning_cases=cases.TUNING_TRANSPOSE,
     variants=transposing.VARIANTS,
     traffic=definition.transpose_traffic,
+    dtypes=dict.fromkeys(("x", "out"), NUMBERS),
 )
 def transpose(
-    x: Buffer, axes: Sequence[int] | None = None, *, out: Buffer | None = None, variant: str | None = None
+    x: AnyBuffer,
+    axes: Sequence[int] | None = None,
+    *,
+    out: AnyBuffer | None = None,
+    variant: str | None = None,
 ) -> Buffer:
     """A copy of x with its axes, up to four, in the order given: reversed by default."""
-    check_unmixed(x=x, out=out)
+    checked_buffer("x", x, out)
+    dtype = common_type({"x": x}, out)
     order = _permutation(axes, x.ndim)
-    out = result_buffer(out, tuple(x.shape[axis] for axis in order), x=x)
+    out = result_buffer(out, tuple(x.shape[axis] for axis in order), dtype, x=x)
     return transposing.transposed(x, order, out, variant)
 
 
 @_operation(
-    definition.concat, cases.CONCAT, large_cases=cases.LARGE_CONCAT, traffic=definition.concat_traffic
+    definition.concat,
+    cases.CONCAT,
+    large_cases=cases.LARGE_CONCAT,
+    traffic=definition.concat_traffic,
+    dtypes=dict.fromkeys(("buffers", "out"), NUMBERS),
+    strided=True,
 )
-def concat(buffers: Sequence[Buffer], axis: int, *, out: Buffer | None = None) -> Buffer:
+def concat(buffers: Sequence[AnyBuffer], axis: int, *, out: AnyBuffer | None = None) -> Buffer:
     """The buffers joined along an axis. Their other axes must agree."""
     if not isinstance(buffers, list | tuple) or not buffers:
         raise ArgumentError("buffers must be a list of one or more buffers")
     named = {f"buffers[{index}]": buffer for index, buffer in enumerate(buffers)}
-    check_unmixed(**named, out=out)
+    for name, buffer in named.items():
+        checked_buffer(name, buffer, out)
+    dtype = common_type(named, out)
     first = buffers[0]
     axis = as_axis(axis, first.ndim)
     before, behind = first.shape[:axis], first.shape[axis + 1 :]
@@ -56,14 +71,10 @@ def concat(buffers: Sequence[Buffer], axis: int, *, out: Buffer | None = None) -
                 f"they may differ only in axis {axis}"
             )
     shape = (*before, sum(buffer.shape[axis] for buffer in buffers), *behind)
-    out = result_buffer(out, shape, in_place=False, **named)
-
-    rows, pitch, start = math.prod(before), math.prod(shape[axis:]), 0
+    out, start = result_buffer(out, shape, dtype, in_place=False, **named), 0
     for buffer in buffers:
-        width = math.prod(buffer.shape[axis:])
-        aligned = are_aligned(buffer, out, steps=(start, width, pitch) if rows > 1 else (start,))
-        _move("place_rows", rows * ceil_div(width, 8), (width, aligned), buffer, (pitch, start), out)
-        start += width
+        converted(buffer, out.dtype, out[(*[slice(None)] * axis, slice(start, start + buffer.shape[axis]))])
+        start += buffer.shape[axis]
     return out
 
 
@@ -86,8 +97,20 @@ def write_rows(cache: Buffer, rows: Buffer, position: int | Buffer) -> Buffer:
         raise ArgumentError("cache overlaps rows, which are still being read; copy them first")
     counter = as_counter("position", position, cache)
     width = math.prod(cache.shape[1:])
-    layout = (width, are_aligned(cache, rows, steps=(width,)), len(rows))
-    _move("write_rows", ceil_div(rows.size, 8), layout, rows, (*counter, len(cache)), cache)
+    x, out = (each.view(np.float32) if each.dtype == np.int32 else each for each in (rows, cache))
+    launch_tasks(
+        build(x.runtime, _SOURCE, x=x.dtype, out=out.dtype).kernel("write_rows"),
+        *(
+            ceil_div(x.size, 8),
+            width,
+            are_aligned(x, out, steps=(width,)),
+            len(x),
+            x,
+            *counter,
+            len(out),
+            out,
+        ),
+    )
     return cache
 
 
@@ -103,13 +126,3 @@ def _permutation(axes: Sequence[int] | None, ndim: int) -> tuple[int, ...]:
         if sorted(order) == list(range(ndim)):
             return order
     raise ArgumentError(f"axes is {axes!r}; it must list each of the {ndim} axes of x once")
-
-
-def _move(
-    kernel: str, tasks: int, layout: tuple[object, ...], x: Buffer, placing: tuple[object, ...], out: Buffer
-) -> None:
-    """`layout` and `placing` are the kernel's arguments before x, and between x and out."""
-    if x.dtype == np.int32:
-        x, out = x.view(np.float32), out.view(np.float32)
-    program = build(x.runtime, _SOURCE, x=x.dtype, out=out.dtype)
-    launch_tasks(program.kernel(kernel), tasks, *layout, x, *placing, out)

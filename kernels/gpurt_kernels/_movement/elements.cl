@@ -8,6 +8,13 @@
 
 #define TILE (EACH * GROUP)
 
+/* At least as wide as a bank. */
+#if IS_WIDE
+typedef ulong Word;
+#else
+typedef uint Word;
+#endif
+
 /* A gap after each row, or each 32 elements, spreads a column over the banks. */
 INLINE int slot(int row, int column, int width_bits)
 {
@@ -18,11 +25,11 @@ INLINE int slot(int row, int column, int width_bits)
 kernel __attribute__((reqd_work_group_size(GROUP, 1, 1)))
 void transpose_elements(uint first_tile, int height_bits, int width_bits, MATRICES)
 {
-    local uint tile[TILE + TILE / 32];
+    local Word tile[TILE + TILE / 32];
     gpurt_await_earlier_launch();
     FIND_TILE(first_tile + get_group_id(0), 1 << height_bits, 1 << width_bits);
 
-    uint own[EACH];
+    Word own[EACH];
     FOR_EACH(n, EACH) {
         const int place = n * GROUP + get_local_id(0), row = place >> width_bits, column = place - (row << width_bits);
         own[n] = row < rows && column < columns ? from[row * x_strides.z + column] : 0;

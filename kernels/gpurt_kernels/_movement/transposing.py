@@ -110,7 +110,11 @@ def transposed(x: Buffer, order: tuple[int, ...], out: Buffer, variant: str | No
         launch_tasks(kernel, tiles, *tile, *arguments, vectors=min(height * width, _CPU_TILE) // 8)
         return out
 
-    if min(height, width) >= _LEAST_TILED_SIDE and are_aligned(x, out, steps=(height, width)):
+    if (
+        bits.itemsize in (2, 4)
+        and min(height, width) >= _LEAST_TILED_SIDE
+        and are_aligned(x, out, steps=(height, width))
+    ):
         chosen = Variant.choose(VARIANTS, device, variant, tuned=("transpose", f"{bits.itemsize} bytes"))
         if chosen.name == TILES.name:
             down, across = (16 // bits.itemsize * chosen.parameters[side] for side in ("DOWN", "ACROSS"))
@@ -124,7 +128,9 @@ def transposed(x: Buffer, order: tuple[int, ...], out: Buffer, variant: str | No
     group = group_size(device, _GROUP)
     tile = matrices.tile(group * _EACH)
     tiles, arguments = matrices.cut(tile, *moved)
-    kernel = build(runtime, _ELEMENTS, {"GROUP": group, "EACH": _EACH}, x=bits).kernel("transpose_elements")
+    kernel = build(
+        runtime, _ELEMENTS, {"GROUP": group, "EACH": _EACH, "IS_WIDE": bits.itemsize == 8}, x=bits
+    ).kernel("transpose_elements")
     launch_groups(kernel, tiles, group, *(side.bit_length() - 1 for side in tile), *arguments)
     return out
 

@@ -21,6 +21,13 @@ def test_tiles_cover_a_batch_of_ragged_matrices(rt, axes, dtype):
     assert not fault(rt, ops.transpose, Case(x=Random((2, 3, 72, 136), dtype), axes=axes), variant="tiles")
 
 
+@pytest.mark.parametrize("dtype", [np.int64, np.uint8])
+def test_integers_of_any_width_are_moved(rt, dtype):
+    x = Random((64, 80), dtype, 0, np.iinfo(dtype).max)
+    assert not fault(rt, ops.transpose, Case(x=x))
+    assert not fault(rt, ops.concat, Case(buffers=[x, Random((64, 3), np.uint8)], axis=1))
+
+
 @pytest.mark.parametrize(
     ("call", "complaint"),
     [
