@@ -1,13 +1,12 @@
 """The calls that gemm is judged on."""
 
-from dataclasses import dataclass
 from itertools import product
-from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from gpurt import Case, Random, element_type
+from gpurt import Case, Random
+from gpurt_kernels._samples import Bfloats
 
 
 def _case(
@@ -31,24 +30,6 @@ def _case(
 
 def _halves(m: int, k: int, n: int, trans_a: bool = False, trans_b: bool = False, **more: object) -> Case:
     return _case(m, k, n, trans_a, trans_b, dtypes=(np.float16, np.float16), **more)
-
-
-@dataclass(frozen=True)
-class _Bfloats:
-    """A `Random` of bfloat16, which loads ml_dtypes only when it is used."""
-
-    shape: tuple[int, ...]
-    low: float = -1
-
-    @property
-    def dtype(self) -> np.dtype[Any]:
-        return element_type("bfloat16").dtype
-
-    def generate(self, generator: np.random.Generator) -> np.ndarray:
-        return Random(self.shape, self.dtype, self.low).generate(generator)
-
-    def __str__(self) -> str:
-        return str(Random(self.shape, self.dtype))
 
 
 def _nans(*shape: int, dtype: DTypeLike = np.float32) -> np.ndarray:
@@ -87,6 +68,17 @@ CASES = [
     Case(a=Random((3, 5, 6)), b=Random((6, 7)), beta=-1.0, out=Random((3, 5, 7))),
     Case(a=Random((1, 5, 6)), b=Random((2, 6, 7))),
     Case(a=Random((0, 5, 6)), b=Random((0, 6, 7))),
+    # Each count of batch axes that can't be merged, and each epilogue, is a program of its own.
+    Case(
+        a=Random((2, 1, 2, 5, 7)),
+        b=Random((3, 1, 7, 10)),
+        alpha=3.0,
+        beta=0.5,
+        out=Random((2, 3, 2, 5, 10)),
+        bias=Random(10),
+        activation="gelu",
+    ),
+    Case(a=Random((2, 2, 3, 8)), b=Random((2, 1, 8, 4))),
     # Terms of one sign: a narrow accumulator's error can't cancel. So few results are split along k.
     *(Case(a=Random((3, k), low=0.5), b=Random((k, 5), low=0.5)) for k in (300, 1030)),
     # Each form and mix of types is a program of its own. These two forms give each operand both layouts.
@@ -109,8 +101,11 @@ CASES = [
     Case(a=np.array([[256, 256]], np.float16), b=np.array([[256], [-256]], np.float16)),
     _case(20, 24, 36, False, True, dtypes=(np.float32, np.float16)),
     _halves(9, 392, 20, True, True, out=_nans(9, 20)),  # Long enough for panels under the strict bound.
-    Case(a=_Bfloats((20, 35)), b=_Bfloats((35, 24)), alpha=-0.3, beta=1.5, out=_Bfloats((20, 24))),
-    Case(a=_Bfloats((2, 3, 600), low=0.5), b=_Bfloats((600, 5), low=0.5)),
+    Case(a=Bfloats((20, 35)), b=Bfloats((35, 24)), alpha=-0.3, beta=1.5, out=Bfloats((20, 24))),
+    Case(
+        a=Bfloats((2, 1, 17, 16)), b=Bfloats((2, 64, 16)), trans_b=True, bias=Bfloats((64,)), activation="silu"
+    ),
+    Case(a=Bfloats((2, 3, 600), low=0.5), b=Bfloats((600, 5), low=0.5)),
 ]
 
 LARGE_CASES = [
@@ -148,13 +143,24 @@ LARGE_CASES = [
         out=_nans(64, 64),
     ),
     *(_one_large_term(k) for k in (64, 384)),
-    Case(a=_Bfloats((1500, 1024)), b=_Bfloats((2056, 1024)), trans_b=True),
-    Case(a=_Bfloats((4100, 50)), b=_Bfloats((4100, 301)), trans_a=True, beta=1.0, out=_Bfloats((50, 301))),
-    Case(a=_Bfloats((64, 4096), low=0.5), b=_Bfloats((4096, 64), low=0.5), out=_nans(64, 64)),
+    Case(a=Bfloats((1500, 1024)), b=Bfloats((2056, 1024)), trans_b=True),
+    Case(a=Bfloats((4100, 50)), b=Bfloats((4100, 301)), trans_a=True, beta=1.0, out=Bfloats((50, 301))),
+    Case(a=Bfloats((64, 4096), low=0.5), b=Bfloats((4096, 64), low=0.5), out=_nans(64, 64)),
     _one_large_term(4096, fast_accumulate=True),
     Case(a=Random((70, 200, 72), np.float16), b=Random((70, 72, 264), np.float16)),
     _halves(3000, 520, 3080, False, True, beta=0.5, out=Random((3000, 3080), np.float16)),
     _halves(1500, 1024, 1102, False, True, beta=1.0, out=Random((1500, 1102))),
+    # An epilogue on whole tiles, on a short result, and after splits.
+    _case(700, 260, 1028, bias=Random(1028), activation="relu"),
+    _case(5, 4100, 1027, False, True, bias=Random(1027, np.float16), activation="silu"),
+    *(
+        _halves(m, k, n, False, True, bias=Random(n, np.float16), activation="gelu")
+        for m, k, n in ((1500, 264, 2056), (150, 2048, 8200), (3, 8192, 517))
+    ),
+    Case(a=Random((4, 2, 3, 130, 64), np.float16), b=Random((2, 1, 200, 64), np.float16), trans_b=True),
+    # Tall, and a batch of tiny ones.
+    _case(100_003, 13, 22, True),
+    Case(a=Random((3001, 18, 64)), b=Random((3001, 7, 64)), trans_b=True),
 ]
 
 TUNING_CASES = [

@@ -1,4 +1,4 @@
-/* out = alpha op(a) op(b) + beta out, for float16 operands on any vendor's matrix units.
+/* gemm for float16 operands on any vendor's matrix units.
  *
  * A work-group computes one tile of the result, walking along k in slices. Each slice is staged in local memory,
  * with zeros beyond the operands' edges, and the next is fetched into registers while it is multiplied. The
@@ -33,14 +33,14 @@
 #define SHARE(lines) ((lines) * TILE_K / 8 / GROUP)
 
 /* This work-item's chunk `i` of the slice from `start`, or zeros beyond `end`. Both are (line, k). */
-INLINE uint4 fetch(bool along_k, uint width, global const half *operand, int length, int2 start, int2 end, int i)
+INLINE uint4 fetch(bool along_k, uint width, global const half *operand, int pitch, int2 start, int2 end, int i)
 {
     const uint chunk = i * GROUP + get_local_id(0);
     const int2 first = along_k ? start : start.yx, left = (along_k ? end : end.yx) - first;
     const int row = chunk / width, column = chunk % width * 8;
     if (row >= left.x || column >= left.y)
         return 0;
-    return *(global const uint4 *)(operand + (long)(first.x + row) * length + first.y + column);
+    return *(global const uint4 *)(operand + (long)(first.x + row) * pitch + first.y + column);
 }
 
 INLINE uint staged_place(uint stride, int i)
@@ -73,8 +73,8 @@ INLINE void finish(Result result, int row, int column, gpurt_matrix_sums sums, l
 }
 
 kernel __attribute__((reqd_work_group_size(GROUP, 1, 1)))
-void gemm_halves(int m, int n, int k, int span, float alpha, global const half *a, long a_matrix, int a_length,
-                 global const half *b, long b_matrix, int b_length, float beta, global OUT_TYPE *out,
+void gemm_halves(int m, int n, int k, int span, float alpha, Batch batch, global const half *a, int a_pitch,
+                 global const half *b, int b_pitch, float beta, global const BIAS_TYPE *bias, global OUT_TYPE *out,
                  int out_aligned, global float4 *partials)
 {
     local uint4 stage[SLICES > SUB_GROUPS * QUADS ? SLICES : SUB_GROUPS * QUADS];
@@ -84,8 +84,8 @@ void gemm_halves(int m, int n, int k, int span, float alpha, global const half *
     const Task task = own_task(m, n, k, span);
     const uint patch = get_sub_group_id();
     const uint row = patch / PATCHES_ACROSS * PATCH_M, column = patch % PATCHES_ACROSS * PATCH_N;
-    a += matrix * a_matrix;
-    b += matrix * b_matrix;
+    a += starts_of(batch, matrix).x;
+    b += starts_of(batch, matrix).y;
 
     gpurt_matrix_sums sums[ROWS][COLUMNS];
     FOR_PATCH(r, c) sums[r][c] = gpurt_matrix_fill(0.0f);
@@ -96,9 +96,9 @@ void gemm_halves(int m, int n, int k, int span, float alpha, global const half *
         const int next = task.start + turn * TILE_K;
         uint4 a_chunks[SHARE(TILE_M)], b_chunks[SHARE(TILE_N)];
         FOR_EACH(i, SHARE(TILE_M))
-            a_chunks[i] = fetch(A_ALONG_K, A_STRIDE - 1, a, a_length, (int2)(task.row, next), (int2)(m, end), i);
+            a_chunks[i] = fetch(A_ALONG_K, A_STRIDE - 1, a, a_pitch, (int2)(task.row, next), (int2)(m, end), i);
         FOR_EACH(i, SHARE(TILE_N))
-            b_chunks[i] = fetch(B_ALONG_K, B_STRIDE - 1, b, b_length, (int2)(task.column, next), (int2)(n, end), i);
+            b_chunks[i] = fetch(B_ALONG_K, B_STRIDE - 1, b, b_pitch, (int2)(task.column, next), (int2)(n, end), i);
 
         if (turn > 0) {
             /* Matrix units may truncate, so under the strict bound each slice is summed from zero. */
@@ -120,7 +120,7 @@ void gemm_halves(int m, int n, int k, int span, float alpha, global const half *
         barrier(CLK_LOCAL_MEM_FENCE);
     }
 
-    const Result result = result_of(matrix, m, n, alpha, beta, out, out_aligned, partials);
+    const Result result = result_of(matrix, m, n, alpha, beta, bias, out, out_aligned, partials);
     FOR_PATCH(r, c) {
         const int top = task.row + row + r * GPURT_MATRIX_M, left = task.column + column + c * GPURT_MATRIX_N;
         finish(result, top, left, sums[r][c], (local float4 *)stage + patch * QUADS);

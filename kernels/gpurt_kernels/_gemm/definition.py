@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from gpurt_kernels._accuracy import Array, result_bytes, sum_error, truncation_error
+from gpurt_kernels._epilogue import finished, finished_bound
 
 
 def product(
@@ -18,10 +19,12 @@ def product(
     beta: float = 0,
     out: Array | None = None,
     fast_accumulate: bool = False,
+    bias: Array | None = None,
+    activation: str | None = None,
 ) -> Array:
     sums: Array = (a.mT if trans_a else a) @ (b.mT if trans_b else b)
     result = alpha * sums if alpha != 0 and _depth(a, trans_a) else np.zeros_like(sums)
-    return result if beta == 0 or out is None else result + beta * out
+    return finished(result if beta == 0 or out is None else result + beta * out, bias, activation)
 
 
 def bound(
@@ -34,6 +37,8 @@ def bound(
     out: Array | None = None,
     fast_accumulate: bool = False,
     dtypes: Mapping[str, np.dtype[Any]] | None = None,
+    bias: Array | None = None,
+    activation: str | None = None,
 ) -> Array:
     """Rounding errors of K terms add up as sqrt(K); rounding and applying alpha and beta adds two more."""
     magnitudes = product(
@@ -42,7 +47,10 @@ def bound(
     narrow = {name for name, dtype in (dtypes or {}).items() if dtype.itemsize == 2}
     fast = narrow >= {"a", "b"} and (fast_accumulate or out is None or "out" in narrow)
     k = _depth(a, trans_a)
-    return (sum_error(k) + (truncation_error(k) if fast else 0)) * magnitudes
+    error = (sum_error(k) + (truncation_error(k) if fast else 0)) * magnitudes
+    if bias is None and activation is None:
+        return error
+    return finished_bound(error, product(a, b, trans_a, trans_b, alpha, beta, out), bias, activation)
 
 
 def flops(a: Array, b: Array, trans_a: bool = False, trans_b: bool = False, **_: object) -> int:
@@ -56,10 +64,11 @@ def traffic(
     trans_b: bool = False,
     beta: float = 0,
     out: Array | None = None,
+    bias: Array | None = None,
     **_: object,
 ) -> int:
     written = result_bytes(_outputs(a, b, trans_a, trans_b), out, a, b)
-    return a.nbytes + b.nbytes + (2 if beta else 1) * written
+    return a.nbytes + b.nbytes + (0 if bias is None else bias.nbytes) + (2 if beta else 1) * written
 
 
 def _depth(a: Array, trans_a: bool) -> int:

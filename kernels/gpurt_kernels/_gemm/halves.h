@@ -1,4 +1,4 @@
-/* For tensor.cl: how float16 slices reach local memory, and how sums leave the lanes.
+/* For tensor.cl: how 16-bit slices reach local memory, and how sums leave the lanes.
  *
  * Operands move in chunks of eight halves and keep their layout. A line is a row of op(a) or a column of
  * op(b). If k is contiguous, a slice is [line][k]. Otherwise it is [k][line], for 64 lines at a time. Each row's
@@ -17,6 +17,14 @@
 
 #include "tiles.h"
 
+#if defined(HINT) && defined(GPURT_HAS_PTX) // TEMPORARY
+#if HINT == 128
+#define HINTED ".L2::128B"
+#else
+#define HINTED ".L2::256B"
+#endif
+#define gpurt_copy_async_or_zero(to, from, wanted) __asm__ volatile("{ .reg .pred skip; setp.eq.s32 skip, %2, 0; cp.async.cg.shared.global" HINTED " [%0], [%1], 16, skip; }" :: "r"((uint)(size_t)(to)), "l"(from), "r"((int)(wanted)) : "memory")
+#endif // TEMPORARY
 #define A_CHUNKS (TILE_M * TILE_K / 8)
 #define STAGE_CHUNKS (A_CHUNKS + TILE_N * TILE_K / 8)
 
@@ -42,16 +50,16 @@ typedef struct {
     int lines, depth;
 } Stream;
 
-/* The tile has `tile` of the operand's `extent` lines, from `line`. A row of the matrix has `length` halves. */
-INLINE Stream stream_of(bool along_k, int tile, global const half *matrix, int length, int line, int extent,
+/* The tile has `tile` of the operand's `extent` lines, from `line`. Its rows start `pitch` values apart. */
+INLINE Stream stream_of(bool along_k, int tile, global const A_TYPE *matrix, int pitch, int line, int extent,
                         Task task)
 {
     const uint width = (along_k ? TILE_K : tile) / 8, item = get_local_id(0);
     const int row = item / width, column = item % width * 8;
     const int own_line = line + (along_k ? row : column), own_k = along_k ? column : row;
     const long start = task.start + own_k;
-    matrix += along_k ? (long)own_line * length + start : start * length + own_line;
-    const Stream stream = {(global const uint4 *)matrix, length / 8, extent - own_line, task.depth - own_k};
+    matrix += along_k ? (long)own_line * pitch + start : start * pitch + own_line;
+    const Stream stream = {(global const uint4 *)matrix, pitch / 8, extent - own_line, task.depth - own_k};
     return stream;
 }
 
@@ -102,9 +110,10 @@ INLINE void store_rows(Result result, int i, int j, const float4 sums[PATCH_N / 
     rows += row * SUMS_PITCH + quad;
     if (is_plain(result, i + 15, j + PATCH_N - 1)) {
         global OUT_TYPE *to = result.out + (long)(i + row) * result.n + j + 4 * quad;
+        const float4 biases = biases_at(result, j + 4 * quad);
 #pragma unroll
         for (uint down = 0; down < 16; down += rows_a_pass)
-            store4(to + (long)down * result.n, result.alpha * rows[down * SUMS_PITCH]);
+            store4(to + (long)down * result.n, plain(result, rows[down * SUMS_PITCH], biases));
     } else {
 #pragma unroll 1
         for (uint down = 0; down < 16; down += rows_a_pass)

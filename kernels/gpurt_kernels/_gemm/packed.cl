@@ -1,81 +1,138 @@
-/* out = alpha op(a) op(b) + beta out, for CPUs: no local memory, no barriers, one work-item a group.
+/* gemm for CPUs: no barriers, one work-item a group, and local memory as room in the core's own cache.
  *
- * pack.cl first copies the operands into float32 panels, [matrix][panel][k][line], padded with zeros.
- * That removes types, transposition and edges from the inner loop, which then reads two plain streams:
+ * A task is `rows` x `columns` of the result. It copies `depth` values of k of its part of b into float32 panels,
+ * [panel][k][16 lines], which removes types, transposition and edges from the inner loop. Then it takes each
+ * panel of a past them:
  *
- *                       16 columns
- *                     +-----------+
- *                     | b's panel |  k        One task takes one panel of b, which stays in the core's own
- *             k       +-----------+           cache, past a block of a's panels. Each PANEL_M x 16 piece
- *       +-----------+ +-----------+           of the result is summed in vector registers and stored once.
- *       | a's panel | |    sum    |  PANEL_M
- *       +-----------+ +-----------+
- *
- * Work-items share out tasks by striding, so that the grid stays small whatever the shape.
+ *                       16     16
+ *                     +------+------+--
+ *                     |  b's panels |     depth       Each PANEL_M x 16 piece is summed in vector registers,
+ *           depth     +------+------+--               and waits in local memory for the next values of k.
+ *       +-----------+ +------+------+--
+ *       | a's panel | | sums |      |     PANEL_M     a is only broadcast, so it may have any strides. It is
+ *       +-----------+ +------+------+--               the operand itself, or pack.cl's copy.
  *
  * PANEL_M   rows of a piece. With 6, its 12 vectors and 3 for operands fit AVX2's 16 registers.
  *
  * PoCL 3.0 calls vload8 and fma as functions, at a third of the speed: hence dereferences and a * b + c.
  */
 
-#include "update.h"
+#include "gemm.h"
 
-#define PANEL_N 16
+/* The pieces that are summed side by side. One is too few registers of AVX-512 to hide an addition's latency. */
+#ifdef __AVX512F__
+#define ABREAST 2
+#else
+#define ABREAST 1
+#endif
 
-/* Stores the first `count` components. */
-INLINE void store(float8 value, int count, float beta, global OUT_TYPE *out)
+/* Eight lines by four values of k, as four halves of a panel's rows. */
+INLINE void transpose(global const B_TYPE *const lines[8], int i, local float8 *to)
 {
-    if (count >= 8) {
-        update8_unaligned(out, value, beta);
-        return;
-    }
-    const union {
-        float8 vector;
-        float components[8];
-    } edge = {value};
-    for (int i = 0; i < count; i++)
-        update1(out + i, edge.components[i], beta);
+    float8 v[4];
+    FOR_EACH(j, 4)
+        v[j] = (float8)(load4_unaligned(lines[j] + i), load4_unaligned(lines[j + 4] + i));
+    const float16 upper = (float16)(v[0], v[1]), lower = (float16)(v[2], v[3]);
+    const float16 early = (float16)(upper.s08194c5d, lower.s08194c5d), late = (float16)(upper.s2a3b6e7f, lower.s2a3b6e7f);
+    to[0] = early.s018945cd;
+    to[2] = early.s23ab67ef;
+    to[4] = late.s018945cd;
+    to[6] = late.s23ab67ef;
 }
 
-/* `block` is the number of a's panels in one task. */
-kernel __attribute__((reqd_work_group_size(1, 1, 1)))
-void gemm_packed(long tasks, int block, int m, int n, int k, float alpha,
-                 global const float *restrict a_panels, long a_matrix,
-                 global const float *restrict b_panels, long b_matrix, float beta, global OUT_TYPE *restrict out)
+/* A line past the end repeats the last one. */
+INLINE void pack_along_k(global const B_TYPE *b, long pitch, int width, int depth, local float8 *panels)
 {
-    const int a_count = CEIL_DIV(m, PANEL_M), b_count = CEIL_DIV(n, PANEL_N), blocks = CEIL_DIV(a_count, block);
-    for (long task = get_global_id(0); task < tasks; task += get_global_size(0)) {
-        const int column = task % b_count * PANEL_N, first = task / b_count % blocks * block;
-        const long matrix = task / b_count / blocks;
-        global const float8 *b = (global const float8 *)(b_panels + matrix * b_matrix + (long)column * k);
+    for (int first = 0; first < CEIL_DIV(width, 16) * 16; first += 8) {
+        local float8 *to = panels + first / 16 * 2 * depth + first / 8 % 2;
+        global const B_TYPE *lines[8];
+        FOR_EACH(j, 8)
+            lines[j] = b + smaller(first + j, width - 1) * pitch;
+        int i = 0;
+        for (; i + 4 <= depth; i += 4)
+            transpose(lines, i, to + 2 * i);
+        for (; i < depth; i++)
+            FOR_EACH(j, 8)
+                ((local float *)(to + 2 * i))[j] = load1(lines[j] + i);
+    }
+}
 
-        for (int panel = first; panel < smaller(first + block, a_count); panel++) {
-            const int row = panel * PANEL_M;
-            global const float *a = a_panels + matrix * a_matrix + (long)row * k;
+/* Lines past the end are zeros. */
+INLINE void pack_across_k(global const B_TYPE *b, long pitch, int width, int depth, local float8 *panels)
+{
+    const int whole = width / 16, rest = width % 16;
+    for (int i = 0; i < depth; i++) {
+        global const B_TYPE *from = b + i * pitch;
+        local float8 *to = panels + 2 * i;
+        for (int panel = 0; panel < whole; panel++, from += 16, to += 2 * depth) {
+            to[0] = load8_unaligned(from);
+            to[1] = load8_unaligned(from + 8);
+        }
+        if (rest) {
+            to[0] = rest >= 8 ? load8_unaligned(from) : load8_first(from, rest, 0.0f);
+            to[1] = rest > 8 ? load8_first(from + 8, rest - 8, 0.0f) : (float8)0.0f;
+        }
+    }
+}
 
-            float8 left[PANEL_M], right[PANEL_M];
-#pragma unroll
-            for (int r = 0; r < PANEL_M; r++)
-                left[r] = right[r] = 0.0f;
+/* A function that takes such vectors also tells Clang that it may use registers of their width. */
+INLINE float16 multiply_add(float a, float16 b, float16 c) { return a * b + c; }
 
-#pragma unroll 4
-            for (long i = 0; i < k; i++) {
-                const float8 b_left = b[2 * i], b_right = b[2 * i + 1];
-#pragma unroll
-                for (int r = 0; r < PANEL_M; r++) {
-                    const float8 a_value = a[i * PANEL_M + r];
-                    left[r] = a_value * b_left + left[r];
-                    right[r] = a_value * b_right + right[r];
-                }
-            }
+/* Sums `count` pieces, whose rows lie `pitch` apart in `pieces`, from zero or from what is there. */
+INLINE void multiply(int count, bool from_zero, int depth, global const float *const a[PANEL_M], long a_step,
+                     local const float16 *b, local float16 *pieces, int pitch)
+{
+    float16 sums[PANEL_M][ABREAST];
+    FOR_EACH(r, PANEL_M) FOR_EACH(c, count)
+        sums[r][c] = from_zero ? (float16)0.0f : pieces[r * pitch + c];
+    /* Unrolled, its addresses would not fit the registers. */
+#pragma unroll 1
+    for (long i = 0; i < depth; i++)
+        FOR_EACH(r, PANEL_M) FOR_EACH(c, count)
+            sums[r][c] = multiply_add(a[r][i * a_step], b[c * (long)depth + i], sums[r][c]);
+    FOR_EACH(r, PANEL_M) FOR_EACH(c, count)
+        pieces[r * pitch + c] = sums[r][c];
+}
 
-#pragma unroll
-            for (int r = 0; r < PANEL_M; r++) {
-                if (row + r < m) {
-                    const long at = (matrix * m + row + r) * n + column;
-                    store(alpha * left[r], n - column, beta, out + at);
-                    store(alpha * right[r], n - column - 8, beta, out + at + 8);
-                }
+/* `room` holds b's panels, and then the sums: of all rows if k is longer than `depth`, and else of one panel. */
+kernel __attribute__((reqd_work_group_size(1, 1, 1)))
+void gemm_packed(long tasks, int rows, int columns, int depth, int m, int n, int k, float alpha, Batch batch,
+                 global const float *a, long a_panel, long a_line, long a_step,
+                 global const B_TYPE *b, long b_line, long b_step,
+                 float beta, global const BIAS_TYPE *bias, global OUT_TYPE *out, local float16 *room)
+{
+    const int down = CEIL_DIV(m, rows), across = CEIL_DIV(n, columns), pitch = columns / 16;
+    const long share = CEIL_DIV(tasks, (long)get_global_size(0)), first = get_global_id(0) * share;
+    for (long task = first; task < smaller(first + share, tasks); task++) {
+        const long matrix = task / across / down;
+        const int top = task / across % down * rows, left = task % across * columns, width = smaller(columns, n - left);
+        const long2 starts = starts_of(batch, matrix);
+
+        for (int start = 0; start == 0 || start < k; start += depth) {
+            const int count = smaller(depth, k - start);
+            global const B_TYPE *from = b + starts.y + left * b_line + start * b_step;
+            if (b_step == 1)
+                pack_along_k(from, b_line, width, count, (local float8 *)room);
+            else
+                pack_across_k(from, b_step, width, count, (local float8 *)room);
+
+            for (int row = top; row < top + smaller(rows, m - top); row += PANEL_M) {
+                const int height = smaller(PANEL_M, m - row);
+                local float16 *sums = room + (depth + (k > depth ? row - top : 0)) * pitch;
+                global const float *lines[PANEL_M];
+                FOR_EACH(r, PANEL_M)
+                    lines[r] = a + starts.x + row / PANEL_M * a_panel + smaller(r, height - 1) * a_line + start * a_step;
+
+                int piece = 0;
+                for (; ABREAST > 1 && 16 * (piece + ABREAST - 1) < width; piece += ABREAST)
+                    multiply(ABREAST, start == 0, count, lines, a_step, room + piece * count, sums + piece, pitch);
+                for (; 16 * piece < width; piece++)
+                    multiply(1, start == 0, count, lines, a_step, room + piece * count, sums + piece, pitch);
+
+                if (k - start <= depth)
+                    for (int r = 0; r < height; r++)
+                        finish_row((local float *)(sums + r * pitch), left, width, alpha, beta, bias,
+                                   out + (matrix * m + row + r) * n);
             }
         }
     }

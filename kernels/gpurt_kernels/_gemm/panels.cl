@@ -1,4 +1,4 @@
-/* out = alpha op(a) op(b) + beta out, for 16-bit operands on tensor cores that read local memory themselves.
+/* gemm for 16-bit operands on tensor cores that read local memory themselves.
  *
  * A work-group stays on its compute unit and computes tile after tile, walking along k in slices. It keeps
  * a ring of stages filling, across the ends of tiles. Its warpgroups share the slice of b and
@@ -13,20 +13,22 @@
  *                    | panel | |               |
  *                    +-------+ +---------------+
  *
- * The grid of groups is (any, splits). tiles.h says where the sums of a split go.
+ * The grid of groups is (any, splits). splits.h says where the sums of a split go.
  *
  * TILE_M, TILE_N, TILE_K, STAGES, CREWS   can be tuned. CREWS counts the warpgroups.
  * OUT_PANELS             how many times 64 columns of the result local memory holds on their way out. May be 0.
  * A_ALONG_K, B_ALONG_K   whether k is the operand's contiguous axis.
  * OPERANDS               float16 or bfloat16.
  * FAST                   whether the tensor cores keep the sums. If not, each product is added with rounding.
+ * SWAPPED                whether the host has exchanged a and b, so that the sums are the result's transpose. The tile's
+ *                        columns come in finer steps than its rows, which suits a short result.
  */
 
 #define GROUP (128 * CREWS)
 
 #include <gpurt/pipeline.h>
 
-#include "tiles.h"
+#include "splits.h"
 
 #define PANELS (TILE_M / 64 / CREWS)
 #define LAYERS (TILE_K / 64)
@@ -97,17 +99,18 @@ INLINE void fetch(uint sub_group, local uint4 *stage, Source a, Source b, int k,
 #define EACH_PAIR(p, c, h) FOR_EACH(p, PANELS) FOR_EACH(c, TILE_N / 8) FOR_EACH(h, 2)
 #define PAIR(p, c, h) (h ? sums[p][c].hi : sums[p][c].lo)
 #define EXISTS(p, c, h) (8 * c < room.x && 64 * p + 8 * h < room.y)
-#define OFFSET(p, c, h, pitch) ((long)(64 * p + 8 * h) * (pitch) + 8 * c)
+#define AT(row, column, pitch) (SWAPPED ? (long)(column) * (pitch) + (row) : (long)(row) * (pitch) + (column))
+#define OFFSET(p, c, h, pitch) AT(64 * p + 8 * h, 8 * c, pitch)
 
 /* All of a work-item's loads come before its first store, so that they overlap. */
-INLINE void add_old(float4 sums[PANELS][TILE_N / 8], float beta, global const OUT_TYPE *out, int n, int2 room,
+INLINE void add_old(float4 sums[PANELS][TILE_N / 8], float beta, global const OUT_TYPE *out, int pitch, int2 room,
                     bool aligned)
 {
     EACH_PAIR(p, c, h) {
-        global const OUT_TYPE *from = out + OFFSET(p, c, h, n);
+        global const OUT_TYPE *from = out + OFFSET(p, c, h, pitch);
         float2 old = 0.0f;
         if (EXISTS(p, c, h))
-            old = aligned ? load2(from) : (float2)(load1(from), load1(from + (8 * c + 1 < room.x)));
+            old = aligned ? load2(from) : (float2)(load1(from), load1(from + AT(0, 8 * c + 1 < room.x, pitch)));
         if (h)
             sums[p][c].hi += beta * old;
         else
@@ -115,11 +118,33 @@ INLINE void add_old(float4 sums[PANELS][TILE_N / 8], float beta, global const OU
     }
 }
 
+/* `first` is the result's column that the work-item's first sum belongs to. */
+INLINE void add_bias_and_activate(float4 sums[PANELS][TILE_N / 8], global const BIAS_TYPE *bias, int first, int width)
+{
+    FOR_EACH(p, PANELS) FOR_EACH(c, TILE_N / 8) {
+        const int2 at = min(first + (SWAPPED ? 64 * p + (int2)(0, 8) : 8 * c + (int2)(0, 1)), width - 1);
+        const float2 pair = (float2)(bias_at(bias, at.x), bias_at(bias, at.y));
+        sums[p][c] = activated(sums[p][c] + (SWAPPED ? pair.xxyy : pair.xyxy));
+    }
+}
+
+#define STORE_PAIRS(to, pitch, aligned) \
+    if (!SWAPPED && (aligned)) { \
+        EACH_PAIR(p, c, h) \
+            if (EXISTS(p, c, h)) \
+                store2(to + OFFSET(p, c, h, pitch), PAIR(p, c, h)); \
+    } else { \
+        EACH_PAIR(p, c, h) FOR_EACH(j, 2) \
+            if (EXISTS(p, c, h) && 8 * c + j < room.x) \
+                store1(to + OFFSET(p, c, h, pitch) + AT(0, j, pitch), j ? PAIR(p, c, h).y : PAIR(p, c, h).x); \
+    }
+
+/* The steps of `batch` count the matrices of the maps. */
 kernel __attribute__((reqd_work_group_size(GROUP, 1, 1)))
-void gemm_panels(int m, int n, int k, int span, uint tiles, float alpha,
-                 global const OPERAND_TYPE *a, const gpurt_tile_map a_map, const gpurt_tile_map a_edge, int a_batched,
-                 global const OPERAND_TYPE *b, const gpurt_tile_map b_map, const gpurt_tile_map b_edge, int b_batched,
-                 float beta, global OUT_TYPE *out, int out_aligned, global float *partials,
+void gemm_panels(int m, int n, int k, int span, uint tiles, float alpha, Batch batch,
+                 global const A_TYPE *a, const gpurt_tile_map a_map, const gpurt_tile_map a_edge,
+                 global const B_TYPE *b, const gpurt_tile_map b_map, const gpurt_tile_map b_edge,
+                 float beta, global const BIAS_TYPE *bias, global OUT_TYPE *out, int out_aligned, global float *partials,
                  global OUT_TYPE *tiled_out, const gpurt_tile_map out_map)
 {
     local uint4 stages[STAGES * LAYERS * LAYER + OUT_PANELS * A_CHUNKS] __attribute__((aligned(1024)));
@@ -137,16 +162,18 @@ void gemm_panels(int m, int n, int k, int span, uint tiles, float alpha,
     uint next_tile = slices ? get_group_id(0) : tiles;
     int next_slice = 0;
     int3 next = place_of(next_tile, m, n);
+    int2 matrices = convert_int2(starts_of(batch, next.z));
 
 #define FETCH(stage) \
     if (next_tile < tiles) { \
         fetch(sub_group, stages + stage * LAYERS * LAYER, \
-              source_of(TILE_M, a, &a_map, &a_edge, next.y, m, next.z * a_batched), \
-              source_of(TILE_N, b, &b_map, &b_edge, next.x, n, next.z * b_batched), \
+              source_of(TILE_M, a, &a_map, &a_edge, next.y, m, matrices.x), \
+              source_of(TILE_N, b, &b_map, &b_edge, next.x, n, matrices.y), \
               start + next_slice * TILE_K, full + stage); \
         if (++next_slice == slices) { \
             next_slice = 0; \
             next = place_of(next_tile += groups, m, n); \
+            matrices = convert_int2(starts_of(batch, next.z)); \
         } \
     }
 
@@ -188,7 +215,7 @@ void gemm_panels(int m, int n, int k, int span, uint tiles, float alpha,
 
         const int3 at = place_of(tile, m, n);
         const int row = first_panel * 64 + sub_group % 4 * 16 + lane / 4, column = lane % 4 * 2;
-        const int2 room = (int2)(n - at.x - column, m - at.y - row);
+        int2 room = (int2)(n - at.x - column, m - at.y - row);
         gpurt_wait_products(0);
         FOR_EACH(p, PANELS) {
             gpurt_take_sums(TILE_N, sums[p]);
@@ -196,19 +223,20 @@ void gemm_panels(int m, int n, int k, int span, uint tiles, float alpha,
                 sums[p][c] *= alpha;
         }
 
+        const int height = SWAPPED ? n : m, width = SWAPPED ? m : n;
         if (partials) {
-            const long part = (long)at.z * get_num_groups(1) + get_group_id(1), pitch = 4 * CEIL_DIV(n, 4);
-            global float *to = partials + (part * m + at.y + row) * pitch + at.x + column;
-            EACH_PAIR(p, c, h)
-                if (8 * c < pitch - at.x - column && 64 * p + 8 * h < room.y)
-                    store2(to + OFFSET(p, c, h, pitch), PAIR(p, c, h));
+            const long part = (long)at.z * get_num_groups(1) + get_group_id(1), pitch = 4 * CEIL_DIV(width, 4);
+            global float *to = partials + part * height * pitch + AT(at.y + row, at.x + column, pitch);
+            room += (SWAPPED ? (int2)(0, 1) : (int2)(1, 0)) * (int)(pitch - width);
+            STORE_PAIRS(to, pitch, true)
             continue;
         }
-        global OUT_TYPE *to = out + ((long)at.z * m + at.y + row) * n + at.x + column;
-        if (beta != 0.0f && out_aligned)
-            add_old(sums, beta, to, n, room, true);
+        global OUT_TYPE *to = out + (long)at.z * m * n + AT(at.y + row, at.x + column, width);
+        if (beta != 0.0f && !SWAPPED && out_aligned)
+            add_old(sums, beta, to, width, room, true);
         else if (beta != 0.0f)
-            add_old(sums, beta, to, n, room, false);
+            add_old(sums, beta, to, width, room, false);
+        add_bias_and_activate(sums, bias, SWAPPED ? at.y + row : at.x + column, width);
 
 #if OUT_PANELS
         if (tiled_out) {
@@ -231,15 +259,7 @@ void gemm_panels(int m, int n, int k, int span, uint tiles, float alpha,
             continue;
         }
 #endif
-        if (out_aligned) {
-            EACH_PAIR(p, c, h)
-                if (EXISTS(p, c, h))
-                    store2(to + OFFSET(p, c, h, n), PAIR(p, c, h));
-        } else {
-            EACH_PAIR(p, c, h) FOR_EACH(j, 2)
-                if (EXISTS(p, c, h) && 8 * c + j < room.x)
-                    store1(to + OFFSET(p, c, h, n) + j, j ? PAIR(p, c, h).y : PAIR(p, c, h).x);
-        }
+        STORE_PAIRS(to, width, out_aligned)
     }
     if (OUT_PANELS && item == 0)
         gpurt_finish_stores();

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from typing import NamedTuple
 
 from gpurt import Variant
 from gpurt_kernels._gemm.problem import Shape
@@ -78,40 +79,61 @@ _LARGEST_STRICT = PANELS.at(TILE_M=256, CREWS=2)
 _LEAST_SPAN = 256
 
 
+class Division(NamedTuple):
+    swapped: bool
+    """Whether the kernel computes the result's transpose."""
+    groups: tuple[int, int]
+    """Those that share the tiles, and the splits."""
+    tiles: int
+    span: int
+    """The values of k in a split."""
+
+
 def fastest(shape: Shape, units: int, *, fast: bool) -> Variant:
     candidates = _CANDIDATES if fast else (*_CANDIDATES, _LARGEST_STRICT)
     able = (each for each in candidates if _has_registers(each.parameters, fast=fast))
     return min(able, key=lambda each: _best(each.parameters, shape, units))
 
 
-def division(setting: Variant, shape: Shape, units: int) -> tuple[tuple[int, int], int, int]:
-    """The work-groups, as (those that share the tiles, splits); the tiles; and the values of k in a split."""
+def division(setting: Variant, shape: Shape, units: int) -> Division:
     groups = setting.parameters["FILL"] * units
-    _, span = _best(setting.parameters, shape, groups)
-    tiles, splits = _tiles(setting.parameters, shape), max(ceil_div(shape.k, span), 1)
-    return (min(tiles, groups // splits), splits), tiles, span
+    _, swapped, span = _best(setting.parameters, shape, groups)
+    tiles, splits = _tiles(setting.parameters, _seen(shape, swapped)), max(ceil_div(shape.k, span), 1)
+    return Division(swapped, (min(tiles, groups // splits), splits), tiles, span)
+
+
+def _seen(shape: Shape, swapped: bool) -> Shape:
+    return shape._replace(m=shape.n, n=shape.m) if swapped else shape
 
 
 def _tiles(setting: Mapping[str, int], shape: Shape) -> int:
     return shape.batch * ceil_div(shape.m, setting["TILE_M"]) * ceil_div(shape.n, setting["TILE_N"])
 
 
-def _best(setting: Mapping[str, int], shape: Shape, units: int) -> tuple[float, int]:
-    """The least time and its span. K is split only to give idle compute units work."""
+def _best(setting: Mapping[str, int], shape: Shape, units: int) -> tuple[float, bool, int]:
+    """The least time, whether it is swapped, and its span."""
+    return min(
+        (_microseconds(setting, _seen(shape, swapped), units, span, swapped), swapped, span)
+        for swapped in (False, True)[: 1 + (shape.m < shape.n)]
+        for span in _spans(setting, _seen(shape, swapped), units)
+    )
+
+
+def _spans(setting: Mapping[str, int], shape: Shape, units: int) -> set[int]:
+    """K is split only to give idle compute units work."""
     most = max(min(units // max(_tiles(setting, shape), 1), shape.k // _LEAST_SPAN), 1)
     depth = setting["TILE_K"]
-    spans = {max(ceil_div(shape.k, splits * depth), 1) * depth for splits in range(1, most + 1)}
-    return min((_microseconds(setting, shape, units, span), span) for span in spans)
+    return {max(ceil_div(shape.k, splits * depth), 1) * depth for splits in range(1, most + 1)}
 
 
-def _microseconds(setting: Mapping[str, int], shape: Shape, units: int, span: int) -> float:
+def _microseconds(setting: Mapping[str, int], shape: Shape, units: int, span: int, swapped: bool) -> float:
     """But for the launch. The constants are fitted to timings of 178 shapes on an H200."""
     batch, m, k, n = shape
     tile_m, tile_n = setting["TILE_M"], setting["TILE_N"]
     tiles, splits, rows = _tiles(setting, shape), max(ceil_div(k, span), 1), min(tile_m, m)
     # For 64 values of k: the tensor cores, the copies into one compute unit, and a turn of the loop.
     layer = _slowest(tile_m * tile_n / 49.5e3, (rows + tile_n) / 1560, 13.9 / setting["TILE_K"])
-    work = ceil_div(tiles, units // splits) * (span / 64 * layer + rows * tile_n / 16e3)
+    work = ceil_div(tiles, units // splits) * (span / 64 * layer + rows * tile_n / (6e3 if swapped else 16e3))
     memory, cache = batch * (m * k + n * k + m * n) / 1.85e6, tiles * (rows + tile_n) * k / 7e6
     return _slowest(work, memory, cache) + (1.3 + splits * batch * m * n / 0.63e6 if splits > 1 else 0)
 

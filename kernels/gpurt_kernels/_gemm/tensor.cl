@@ -1,11 +1,12 @@
-/* out = alpha op(a) op(b) + beta out, for float16 operands on tensor cores.
+/* gemm for 16-bit operands on tensor cores.
  *
  * A work-group of four sub-groups computes one tile of the result, a quarter each, walking along k in slices
  * of 32. A slice goes from its stage in local memory to registers all at once, which frees the stage:
  * asynchronous copies are then filling all of them while the slice is multiplied. So two stages are enough,
  * where local memory is small.
  *
- * TILE_M, TILE_N   64 or 128. halves.h has the other parameters.
+ * TILE_M, TILE_N   64 or 128. halves.h has more parameters.
+ * FAST             whether the tensor cores keep the sums from one slice to the next.
  */
 
 #define GROUP 128
@@ -20,6 +21,12 @@
 
 #if TILE_K != 32
 #error a slice must be two blocks deep
+#endif
+
+#if A_CODE == BFLOAT16
+#define mma gpurt_mma_16x8x16_bfloat16
+#else
+#define mma gpurt_mma_16x8x16
 #endif
 
 /* The chunk at which this lane points for the first block of the patch that starts at `line`. */
@@ -48,30 +55,37 @@ INLINE void load_blocks(bool along_k, local const uint4 *stage, uint first, uint
 /* Adds one slice's products to a row of blocks.
  *
  * Tensor cores cut off the bits that they can't keep, so the error of a long sum of one sign would grow
- * with k and not with its root. Each slice is therefore summed from zero, and then added with rounding. */
+ * with k and not with its root. Under the strict bound each slice is therefore summed from zero, and then added
+ * with rounding. */
 INLINE void multiply(const uint4 a[2], uint4 b[COLUMNS][2], float4 sums[2 * COLUMNS])
 {
-#pragma unroll
-    for (int c = 0; c < COLUMNS; c++) {
-        const float4 left = gpurt_mma_16x8x16(a[0], b[c][0].lo, 0.0f);
-        const float4 right = gpurt_mma_16x8x16(a[0], b[c][0].hi, 0.0f);
-        sums[2 * c] += gpurt_mma_16x8x16(a[1], b[c][1].lo, left);
-        sums[2 * c + 1] += gpurt_mma_16x8x16(a[1], b[c][1].hi, right);
+#if FAST
+    FOR_EACH(k, 2) FOR_EACH(c, COLUMNS) {
+        sums[2 * c] = mma(a[k], b[c][k].lo, sums[2 * c]);
+        sums[2 * c + 1] = mma(a[k], b[c][k].hi, sums[2 * c + 1]);
     }
+#else
+    FOR_EACH(c, COLUMNS) {
+        const float4 left = mma(a[0], b[c][0].lo, 0.0f), right = mma(a[0], b[c][0].hi, 0.0f);
+        sums[2 * c] += mma(a[1], b[c][1].lo, left);
+        sums[2 * c + 1] += mma(a[1], b[c][1].hi, right);
+    }
+#endif
 }
 
 kernel __attribute__((reqd_work_group_size(GROUP, 1, 1)))
-void gemm_halves(int m, int n, int k, int span, float alpha, global const half *a, long a_matrix, int a_length,
-                 global const half *b, long b_matrix, int b_length, float beta, global OUT_TYPE *out,
+void gemm_halves(int m, int n, int k, int span, float alpha, Batch batch, global const A_TYPE *a, int a_pitch,
+                 global const B_TYPE *b, int b_pitch, float beta, global const BIAS_TYPE *bias, global OUT_TYPE *out,
                  int out_aligned, global float4 *partials)
 {
     /* On a cache line, so that no line of an operand is split between two rows of banks. */
     local uint4 stages[STAGES * STAGE_CHUNKS] __attribute__((aligned(128)));
 
     const long matrix = get_group_id(2);
+    const long2 starts = starts_of(batch, matrix);
     const Task task = own_task(m, n, k, span);
-    Stream a_stream = stream_of(A_ALONG_K, TILE_M, a + matrix * a_matrix, a_length, task.row, m, task);
-    Stream b_stream = stream_of(B_ALONG_K, TILE_N, b + matrix * b_matrix, b_length, task.column, n, task);
+    Stream a_stream = stream_of(A_ALONG_K, TILE_M, a + starts.x, a_pitch, task.row, m, task);
+    Stream b_stream = stream_of(B_ALONG_K, TILE_N, b + starts.y, b_pitch, task.column, n, task);
 #pragma unroll 1
     for (int stage = 0; stage < STAGES; stage++)
         fetch(stages + stage * STAGE_CHUNKS, &a_stream, &b_stream);
@@ -109,7 +123,7 @@ void gemm_halves(int m, int n, int k, int span, float alpha, global const half *
     }
     gpurt_copy_wait(0);
 
-    const Result result = result_of(matrix, m, n, alpha, beta, out, out_aligned, partials);
+    const Result result = result_of(matrix, m, n, alpha, beta, bias, out, out_aligned, partials);
 #pragma unroll
     for (int r = 0; r < ROWS; r++)
         store_rows(result, task.row + row + 16 * r, task.column + column, sums[r], stages);

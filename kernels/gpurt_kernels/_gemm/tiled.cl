@@ -1,4 +1,4 @@
-/* out = alpha op(a) op(b) + beta out, for GPUs.
+/* gemm for GPUs.
  *
  * A work-group computes one TILE_M x TILE_N tile of the result, walking along k in slices of TILE_K. While
  * one slice is multiplied from local memory, the next is on its way to registers, and is then put in a second
@@ -39,6 +39,8 @@
 /* In quads. The spare one moves each k to other banks, for the stores that transpose. */
 #define A_PITCH (TILE_M / 4 + 1)
 #define B_PITCH (TILE_N / 4 + 1)
+#define SLICES (2 * TILE_K * (A_PITCH + B_PITCH))
+#define TEAM_TILES (TEAMS > 1 ? TEAMS * TILE_M * TILE_N / 4 : 0)
 
 /* A work-item's sums: quad `c` of its row `r`, which is row ROW_OF(r) from its first. */
 #define EACH_QUAD(r, c) \
@@ -79,14 +81,14 @@ INLINE int2 quad_start(bool along_k, int lines, int q)
         long step;                                                                                            \
     } Stream;                                                                                                 \
                                                                                                               \
-    OVERLOAD void begin(Stream *stream, bool aligned, global const T *matrix, int extent, int k,              \
+    OVERLOAD void begin(Stream *stream, bool aligned, global const T *matrix, int pitch, int extent,          \
                         int first_line, int start, int depth)                                                 \
     {                                                                                                         \
-        stream->step = along_k ? 1 : extent;                                                                  \
+        stream->step = along_k ? 1 : pitch;                                                                   \
         _Pragma("unroll") for (int q = 0; q < QUADS(lines); q++) {                                            \
             const int2 at = quad_start(along_k, lines, q);                                                    \
             const int line = min(first_line + at.x, extent - (aligned && !along_k ? 4 : 1));                  \
-            global const T *from = matrix + line * (along_k ? (long)k : 1) + (start + at.y) * stream->step;   \
+            global const T *from = matrix + line * (along_k ? pitch : 1L) + (start + at.y) * stream->step;    \
             stream->counts[q] = along_k ? 4 : extent - line;                                                  \
             stream->quads[q] = at.y < depth ? QUAD(aligned, from, along_k ? depth - at.y : extent - line)     \
                                             : (float4)(0.0f);                                                 \
@@ -172,8 +174,11 @@ INLINE void store_item(Result result, int top, int left, float4 sums[ITEM_M][ITE
 {
     if (is_plain(result, top + ROW_OF(ITEM_M - 1), left + PATCH_N - 32)) {
         global OUT_TYPE *to = result.out + (long)top * result.n + left;
+        float4 biases[ITEM_N / 4];
+        FOR_EACH(c, ITEM_N / 4)
+            biases[c] = biases_at(result, left + 32 * c);
         EACH_QUAD(r, c)
-            store4(to + (long)ROW_OF(r) * result.n + 32 * c, result.alpha * sums[r][c]);
+            store4(to + (long)ROW_OF(r) * result.n + 32 * c, plain(result, sums[r][c], biases[c]));
     } else {
         EACH_QUAD(r, c)
             store_quad(result, top + ROW_OF(r), left + 32 * c, sums[r][c]);
@@ -198,15 +203,15 @@ INLINE void store_teams(Result result, Task task, uint team, uint row, uint colu
     }
 }
 
-INLINE void gemm(bool aligned, Task task, int k, global const A_TYPE *restrict a, global const B_TYPE *restrict b,
-                 Result result, local float4 *slices)
+INLINE void gemm(bool aligned, Task task, global const A_TYPE *restrict a, int a_pitch,
+                 global const B_TYPE *restrict b, int b_pitch, Result result, local float4 *slices)
 {
     local float4 *a_slices = slices, *b_slices = slices + 2 * TILE_K * A_PITCH;
     const int depth = task.depth % TILE_K ? task.depth % TILE_K : min(task.depth, TILE_K);
     AStream a_stream;
     BStream b_stream;
-    begin(&a_stream, aligned, a, result.m, k, task.row, task.start, depth);
-    begin(&b_stream, aligned, b, result.n, k, task.column, task.start, depth);
+    begin(&a_stream, aligned, a, a_pitch, result.m, task.row, task.start, depth);
+    begin(&b_stream, aligned, b, b_pitch, result.n, task.column, task.start, depth);
     pass_on(aligned, task.depth > depth, &a_stream, &b_stream, a_slices, b_slices);
 
     const uint team = TEAMS > 1 ? (uint)get_local_id(0) / TEAM : 0, member = (uint)get_local_id(0) - team * TEAM;
@@ -248,14 +253,16 @@ INLINE void gemm(bool aligned, Task task, int k, global const A_TYPE *restrict a
 /* The two kernels differ in one constant: whether every row of a and b is whole, aligned quads. */
 #define GEMM_KERNEL(name, aligned)                                                                            \
     kernel __attribute__((reqd_work_group_size(GROUP, 1, 1)))                                                 \
-    void name(int m, int n, int k, int span, float alpha, global const A_TYPE *restrict a, long a_matrix,     \
-              global const B_TYPE *restrict b, long b_matrix, float beta, global OUT_TYPE *restrict out,      \
-              int out_aligned, global float4 *restrict partials)                                              \
+    void name(int m, int n, int k, int span, float alpha, Batch batch, global const A_TYPE *restrict a,       \
+              int a_pitch, global const B_TYPE *restrict b, int b_pitch, float beta,                          \
+              global const BIAS_TYPE *bias, global OUT_TYPE *restrict out, int out_aligned,                   \
+              global float4 *restrict partials)                                                               \
     {                                                                                                         \
-        local float4 slices[2 * TILE_K * (A_PITCH + B_PITCH)];                                                \
-        const long matrix = get_group_id(2);                                                                  \
-        gemm(aligned, own_task(m, n, k, span), k, a + matrix * a_matrix, b + matrix * b_matrix,               \
-             result_of(matrix, m, n, alpha, beta, out, out_aligned, partials), slices);                       \
+        gpurt_await_earlier_launch();                                                                         \
+        local float4 slices[SLICES > TEAM_TILES ? SLICES : TEAM_TILES];                                       \
+        const long2 starts = starts_of(batch, get_group_id(2));                                               \
+        gemm(aligned, own_task(m, n, k, span), a + starts.x, a_pitch, b + starts.y, b_pitch,                  \
+             result_of(get_group_id(2), m, n, alpha, beta, bias, out, out_aligned, partials), slices);        \
     }
 
 GEMM_KERNEL(gemm_tiled, false)

@@ -1,11 +1,6 @@
-/* What the kernels for GPUs share: which tile a work-group computes, and where its sums go.
- *
- * The grid of groups is (tiles, splits, batch). A result with too few tiles to fill the device is split along
- * k. Each split then stores its sums in `partials`, [matrix][split][m][n rounded up to quads], and
- * gemm_add_splits adds them in a fixed order. A quad is four neighbours in a row.
- */
+/* Which tile a work-group computes, in a grid of groups that is (tiles, splits, batch). */
 
-#include "update.h"
+#include "splits.h"
 
 /* Rows of tiles that are walked together, so that the groups in flight share operands in the cache. */
 #define BAND 8
@@ -14,16 +9,6 @@
 typedef struct {
     int row, column, start, depth;
 } Task;
-
-/* One matrix of the result. `aligned` says whether the rows of `out` are whole, aligned quads. `partials`
- * is this group's part of them, or null if there is one split. */
-typedef struct {
-    int m, n;
-    float alpha, beta;
-    global OUT_TYPE *out;
-    bool aligned;
-    global float4 *partials;
-} Result;
 
 /* `span` is the values of k in each split. */
 INLINE Task own_task(int m, int n, int k, int span)
@@ -34,55 +19,4 @@ INLINE Task own_task(int m, int n, int k, int span)
     const int start = get_group_id(1) * span;
     const Task task = {(top + place % height) * TILE_M, place / height * TILE_N, start, min(span, k - start)};
     return task;
-}
-
-INLINE Result result_of(long matrix, int m, int n, float alpha, float beta, global OUT_TYPE *out, bool aligned,
-                        global float4 *partials)
-{
-    const long part = matrix * get_num_groups(1) + get_group_id(1);
-    const Result result = {
-        m, n, alpha, beta, out + matrix * m * n, aligned, partials ? partials + part * m * CEIL_DIV(n, 4) : partials,
-    };
-    return result;
-}
-
-/* Whether quads up to (i, j) need no more than a store to `out`. Most do, and that code is worth keeping short. */
-INLINE bool is_plain(Result result, int i, int j)
-{
-    return i < result.m && j < result.n && result.aligned && result.beta == 0.0f && !result.partials;
-}
-
-/* Ends the quad at (i, j), as far as it exists. */
-INLINE void store_quad(Result result, int i, int j, float4 sums)
-{
-    if (i >= result.m || j >= result.n)
-        return;
-    global OUT_TYPE *to = result.out + (long)i * result.n + j;
-    sums *= result.alpha;
-    if (result.partials) {
-        result.partials[(long)i * CEIL_DIV(result.n, 4) + j / 4] = sums;
-    } else if (result.aligned) {
-        update4(to, sums, result.beta);
-    } else {
-#pragma unroll 1
-        for (int component = 0; component < min(4, result.n - j); component++, sums = sums.yzwx)
-            update1(to + component, sums.x, result.beta);
-    }
-}
-
-/* The grid of work-items covers (quads of one matrix, batch). */
-kernel __attribute__((reqd_work_group_size(GROUP, 1, 1)))
-void gemm_add_splits(int m, int n, int splits, global const float4 *restrict partials, float beta,
-                     global OUT_TYPE *restrict out, int out_aligned)
-{
-    const uint quad = get_global_id(0), width = CEIL_DIV(n, 4), quads = m * width;
-    const long matrix = get_global_id(1);
-    if (quad >= quads)
-        return;
-    partials += matrix * splits * quads + quad;
-    float4 sums = 0.0f;
-#pragma unroll 4
-    for (int split = 0; split < splits; split++)
-        sums += partials[(long)split * quads];
-    store_quad(result_of(matrix, m, n, 1.0f, beta, out, out_aligned, 0), quad / width, quad % width * 4, sums);
 }

@@ -1,8 +1,7 @@
-/* Copies of matrices that a variant can't take as they are. */
+/* Copies `rows` rows of `length` 16-bit values to rows of whole chunks of eight, padded with zeros. */
 
 #include "library.h"
 
-/* Copies `rows` rows of `length` 16-bit values to rows of whole chunks of eight, padded with zeros. */
 kernel void gemm_pad_rows(long rows, int length, global const ushort *from, global uint4 *to)
 {
     const int chunks = CEIL_DIV(length, 8);
@@ -15,16 +14,4 @@ kernel void gemm_pad_rows(long rows, int length, global const ushort *from, glob
                 pairs[j / 2] |= (uint)first[j] << j % 2 * 16;
         to[i] = (uint4)(pairs[0], pairs[1], pairs[2], pairs[3]);
     }
-}
-
-kernel void gemm_widen(long count, global const ushort *from, global float *to)
-{
-    for (long i = get_global_id(0); i < count; i += get_global_size(0))
-        to[i] = load1(from + i);
-}
-
-kernel void gemm_narrow(long count, global const float *from, global ushort *to)
-{
-    for (long i = get_global_id(0); i < count; i += get_global_size(0))
-        store1(to + i, from[i]);
 }

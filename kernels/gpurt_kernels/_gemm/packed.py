@@ -1,0 +1,103 @@
+"""The variant for CPUs, and how it cuts a product into tasks that fit a core's caches."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from gpurt import Buffer, Grid, Local, Variant
+from gpurt_kernels._gemm import batch
+from gpurt_kernels._gemm.problem import Problem
+from gpurt_kernels._gemm.programs import FOLDER, program_of
+from gpurt_kernels._launching import build, ceil_div, strided_grid
+
+PACKED = Variant("packed", kinds=("cpu",), parameters={"PANEL_M": 6}, tunable={"PANEL_M": (4, 6, 8, 12)})
+
+_PANEL_N = 16
+_PACK = {"PACK_PANELS": 8, "PACK_DEPTH": 64}
+
+_MOST_FLOATS = 60 << 10
+"""Of local memory. They stay in a second-level cache."""
+_LEAST_ROWS, _TASKS_A_CORE = 48, 8
+_GROUP_WORK = 1 << 16
+"""Multiply-adds that are worth a work-group's start."""
+_FEW_ROWS = 160
+
+
+class _Task(NamedTuple):
+    rows: int
+    columns: int
+    depth: int
+    """The values of k that are packed at a time."""
+
+
+def launch(problem: Problem, variant: Variant) -> None:
+    (count, m, k, n), height = problem.shape, variant.parameters["PANEL_M"]
+    a, axes, a_strides = _panels_of_a(problem, height)
+    task = _task(problem, height)
+    tasks = count * ceil_div(m, task.rows) * ceil_div(n, task.columns)
+    share = ceil_div(_GROUP_WORK, task.rows * task.columns * max(k, 1))
+    floats = task.columns * (task.depth + (task.rows if k > task.depth else height))
+    program_of(problem, variant, AXES=len(axes)).kernel("gemm_packed").launch(
+        _grid(problem, ceil_div(tasks, share)),
+        *(tasks, *task, m, n, k, problem.alpha, batch.argument(axes)),
+        *(a, *a_strides, problem.memory_of(problem.b), *problem.b.strides),
+        *(problem.beta, problem.epilogue.bias, problem.out, Local(4 * floats)),
+    )
+
+
+def _grid(problem: Problem, groups: int) -> Grid:
+    return strided_grid(problem.out.runtime, groups, 1)
+
+
+def _task(problem: Problem, height: int) -> _Task:
+    """With few rows, reading b is most of the work, so a task takes long runs of its contiguous axis."""
+    count, m, k, n = problem.shape
+    floats = min(problem.out.runtime.device.local_memory // 4, _MOST_FLOATS)
+    columns, depth = (256, 64) if m <= _FEW_ROWS and not problem.b.along_k else (64, 256)
+    columns = min(columns, floats // (2 * _LEAST_ROWS) // _PANEL_N * _PANEL_N)
+    wanted = _TASKS_A_CORE * problem.units
+    columns = equal_part(n, columns, _PANEL_N)
+    depth = equal_part(k, min(depth, floats // 2 // columns), 4)
+    most = (floats // columns - depth) // height * height
+    blocks = ceil_div(wanted, max(count * ceil_div(n, columns), 1))
+    return _Task(equal_part(m, min(most, max(ceil_div(m, blocks), _LEAST_ROWS)), height), columns, depth)
+
+
+def equal_part(total: int, most: int, unit: int) -> int:
+    """The size of equal parts, in whole units: a driver deals each thread an equal number of tasks."""
+    total = max(total, 1)
+    return unit * ceil_div(total, unit * ceil_div(total, most))
+
+
+def _panels_of_a(
+    problem: Problem, height: int
+) -> tuple[Buffer | None, list[batch.Axis], tuple[int, int, int]]:
+    """`a` in float32, the batch, and the strides from one panel, one line and one k to the next."""
+    a, k, runtime, (line, step) = (
+        problem.a,
+        problem.k * problem.is_read,
+        problem.out.runtime,
+        problem.a.strides,
+    )
+    if a.buffer.dtype == np.float32 and (a.along_k or a.pitch <= 64):
+        return problem.memory_of(a), problem.axes, (height * line, line, step)
+    shape, panels = a.buffer.shape[:-2], ceil_div(a.extent, height)
+    packed = runtime.empty((*shape, panels * k, height), np.float32)
+    own = batch.merged(shape, batch.steps_of(a.buffer, len(shape)), (0,) * len(shape))
+    tasks = math.prod(shape) * ceil_div(panels, _PACK["PACK_PANELS"]) * ceil_div(k, _PACK["PACK_DEPTH"])
+    program = build(
+        runtime, FOLDER / "pack.cl", {**_PACK, "PANEL_M": height, "AXES": len(own)}, a=a.buffer.dtype
+    )
+    program.kernel("gemm_pack").launch(
+        _grid(problem, tasks),
+        tasks,
+        a.extent,
+        k,
+        batch.argument(own),
+        problem.memory_of(a),
+        line,
+        step,
+        packed,
+    )
+    return packed, problem.axes_of(packed, problem.b.buffer), (height * k, 1, height)

@@ -1,0 +1,112 @@
+/* gemm for CPUs where a has few rows. Reading b is then most of the work, so it is read once, where it lies, in
+ * a few long streams that the prefetcher follows. One work-item is a group, and a task is `columns` of the result.
+ *
+ * Rows of a are taken ROWS at a time, and one past the end repeats the last.
+ */
+
+#include "gemm.h"
+
+#define ROWS 4
+#define STREAMS_ALONG_K 3
+#define STREAMS_ACROSS_K 8
+
+/* b's rows are the result's columns, so each result is a dot product. Both operands lie along k. */
+INLINE void along_k(int m, int width, int k, global const A_TYPE *a, long a_line, global const B_TYPE *b, long b_line,
+                    local float *sums, int pitch)
+{
+    const long whole = k / 8 * 8;
+    for (int left = 0; left < width; left += STREAMS_ALONG_K) {
+        global const B_TYPE *columns[STREAMS_ALONG_K];
+        FOR_EACH(c, STREAMS_ALONG_K)
+            columns[c] = b + smaller(left + c, width - 1) * b_line;
+        for (int top = 0; top < m; top += ROWS) {
+            global const A_TYPE *rows[ROWS];
+            float8 dots[ROWS][STREAMS_ALONG_K];
+            FOR_EACH(r, ROWS) {
+                rows[r] = a + smaller(top + r, m - 1) * a_line;
+                FOR_EACH(c, STREAMS_ALONG_K)
+                    dots[r][c] = 0.0f;
+            }
+#pragma unroll 1
+            for (long i = 0; i < whole; i += 8)
+                FOR_EACH(r, ROWS) FOR_EACH(c, STREAMS_ALONG_K)
+                    dots[r][c] = load8_unaligned(rows[r] + i) * load8_unaligned(columns[c] + i) + dots[r][c];
+            FOR_EACH(r, ROWS) FOR_EACH(c, STREAMS_ALONG_K) {
+                float sum = sum8(dots[r][c]);
+#pragma unroll 1
+                for (long i = whole; i < k; i++)
+                    sum += load1(rows[r] + i) * load1(columns[c] + i);
+                sums[(top + r) * pitch + smaller(left + c, width - 1)] = sum;
+            }
+        }
+    }
+}
+
+/* Adds `count` rows of b, each times its factors, to ROWS rows of sums. */
+INLINE void add_rows(int count, int width, float factors[STREAMS_ACROSS_K][ROWS], global const B_TYPE *b, long b_step,
+                     local float *sums, int pitch)
+{
+    int j = 0;
+#pragma unroll 1
+    for (; j + 16 <= width; j += 16) {
+        float16 pieces[ROWS];
+        FOR_EACH(r, ROWS)
+            pieces[r] = *(local float16 *)(sums + r * pitch + j);
+        FOR_EACH(i, count) {
+            const float16 row = (float16)(load8_unaligned(b + i * b_step + j), load8_unaligned(b + i * b_step + j + 8));
+            FOR_EACH(r, ROWS)
+                pieces[r] = factors[i][r] * row + pieces[r];
+        }
+        FOR_EACH(r, ROWS)
+            *(local float16 *)(sums + r * pitch + j) = pieces[r];
+    }
+#pragma unroll 1
+    for (; j < width; j++)
+        FOR_EACH(i, count) FOR_EACH(r, ROWS)
+            sums[r * pitch + j] += factors[i][r] * load1(b + i * b_step + j);
+}
+
+INLINE void add_slice(int count, int m, int width, global const A_TYPE *a, long a_line, long a_step,
+                      global const B_TYPE *b, long b_step, local float *sums, int pitch)
+{
+    for (int top = 0; top < m; top += ROWS) {
+        float factors[STREAMS_ACROSS_K][ROWS];
+        FOR_EACH(i, count) FOR_EACH(r, ROWS)
+            factors[i][r] = load1(a + smaller(top + r, m - 1) * a_line + i * a_step);
+        add_rows(count, width, factors, b, b_step, sums + top * pitch, pitch);
+    }
+}
+
+INLINE void across_k(int m, int width, int k, global const A_TYPE *a, long a_line, long a_step, global const B_TYPE *b,
+                     long b_step, local float *sums, int pitch)
+{
+    for (int i = 0; i < CEIL_DIV(m, ROWS) * ROWS * pitch / 16; i++)
+        ((local float16 *)sums)[i] = 0.0f;
+    int i = 0;
+    for (; i + STREAMS_ACROSS_K <= k; i += STREAMS_ACROSS_K)
+        add_slice(STREAMS_ACROSS_K, m, width, a + i * a_step, a_line, a_step, b + i * b_step, b_step, sums, pitch);
+    for (; i < k; i++)
+        add_slice(1, m, width, a + i * a_step, a_line, a_step, b + i * b_step, b_step, sums, pitch);
+}
+
+/* `room` holds `rows` rounded up to ROWS, by `columns`, which is a multiple of 16. */
+kernel __attribute__((reqd_work_group_size(1, 1, 1)))
+void gemm_streams(long tasks, int rows, int columns, int b_along_k, int m, int n, int k, float alpha, Batch batch,
+                  global const A_TYPE *a, long a_line, long a_step, global const B_TYPE *b, long b_line, long b_step,
+                  float beta, global const BIAS_TYPE *bias, global OUT_TYPE *out, local float16 *room)
+{
+    const int down = CEIL_DIV(m, rows), across = CEIL_DIV(n, columns);
+    local float *sums = (local float *)room;
+    for (long task = get_global_id(0); task < tasks; task += get_global_size(0)) {
+        const long matrix = task / across / down;
+        const int top = task / across % down * rows, left = task % across * columns;
+        const int height = smaller(rows, m - top), width = smaller(columns, n - left);
+        const long2 starts = starts_of(batch, matrix) + (long2)(top * a_line, left * b_line);
+        if (b_along_k)
+            along_k(height, width, k, a + starts.x, a_line, b + starts.y, b_line, sums, columns);
+        else
+            across_k(height, width, k, a + starts.x, a_line, a_step, b + starts.y, b_step, sums, columns);
+        for (int r = 0; r < height; r++)
+            finish_row(sums + r * columns, left, width, alpha, beta, bias, out + (matrix * m + top + r) * n);
+    }
+}
