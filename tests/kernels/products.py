@@ -54,7 +54,7 @@ def rejected(op, dtype, matrices, multiply=_in_float32):
     for case in op.cases:
         values = case.values()
         types = {value.dtype for value in values.values() if isinstance(value, np.ndarray)}
-        if types != {np.dtype(dtype)} or values.get("alpha") == 0:
+        if types != {np.dtype(dtype)} or values.get("alpha") == 0 or "activation" in values:
             continue
         with np.errstate(over="ignore"):
             result = values.get("alpha", 1) * multiply(*matrices(values))

@@ -16,7 +16,8 @@ IN_PLACE = {
     ("reference:default", "portable", "float32"): ("transposed", "pitched", "both"),
     ("reference:default", "packed", "float32"): ("transposed", "pitched", "both"),
     ("reference:default", "panels", "float16"): ("transposed", "pitched", "both"),
-    ("reference:nvidia", "tensor", "float16"): ("transposed",),
+    ("reference:nvidia", "tensor", "float16"): ("transposed", "pitched", "both"),
+    ("reference:nvidia", "blocks", "float32"): ("transposed", "pitched", "both"),
     ("reference:minimal", "portable", "float32"): ("transposed",),
 }
 

@@ -103,7 +103,11 @@ CASES = [
     _halves(9, 392, 20, True, True, out=_nans(9, 20)),  # Long enough for panels under the strict bound.
     Case(a=Bfloats((20, 35)), b=Bfloats((35, 24)), alpha=-0.3, beta=1.5, out=Bfloats((20, 24))),
     Case(
-        a=Bfloats((2, 1, 17, 16)), b=Bfloats((2, 64, 16)), trans_b=True, bias=Bfloats((64,)), activation="silu"
+        a=Bfloats((2, 1, 17, 16)),
+        b=Bfloats((2, 64, 16)),
+        trans_b=True,
+        bias=Bfloats((64,)),
+        activation="silu",
     ),
     Case(a=Bfloats((2, 3, 600), low=0.5), b=Bfloats((600, 5), low=0.5)),
 ]

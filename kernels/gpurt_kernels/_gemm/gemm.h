@@ -28,7 +28,12 @@ INLINE void finish_row(local const float *sums, int left, int width, float alpha
     int j = 0;
     for (; j + 8 <= width; j += 8)
         finish8_unaligned(row + left + j, alpha * *(local const float8 *)(sums + j), beta, bias, left + j);
-#pragma unroll 1
-    for (; j < width; j++)
-        finish1(row + left + j, alpha * sums[j], beta, bias, left + j);
+    if (j < width) {
+        float8 value = alpha * *(local const float8 *)(sums + j);
+        if (beta != 0.0f)
+            value += beta * load8_first(row + left + j, width - j, 0.0f);
+        if (HAS_BIAS)
+            value += load8_first(bias + left + j, width - j, 0.0f);
+        store8_first(row + left + j, activated(value), width - j);
+    }
 }

@@ -18,10 +18,10 @@ _PACK = {"PACK_PANELS": 8, "PACK_DEPTH": 64}
 
 _MOST_FLOATS = 60 << 10
 """Of local memory. They stay in a second-level cache."""
+_MOST_COLUMNS, _MOST_DEPTH = 64, 512
 _LEAST_ROWS, _TASKS_A_CORE = 48, 8
 _GROUP_WORK = 1 << 16
 """Multiply-adds that are worth a work-group's start."""
-_FEW_ROWS = 160
 
 
 class _Task(NamedTuple):
@@ -51,16 +51,13 @@ def _grid(problem: Problem, groups: int) -> Grid:
 
 
 def _task(problem: Problem, height: int) -> _Task:
-    """With few rows, reading b is most of the work, so a task takes long runs of its contiguous axis."""
+    """Half of the room is for b's panels. The rest takes as many rows as leave every core some tasks."""
     count, m, k, n = problem.shape
     floats = min(problem.out.runtime.device.local_memory // 4, _MOST_FLOATS)
-    columns, depth = (256, 64) if m <= _FEW_ROWS and not problem.b.along_k else (64, 256)
-    columns = min(columns, floats // (2 * _LEAST_ROWS) // _PANEL_N * _PANEL_N)
-    wanted = _TASKS_A_CORE * problem.units
-    columns = equal_part(n, columns, _PANEL_N)
-    depth = equal_part(k, min(depth, floats // 2 // columns), 4)
+    columns = equal_part(n, _MOST_COLUMNS, 2 * _PANEL_N if n > _PANEL_N else _PANEL_N)
+    depth = equal_part(k, min(_MOST_DEPTH, floats // 2 // columns), 4)
     most = (floats // columns - depth) // height * height
-    blocks = ceil_div(wanted, max(count * ceil_div(n, columns), 1))
+    blocks = ceil_div(_TASKS_A_CORE * problem.units, max(count * ceil_div(n, columns), 1))
     return _Task(equal_part(m, min(most, max(ceil_div(m, blocks), _LEAST_ROWS)), height), columns, depth)
 
 

@@ -12,7 +12,7 @@ from gpurt_kernels._launching import ceil_div, strided_grid
 
 STREAMS = Variant("streams", kinds=("cpu",))
 
-_ROWS, _MOST_ROWS = 4, 24
+_MOST_ROWS = 32
 _LEAST_SIDE = 256
 _MOST_FLOATS = 32 << 10
 """Of local memory, for a task's sums."""
@@ -26,13 +26,14 @@ def launch(problem: Problem, variant: Variant) -> None:
     if problem.b.along_k and not problem.a.along_k and problem.is_read:
         problem = replace(problem, a=turned(problem.a))
     (count, m, k, n), a, b, runtime = problem.shape, problem.a, problem.b, problem.out.runtime
-    rows = equal_part(m, _MOST_ROWS, _ROWS)
+    at_a_time = 1 if m == 1 else 4
+    rows = equal_part(m, _MOST_ROWS, at_a_time)
     # Across k, a task's width is the length of its streams, so each core takes one task if it can.
-    widest = 48 if b.along_k else min(runtime.device.local_memory // 4, _MOST_FLOATS) // rows // 16 * 16
+    widest = 192 if b.along_k else min(runtime.device.local_memory // 4, _MOST_FLOATS) // rows // 16 * 16
     strips = problem.units * ceil_div(max(n, 1), widest * problem.units)
     columns = 16 * ceil_div(max(n, 1), 16 * strips)
     tasks = count * ceil_div(m, rows) * ceil_div(n, columns)
-    program_of(problem, variant).kernel("gemm_streams").launch(
+    program_of(problem, variant, ROWS=at_a_time).kernel("gemm_streams").launch(
         strided_grid(runtime, tasks, 1),
         *(tasks, rows, columns, b.along_k, m, n, k, problem.alpha, batch.argument(problem.axes)),
         *(problem.memory_of(a), *a.strides, problem.memory_of(b), *b.strides),

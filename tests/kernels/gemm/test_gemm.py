@@ -14,7 +14,7 @@ import gpurt
 from gpurt import ArgumentError, Random, UnsupportedError
 from gpurt.ops.case import on_device
 from gpurt_kernels import gemm
-from gpurt_kernels._gemm import launches, panels, variants
+from gpurt_kernels._gemm import panels, programs, variants
 from gpurt_kernels._gemm.problem import Problem, Shape
 from gpurt_reference import ReferenceRuntime
 from gpurt_reference.profiles import PROFILES
@@ -93,7 +93,7 @@ def test_panels_cover_a_batch_and_add_to_out(hopper, m, k, n, out):
 @pytest.mark.parametrize(("m", "k", "n"), [(4096, 4096, 4096), (1500, 2048, 2048), (128, 16384, 1024)])
 def test_panels_get_a_tile_and_splits_that_fill_the_device(m, k, n):
     shape = Shape(1, m, k, n)
-    (groups, splits), tiles, _ = panels.division(panels.fastest(shape, 132, fast=True), shape, 132)
+    _, (groups, splits), tiles, _ = panels.division(panels.fastest(shape, 132, fast=True), shape, 132)
     assert groups * splits <= 132
     assert tiles * splits / (132 * math.ceil(tiles / groups)) > 0.9
 
@@ -116,21 +116,21 @@ def test_tiles_past_the_first_band_find_their_place(rt):
 @pytest.mark.parametrize(
     ("file", "variant"),
     [
-        *((f"{name}.cl", name) for name in ("tiled", "tensor", "cooperative", "panels")),
+        *((f"{name}.cl", name) for name in ("tiled", "blocks", "tensor", "cooperative", "panels")),
         ("halves.h", "tensor"),
     ],
 )
 def test_removing_any_barrier_is_caught(monkeypatch, tmp_path, file, variant):
-    source = launches._SOURCES[variant]
-    text = source.with_name(file).read_text()
+    sources = programs.FOLDER
+    text = (sources / file).read_text()
     barriers = list(re.finditer(r"\bbarrier\(CLK_.*\);", text))
     assert barriers
     with gpurt.open("reference") as runtime:
         a = runtime.zeros((72, 136) if variant == "panels" else (8, 72), np.float16)
         for index, barrier in enumerate(barriers):
-            folder = shutil.copytree(source.parent, tmp_path / str(index))
+            folder = shutil.copytree(sources, tmp_path / str(index))
             (folder / file).write_text(f"{text[: barrier.start()]};{text[barrier.end() :]}")
-            monkeypatch.setitem(launches._SOURCES, variant, folder / source.name)
+            monkeypatch.setattr(programs, "FOLDER", folder)
             with pytest.raises(gpurt.KernelFault, match="race"):
                 gemm(a, a, trans_b=True, variant=variant).read()
 
@@ -192,9 +192,12 @@ def test_a_bfloat16_result_is_rounded_to_nearest_even(rt):
     np.testing.assert_array_equal(out.read().astype(np.float32).ravel(), expected)
 
 
-def test_bfloat16_passes_over_the_variants_that_cannot_take_it(rt):
-    a = rt.empty((8, 8), "bfloat16")
-    assert variants.choose(Problem.checked(a, a, False, False, 1, 0, None), "tensor").name == "tiled"
+@pytest.mark.parametrize("name", ["tensor", "cooperative"])
+def test_bfloat16_takes_the_mma_but_not_cooperative_matrices(name):
+    with gpurt.open("reference:nvidia" if name == "tensor" else "reference:amd") as runtime:
+        a = runtime.empty((8, 8), "bfloat16")
+        chosen = variants.choose(Problem.checked(a, a, False, False, 1, 0, None), name)
+    assert (chosen.name == name) == (name == "tensor")
 
 
 def test_operands_are_not_read_when_alpha_is_zero(rt):
@@ -213,7 +216,8 @@ def test_a_float32_operand_is_not_narrowed_for_tensor_cores(rt):
         ((2, 3), (4, 5), {}, "inner sizes 3 and 4"),
         ((2, 3), (3, 5), {"trans_b": True}, "inner sizes 3 and 5"),
         ((3,), (3, 5), {}, "must be a matrix"),
-        ((2, 3), (1, 1, 3, 5), {}, "must be a matrix"),
+        ((2, 4, 2, 3), (3, 1, 3, 5), {}, "batch of 2 x 4 and b of 3 x 1"),
+        ((2**16, 1, 0, 3), (2**16, 3, 0), {}, "at most"),
         ((2, 2, 3), (3, 3, 5), {}, "batch of 2"),
         ((0, 2**31), (2**31, 0), {}, "no axis may be longer"),
         ((2, 3), (3, 5), {"beta": 1}, "pass out="),
@@ -221,6 +225,9 @@ def test_a_float32_operand_is_not_narrowed_for_tensor_cores(rt):
         ((2, 3), (3, 5), {"alpha": "1"}, "must be a number"),
         ((2, 3), (3, 5), {"alpha": 1e39}, "largest float32"),
         ((2, 3), (3, 5), {"alpha": 10**400}, "largest float32"),
+        ((2, 3), (3, 5), {"activation": "tanh"}, "'relu', 'gelu', 'silu' or None"),
+        ((2, 3), (3, 5), {"activation": ["relu"]}, "activation is a list"),
+        ((2, 3), (3, 5), {"bias": 1.0}, "bias is a float"),
         ((2, 3), (3, 5), {"variant": "quick"}, "tensor, tiled"),
     ],
 )
@@ -239,6 +246,9 @@ def test_unfit_buffers_are_refused_and_out_is_untouched(rt):
             ({"a": rt.zeros((2, 2), np.float16), "b": rt.zeros((2, 2), "bfloat16")}, "convert one"),
             ({"b": other.zeros((2, 2), np.float32)}, "another runtime"),
             ({"out": memory[5:]}, r"the result has \(2, 2\)"),
+            ({"bias": memory[:1]}, r"one value for each column, \(2,\)"),
+            ({"bias": rt.zeros(2, np.int32)}, "bias holds int32"),
+            ({"bias": memory[5]}, "overlaps bias"),
             ({"out": a}, "overlaps a"),
             ({"out": memory[3:5]}, "overlaps b"),
         ):
