@@ -21,8 +21,18 @@
 #include "splits.h"
 
 /* In quads. The spare ones let blocks along k have an odd pitch, which spreads them over the banks. */
-#define PLANE (GROUP + GROUP / 8)
+#define PLANE (GROUP + GROUP / 4)
 #define STACK (ITEM_M / 4)
+
+/* For x up to GROUP, in a quarter of the instructions of an integer division. */
+INLINE uint quotient(uint x, uint divisor) { return (uint)((x + 0.5f) * gpurt_reciprocal(divisor)); }
+
+/* x as digits (z, y, x), where the last two count to `height` and `width`. */
+INLINE uint3 digits(uint x, uint height, uint width)
+{
+    const uint rows = quotient(x, width), layers = quotient(rows, height);
+    return (uint3)(layers, rows - layers * height, x - rows * width);
+}
 
 /* An operand's part of a slice, in blocks. */
 typedef struct {
@@ -33,17 +43,15 @@ typedef struct {
 INLINE uint place_of(Slice slice, uint matrix, uint line, uint k)
 {
     if (slice.along_k)
-        return (matrix * slice.lines + line) * (slice.deep | 1) + k;
+        return (matrix * slice.lines + line) * (slice.deep | slice.deep > 2) + k;
     return (matrix * slice.deep + k) * slice.lines + line;
 }
 
 /* The (matrix, line, k) of the block that this work-item fetches. Neighbours fetch neighbouring memory. */
 INLINE uint3 own_block(Slice slice)
 {
-    const uint width = slice.along_k ? slice.deep : slice.lines, height = slice.along_k ? slice.lines : slice.deep;
-    const uint item = get_local_id(0), row = item / width;
-    const uint3 block = (uint3)(row / height, row % height, item % width);
-    return slice.along_k ? block : block.xzy;
+    const uint item = get_local_id(0);
+    return slice.along_k ? digits(item, slice.lines, slice.deep) : digits(item, slice.deep, slice.lines).xzy;
 }
 
 /* From `from` on, `room` columns and rows exist. */
@@ -92,13 +100,17 @@ INLINE void store_row(Result result, int i, int j, local const float4 *row, uint
         store_quad(result, i, j + 4 * column, total);
         return;
     }
+    float totals[4] = {0};
 #pragma unroll 1
-    for (int c = column; c < min(4 * (int)across, result.n - j); c += across) {
-        float total = 0.0f;
-#pragma unroll 1
-        for (uint team = 0; team < teams; team++)
-            total += ((local const float *)(row + team * members))[c];
-        finish1(result.out + (long)i * result.n + j + c, result.alpha * total, result.beta, result.bias, j + c);
+    for (uint team = 0; team < teams; team++)
+        FOR_EACH(c, 4)
+            totals[c] += ((local const float *)(row + team * members))[column + c * across];
+    global OUT_TYPE *to = result.out + (long)i * result.n;
+    j += column;
+    FOR_EACH(c, 4) {
+        if (j < result.n)
+            finish1(to + j, result.alpha * totals[c], result.beta, result.bias, j);
+        j += across;
     }
 }
 
@@ -136,8 +148,9 @@ void gemm_blocks(uint count, uint matrices, uint down, uint across, uint deep, u
 
     /* What it sums. */
     const uint item = get_local_id(0), stacks = down / STACK, members = matrices * stacks * across;
-    const uint team = item / members, member = item % members, column = member % across;
-    const uint matrix = member / across / stacks, row = member / across % stacks * STACK;
+    const uint team = quotient(item, members), member = item - team * members;
+    const uint3 own = digits(member, stacks, across);
+    const uint matrix = own.x, row = own.y * STACK, column = own.z;
     float4 sums[ITEM_M];
     FOR_EACH(r, ITEM_M)
         sums[r] = 0.0f;

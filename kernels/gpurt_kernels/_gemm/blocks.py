@@ -8,12 +8,8 @@ from gpurt_kernels._gemm.problem import Problem
 from gpurt_kernels._launching import ceil_div
 
 
-def _plane(group: int) -> int:
-    return group + group // 8
-
-
 def _needs(setting: Mapping[str, int]) -> dict[str, int]:
-    return {"work_group_size": setting["GROUP"], "local_memory": 128 * _plane(setting["GROUP"])}
+    return {"work_group_size": setting["GROUP"], "local_memory": 160 * setting["GROUP"]}
 
 
 BLOCKS = Variant(
@@ -66,12 +62,10 @@ def _filled(setting: Variant, problem: Problem, down: int, across: int) -> Tile:
     """The deepest slices, then the most matrices, then the most teams that a work-group has room for."""
     group, members = setting.parameters["GROUP"], down * across * 4 // setting.parameters["ITEM_M"]
     count, _, k, _ = problem.shape
-    widest = max(down, across)
-    padded = max(down * problem.a.along_k, across * problem.b.along_k, 1)
-    deep = min(group // widest, max(ceil_div(k, 4), 1))
-    deep -= padded * (deep | 1) > _plane(group)
-    most = min(group // (widest * deep), _plane(group) // (padded * (deep | 1)), group // members)
-    matrices = max(min(most, count // problem.units), 1)
+    room = group // max(down, across)
+    # Slices of a power of two keep to the cache's lines.
+    deep = max(ceil_div(k, 4), 1) if k <= 4 * room else 1 << room.bit_length() - 1
+    matrices = max(min(room // deep, group // members, count // problem.units), 1)
     return Tile(matrices, down, across, deep, min(group // (matrices * members), deep))
 
 

@@ -78,21 +78,24 @@ INLINE void pack_across_k(global const B_TYPE *b, long pitch, int width, int dep
 /* A function that takes such vectors also tells Clang that it may use registers of their width. */
 INLINE float16 multiply_add(float a, float16 b, float16 c) { return a * b + c; }
 
-/* Sums `count` pieces, whose rows lie `pitch` apart in `pieces`, from zero or from what is there. */
-INLINE void multiply(int count, bool from_zero, int depth, global const float *const a[PANEL_M], long a_step,
-                     local const float16 *b, local float16 *pieces, int pitch)
-{
-    float16 sums[PANEL_M][ABREAST];
-    FOR_EACH(r, PANEL_M) FOR_EACH(c, count)
-        sums[r][c] = from_zero ? (float16)0.0f : pieces[r * pitch + c];
-    /* Unrolled, its addresses would not fit the registers. */
-#pragma unroll 1
-    for (long i = 0; i < depth; i++)
-        FOR_EACH(r, PANEL_M) FOR_EACH(c, count)
-            sums[r][c] = multiply_add(a[r][i * a_step], b[c * (long)depth + i], sums[r][c]);
-    FOR_EACH(r, PANEL_M) FOR_EACH(c, count)
-        pieces[r * pitch + c] = sums[r][c];
-}
+/* Sums `count` pieces, whose rows lie `pitch` apart in `pieces`, from zero or from what is there. The loop along k
+ * is not unrolled: its addresses would not fit the registers. */
+#define MULTIPLY(name, count) \
+    INLINE void name(bool from_zero, long depth, global const float *const a[PANEL_M], long a_step, \
+                     local const float16 *b, local float16 *pieces, int pitch) \
+    { \
+        float16 sums[PANEL_M][count]; \
+        FOR_EACH(r, PANEL_M) FOR_EACH(c, count) \
+            sums[r][c] = from_zero ? (float16)0.0f : pieces[r * pitch + c]; \
+        _Pragma("unroll 1") for (long i = 0; i < depth; i++) \
+            FOR_EACH(r, PANEL_M) FOR_EACH(c, count) \
+                sums[r][c] = multiply_add(a[r][i * a_step], b[c * depth + i], sums[r][c]); \
+        FOR_EACH(r, PANEL_M) FOR_EACH(c, count) \
+            pieces[r * pitch + c] = sums[r][c]; \
+    }
+
+MULTIPLY(multiply_one, 1)
+MULTIPLY(multiply_abreast, ABREAST)
 
 /* `room` holds b's panels, and then the sums: of all rows if k is longer than `depth`, and else of one panel. */
 kernel __attribute__((reqd_work_group_size(1, 1, 1)))
@@ -125,9 +128,9 @@ void gemm_packed(long tasks, int rows, int columns, int depth, int m, int n, int
 
                 int piece = 0;
                 for (; ABREAST > 1 && 16 * (piece + ABREAST - 1) < width; piece += ABREAST)
-                    multiply(ABREAST, start == 0, count, lines, a_step, room + piece * count, sums + piece, pitch);
+                    multiply_abreast(start == 0, count, lines, a_step, room + piece * count, sums + piece, pitch);
                 for (; 16 * piece < width; piece++)
-                    multiply(1, start == 0, count, lines, a_step, room + piece * count, sums + piece, pitch);
+                    multiply_one(start == 0, count, lines, a_step, room + piece * count, sums + piece, pitch);
 
                 if (k - start <= depth)
                     for (int r = 0; r < height; r++)
