@@ -17,14 +17,6 @@
 
 #include "tiles.h"
 
-#if defined(HINT) && defined(GPURT_HAS_PTX) // TEMPORARY
-#if HINT == 128
-#define HINTED ".L2::128B"
-#else
-#define HINTED ".L2::256B"
-#endif
-#define gpurt_copy_async_or_zero(to, from, wanted) __asm__ volatile("{ .reg .pred skip; setp.eq.s32 skip, %2, 0; cp.async.cg.shared.global" HINTED " [%0], [%1], 16, skip; }" :: "r"((uint)(size_t)(to)), "l"(from), "r"((int)(wanted)) : "memory")
-#endif // TEMPORARY
 #define A_CHUNKS (TILE_M * TILE_K / 8)
 #define STAGE_CHUNKS (A_CHUNKS + TILE_N * TILE_K / 8)
 

@@ -7,10 +7,6 @@
 
 #include "gemm.h"
 
-#if HINT == 1 // TEMPORARY
-#undef gpurt_await_earlier_launch
-#define gpurt_await_earlier_launch()
-#endif // TEMPORARY
 /* One matrix of the result. `aligned` says whether the rows of `out` are whole, aligned quads. `partials`
  * is this group's part of them, or null if there is one split. */
 typedef struct {
