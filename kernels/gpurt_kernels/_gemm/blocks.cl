@@ -16,6 +16,7 @@
  *
  * GROUP, ITEM_M          can be tuned. `down` is a multiple of ITEM_M / 4.
  * A_ALONG_K, B_ALONG_K   whether k is the operand's contiguous axis.
+ * ONE_SLICE              a promise that there is no next slice. It frees registers, for more groups at a time.
  */
 
 #include "splits.h"
@@ -156,12 +157,12 @@ void gemm_blocks(uint count, uint matrices, uint down, uint across, uint deep, u
         sums[r] = 0.0f;
 
 #pragma unroll 1
-    for (int rest = depth; rest > 0; rest -= step) {
+    for (int rest = depth; rest > 0; rest = ONE_SLICE ? 0 : rest - step) {
         if (a_own.x < matrices)
             FOR_EACH(r, 4) a_planes[r * PLANE + place_of(a_slice, a_own.x, a_own.y, a_own.z)] = a_block[r];
         if (b_own.x < matrices)
             FOR_EACH(r, 4) b_planes[r * PLANE + place_of(b_slice, b_own.x, b_own.y, b_own.z)] = b_block[r];
-        if (rest > step) {
+        if (!ONE_SLICE && rest > step) {
             a += step * a_step, a_room.y -= step;
             b += step * b_step, b_room.y -= step;
             FETCH_SLICE

@@ -1,9 +1,11 @@
 """The variant for products with a short side, and the estimate of time that chooses its tile."""
 
+import math
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from gpurt import Variant
+from gpurt_kernels._gemm import timing
 from gpurt_kernels._gemm.problem import Problem
 from gpurt_kernels._launching import ceil_div
 
@@ -19,6 +21,7 @@ BLOCKS = Variant(
     tunable={"GROUP": (64, 128, 256), "ITEM_M": (4, 8)},
     derive=_needs,
 )
+SETTINGS = (BLOCKS, BLOCKS.at(GROUP=256), BLOCKS.at(GROUP=256, ITEM_M=8))
 
 
 class Tile(NamedTuple):
@@ -31,31 +34,49 @@ class Tile(NamedTuple):
     teams: int
 
 
-Division = tuple[Tile, tuple[int, int, int], int]
+Division = tuple[Tile, timing.Groups, int]
 """The tile, the work-groups, and the values of k in a split."""
 
 
 def division(setting: Variant, problem: Problem) -> Division:
-    return min(divisions(setting, problem), key=lambda each: microseconds(setting, problem, each))
+    return estimate(setting, problem)[1]
 
 
-def divisions(setting: Variant, problem: Problem) -> Iterator[Division]:
+def estimate(setting: Variant, problem: Problem) -> tuple[float, Division]:
+    """The least time, and its division."""
+    return min((_microseconds(setting, problem, each), each) for each in _divisions(setting, problem))
+
+
+def is_one_slice(problem: Problem, division: Division) -> bool:
+    """Whether to build the kernel for that case, which helps only where groups must take turns."""
+    tile, groups, span = division
+    return span <= 4 * tile.deep and math.prod(groups) > problem.units
+
+
+def _divisions(setting: Variant, problem: Problem) -> Iterator[Division]:
     (count, m, k, n), group = problem.shape, setting.parameters["GROUP"]
     stack = setting.parameters["ITEM_M"] // 4
-    for stacks in _sides(ceil_div(m, 4 * stack), group // stack):
-        for across in _sides(ceil_div(n, 4), group // stacks):
+    for stacks in _sides(ceil_div(m, 4 * stack), 4 // stack if m <= n else 2, group // 2):
+        for across in _sides(ceil_div(n, 4), 2, group // stacks):
             tile = _filled(setting, problem, stack * stacks, across)
             tiles, runs = ceil_div(m, 4 * tile.down) * ceil_div(n, 4 * across), ceil_div(count, tile.matrices)
-            most = min(8 * problem.units // max(tiles * runs, 1), k // max(8 * tile.deep, 128))
-            for splits in {1, *(each for each in (2, 3, 4, 6, 8, 12, 16, 24, 32) if each <= most)}:
-                span = max(ceil_div(k, splits * 4 * tile.deep), 1) * 4 * tile.deep
+            for span in timing.spans(k, 4 * tile.deep, tiles * runs, _resident(setting) * problem.units):
                 yield tile, (tiles, max(ceil_div(k, span), 1), runs), span
 
 
-def _sides(blocks: int, most: int) -> set[int]:
+def _resident(setting: Variant, *, one_slice: bool = False) -> int:
+    """The work-groups that a compute unit has registers for."""
+    items = 512 if setting.parameters["ITEM_M"] > 4 else 1024 if one_slice else 640
+    return items // setting.work_group_size
+
+
+def _sides(blocks: int, least: int, most: int) -> set[int]:
     """Powers of two, each cut down to what still covers the side in as many tiles."""
     blocks = max(blocks, 1)
-    return {ceil_div(blocks, ceil_div(blocks, 1 << power)) for power in range(most.bit_length())}
+    return {
+        ceil_div(blocks, ceil_div(blocks, 1 << power))
+        for power in range(least.bit_length() - 1, most.bit_length())
+    }
 
 
 def _filled(setting: Variant, problem: Problem, down: int, across: int) -> Tile:
@@ -69,8 +90,44 @@ def _filled(setting: Variant, problem: Problem, down: int, across: int) -> Tile:
     return Tile(matrices, down, across, deep, min(group // (matrices * members), deep))
 
 
-def microseconds(setting: Variant, problem: Problem, division: Division) -> float:
-    tile, (tiles, splits, runs), span = division
-    return ceil_div(tiles * splits * runs, problem.units) * (
-        2 + span / tile.deep / 4 * (2 + ceil_div(tile.deep, tile.teams))
-    ) + 10 * (splits > 1)
+B = {
+    "base": 0.036,
+    "slice": 0.00242,
+    "step": 0.0053,
+    "stack": 0.0108,
+    "fetch": 0.00463,
+    "ul": 0.383,
+    "seg": 0.0124,
+    "row": 0.0223,
+    "uo": 0.396,
+    "t0": 1.36,
+    "lat": 0.518,
+    "st": 0.0605,
+    "tm": 0.0168,
+    "own": 0.389,
+}
+
+
+def _microseconds(setting: Variant, problem: Problem, division: Division) -> float:
+    (tile, groups, span), (a, b, out) = division, problem.in_quads
+    stack, slices, steps = (
+        setting.parameters["ITEM_M"] // 4,
+        span / (4 * tile.deep),
+        ceil_div(tile.deep, tile.teams),
+    )
+    summing = ceil_div(tile.matrices * tile.down // stack * tile.across * tile.teams, 32)
+    sub_groups = setting.work_group_size // 32
+    each_slice = sub_groups * B["slice"] + summing * steps * (B["step"] + stack * B["stack"])
+    for operand, lines, aligned in ((problem.a, tile.down, a), (problem.b, tile.across, b)):
+        run = tile.deep if operand.along_k else lines
+        each_slice += (
+            ceil_div(tile.matrices * lines * tile.deep, 32)
+            * (B["fetch"] + B["seg"] * 8 / min(run, 8))
+            * (1 if aligned else 1 + B["ul"])
+        )
+    stores = (
+        summing * ceil_div(4 * stack, tile.teams) * B["row"] * (1 if out or groups[1] > 1 else 1 + B["uo"])
+    )
+    busy = sub_groups * B["base"] + slices * each_slice + stores
+    alone = B["t0"] + slices * (B["lat"] + steps * stack * B["st"]) + tile.teams * B["tm"] + B["own"] * busy
+    return timing.of_launch(problem, groups, busy=busy, alone=alone, resident=_resident(setting, one_slice=slices == 1))

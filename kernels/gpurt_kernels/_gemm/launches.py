@@ -40,22 +40,24 @@ def _portable(problem: Problem, variant: Variant) -> None:
 
 def _tiled(problem: Problem, variant: Variant) -> None:
     program = program_of(problem, variant, **_layouts(problem))
-    aligned = problem.a.is_in_vectors(4) and problem.b.is_in_vectors(4)
-    groups, span = tiles.division(variant, problem.shape, problem.units)
+    aligned = all(problem.in_quads[:2])
+    groups, span = tiles.division(variant, problem)
     _launch(problem, variant, program, "gemm_tiled_aligned" if aligned else "gemm_tiled", groups, span)
 
 
 def _tensor(problem: Problem, variant: Variant) -> None:
     """For `cooperative` too, whose kernel takes the same arguments."""
     program = program_of(problem, variant, **_layouts(problem), FAST=problem.fast)
-    groups, span = tiles.division(variant, problem.shape, problem.units)
+    groups, span = tiles.division(variant, problem)
     _launch(problem, variant, program, "gemm_halves", groups, span)
 
 
 def _blocks(problem: Problem, variant: Variant) -> None:
-    program = program_of(problem, variant, **_layouts(problem))
-    tile, groups, span = blocks.division(variant, problem)
-    aligned = (each.is_in_vectors(4) for each in (problem.a, problem.b))
+    tile, groups, span = division = blocks.division(variant, problem)
+    program = program_of(
+        problem, variant, **_layouts(problem), ONE_SLICE=blocks.is_one_slice(problem, division)
+    )
+    aligned = problem.in_quads[:2]
     _launch(problem, variant, program, "gemm_blocks", groups, span, problem.shape.batch, *tile, *aligned)
 
 
@@ -120,12 +122,15 @@ def _mapped(
         return steps, (None, _NO_MAP, _NO_MAP)
     unit = math.gcd(*steps) or operand.pitch
     steps = tuple(step // unit for step in steps)
-    shape = (
-        1 + sum((size - 1) * step for size, step in zip(sizes, steps, strict=True)),
-        *operand.buffer.shape[-2:],
-    )
-    heights = (lines, 4 * ceil_div(operand.extent % lines or lines, 4)) if operand.along_k else (64, 64)
-    return steps, (operand.memory, *(tile_map(shape, rows, (unit, operand.pitch)) for rows in heights))
+    count = 1 + sum((size - 1) * step for size, step in zip(sizes, steps, strict=True))
+    (rows, columns), strides = operand.buffer.shape[-2:], (unit, operand.pitch)
+    if operand.along_k:
+        tops = lines, 4 * ceil_div(operand.extent % lines or lines, 4)
+        return steps, (operand.memory, *(tile_map((count, rows, columns), top, strides) for top in tops))
+    # But for the last few, rows run on into the next, to fill whole tiles.
+    overrun = -columns % 64 if operand.buffer.is_contiguous and rows > 64 else 0
+    shapes = (count, rows - ceil_div(overrun, columns), columns + overrun), (count, rows, columns)
+    return steps, (operand.memory, *(tile_map(shape, 64, strides) for shape in shapes))
 
 
 def _layouts(problem: Problem) -> dict[str, int]:

@@ -1,11 +1,11 @@
 """The variant for Hopper's tensor cores, and the estimate of time that chooses its tile and its splits."""
 
-import math
 from collections.abc import Mapping
 from typing import NamedTuple
 
 from gpurt import Variant
 from gpurt_kernels._gemm.problem import Shape
+from gpurt_kernels._gemm.timing import slowest
 from gpurt_kernels._launching import ceil_div
 
 _LOCAL_MEMORY = 227 * 1024 - 64
@@ -69,6 +69,7 @@ _CANDIDATES = tuple(
         (128, 224, 64, 2, 4),
         (128, 256, 64, 2, 4),
         (192, 192, 64, 3, 4),
+        (256, 160, 64, 2, 4),
         (256, 192, 64, 2, 3),
     )
 )
@@ -127,17 +128,16 @@ def _spans(setting: Mapping[str, int], shape: Shape, units: int) -> set[int]:
 
 
 def _microseconds(setting: Mapping[str, int], shape: Shape, units: int, span: int, swapped: bool) -> float:
-    """But for the launch. The constants are fitted to timings of 178 shapes on an H200."""
+    """But for the launch. The constants are fitted to timings of 245 shapes on an H200."""
     batch, m, k, n = shape
     tile_m, tile_n = setting["TILE_M"], setting["TILE_N"]
-    tiles, splits, rows = _tiles(setting, shape), max(ceil_div(k, span), 1), min(tile_m, m)
+    tiles, splits = _tiles(setting, shape), max(ceil_div(k, span), 1)
+    rows, columns = min(tile_m, m), min(tile_n, n)
     # For 64 values of k: the tensor cores, the copies into one compute unit, and a turn of the loop.
-    layer = _slowest(tile_m * tile_n / 49.5e3, (rows + tile_n) / 1560, 13.9 / setting["TILE_K"])
-    work = ceil_div(tiles, units // splits) * (span / 64 * layer + rows * tile_n / (6e3 if swapped else 16e3))
-    memory, cache = batch * (m * k + n * k + m * n) / 1.85e6, tiles * (rows + tile_n) * k / 7e6
-    return _slowest(work, memory, cache) + (1.3 + splits * batch * m * n / 0.63e6 if splits > 1 else 0)
-
-
-def _slowest(*times: float) -> float:
-    """Things that overlap take longer than the slowest of them, the more so the closer they are."""
-    return math.sqrt(math.hypot(*(time * time for time in times)))
+    layer = slowest(tile_m * tile_n / 49.5e3, (rows + columns) / 1560, 13.9 / setting["TILE_K"])
+    # Swapped, the results leave one by one.
+    work = ceil_div(tiles, units // splits) * (
+        span / 64 * layer + rows * columns / (6e3 if swapped else 16e3)
+    )
+    memory, cache = batch * (m * k + n * k + m * n) / 1.85e6, tiles * (rows + columns) * k / 7e6
+    return slowest(work, memory, cache) + (1.3 + splits * batch * m * n / 0.63e6 if splits > 1 else 0)

@@ -1,5 +1,6 @@
 """A call of gemm, checked and put in the terms that every variant uses."""
 
+import functools
 import math
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
@@ -76,11 +77,16 @@ class Problem:
     """Whether the sums may be kept in tensor cores."""
     epilogue: Epilogue
 
-    @property
+    @functools.cached_property
     def shape(self) -> Shape:
         return Shape(math.prod(self.out.shape[:-2]), self.a.extent, self.k, self.b.extent)
 
-    @property
+    @functools.cached_property
+    def in_quads(self) -> tuple[bool, bool, bool]:
+        """Whether a, b and out can be moved in vectors of four."""
+        return self.a.is_in_vectors(4), self.b.is_in_vectors(4), has_aligned_rows(self.out, 4)
+
+    @functools.cached_property
     def units(self) -> int:
         return self.out.runtime.device.compute_units
 

@@ -9,13 +9,11 @@ from gpurt_kernels._launching import build
 
 FOLDER = Path(__file__).parent
 
-_FOR_THE_HOST = ("FILL", "LEAST_SLICES")
-
 
 def program_of(problem: Problem, variant: Variant, **more: int | str) -> Program:
     """The variant's source, with its parameters and the macros of gemm.h."""
     a, b, out = problem.a.buffer, problem.b.buffer, problem.out
-    constants = {name: value for name, value in variant.parameters.items() if name not in _FOR_THE_HOST}
+    constants = {name: value for name, value in variant.parameters.items() if name != "FILL"}
     defines: Mapping[str, int | str] = {
         **constants,
         **problem.epilogue.defines,

@@ -81,14 +81,14 @@ INLINE int2 quad_start(bool along_k, int lines, int q)
         long step;                                                                                            \
     } Stream;                                                                                                 \
                                                                                                               \
-    OVERLOAD void begin(Stream *stream, bool aligned, global const T *matrix, int pitch, int extent,          \
+    OVERLOAD void begin(Stream *stream, bool aligned, global const T *matrix, long pitch, int extent,         \
                         int first_line, int start, int depth)                                                 \
     {                                                                                                         \
         stream->step = along_k ? 1 : pitch;                                                                   \
         _Pragma("unroll") for (int q = 0; q < QUADS(lines); q++) {                                            \
             const int2 at = quad_start(along_k, lines, q);                                                    \
             const int line = min(first_line + at.x, extent - (aligned && !along_k ? 4 : 1));                  \
-            global const T *from = matrix + line * (along_k ? pitch : 1L) + (start + at.y) * stream->step;    \
+            global const T *from = matrix + line * (along_k ? pitch : 1) + (start + at.y) * stream->step;     \
             stream->counts[q] = along_k ? 4 : extent - line;                                                  \
             stream->quads[q] = at.y < depth ? QUAD(aligned, from, along_k ? depth - at.y : extent - line)     \
                                             : (float4)(0.0f);                                                 \
@@ -203,8 +203,8 @@ INLINE void store_teams(Result result, Task task, uint team, uint row, uint colu
     }
 }
 
-INLINE void gemm(bool aligned, Task task, global const A_TYPE *restrict a, int a_pitch,
-                 global const B_TYPE *restrict b, int b_pitch, Result result, local float4 *slices)
+INLINE void gemm(bool aligned, Task task, global const A_TYPE *restrict a, long a_pitch,
+                 global const B_TYPE *restrict b, long b_pitch, Result result, local float4 *slices)
 {
     local float4 *a_slices = slices, *b_slices = slices + 2 * TILE_K * A_PITCH;
     const int depth = task.depth % TILE_K ? task.depth % TILE_K : min(task.depth, TILE_K);
@@ -254,7 +254,7 @@ INLINE void gemm(bool aligned, Task task, global const A_TYPE *restrict a, int a
 #define GEMM_KERNEL(name, aligned)                                                                            \
     kernel __attribute__((reqd_work_group_size(GROUP, 1, 1)))                                                 \
     void name(int m, int n, int k, int span, float alpha, Batch batch, global const A_TYPE *restrict a,       \
-              int a_pitch, global const B_TYPE *restrict b, int b_pitch, float beta,                          \
+              long a_pitch, global const B_TYPE *restrict b, long b_pitch, float beta,                        \
               global const BIAS_TYPE *bias, global OUT_TYPE *restrict out, int out_aligned,                   \
               global float4 *restrict partials)                                                               \
     {                                                                                                         \

@@ -1,9 +1,10 @@
-"""The variants whose work-groups each compute one fixed tile."""
+"""The variants whose work-groups each compute one fixed tile, and the estimate of their time."""
 
 from collections.abc import Mapping
 
 from gpurt import Variant
-from gpurt_kernels._gemm.problem import Shape
+from gpurt_kernels._gemm import timing
+from gpurt_kernels._gemm.problem import Problem
 from gpurt_kernels._launching import ceil_div
 
 
@@ -37,8 +38,8 @@ TENSOR = Variant(
     kinds=("gpu",),
     features=frozenset({"mma"}),
     work_group_size=128,
-    parameters={"TILE_M": 64, "TILE_N": 64, "TILE_K": 32, "STAGES": 4, "FILL": 2, "LEAST_SLICES": 16},
-    tunable={"TILE_M": (64, 128), "TILE_N": (64, 128), "STAGES": (2, 3, 4), "FILL": (2, 4)},
+    parameters={"TILE_M": 64, "TILE_N": 64, "TILE_K": 32, "STAGES": 4, "FILL": 4},
+    tunable={"TILE_M": (64, 128), "TILE_N": (64, 128), "STAGES": (2, 3, 4), "FILL": (2, 3, 4)},
     derive=_tensor_needs,
 )
 COOPERATIVE = Variant(
@@ -46,7 +47,7 @@ COOPERATIVE = Variant(
     kinds=("gpu",),
     features=frozenset({"cooperative_matrix"}),
     work_group_size=128,
-    parameters={"TILE_M": 64, "TILE_N": 64, "TILE_K": 32, "FILL": 2, "LEAST_SLICES": 16},
+    parameters={"TILE_M": 64, "TILE_N": 64, "TILE_K": 32, "FILL": 2},
     tunable={"TILE_M": (64, 128), "TILE_N": (64, 128), "FILL": (2, 4)},
     derive=_cooperative_needs,
 )
@@ -61,7 +62,6 @@ TILED = Variant(
         "ITEM_N": 4,
         "TEAMS": 8,
         "FILL": 2,
-        "LEAST_SLICES": 8,
     },
     tunable={
         "TILE_M": (32, 64, 128),
@@ -70,17 +70,68 @@ TILED = Variant(
         "ITEM_M": (8, 16),
         "ITEM_N": (4, 8),
         "TEAMS": (1, 2, 4, 8),
-        "FILL": (2, 3),
+        "FILL": (2, 3, 4),
     },
     derive=_tiled_needs,
 )
 
 
-def division(setting: Variant, shape: Shape, units: int) -> tuple[tuple[int, int, int], int]:
-    """The work-groups, as (tiles, splits, batch), and the values of k in a split."""
-    parameters, slice_depth = setting.parameters, setting.parameters["TILE_K"]
-    tiles = ceil_div(shape.m, parameters["TILE_M"]) * ceil_div(shape.n, parameters["TILE_N"])
-    wanted = parameters["FILL"] * units // (tiles * shape.batch) if tiles * shape.batch else 1
-    splits = max(min(wanted, shape.k // (parameters["LEAST_SLICES"] * slice_depth)), 1)
-    span = max(ceil_div(shape.k, splits * slice_depth), 1) * slice_depth
-    return (tiles, max(ceil_div(shape.k, span), 1), shape.batch), span
+TENSOR_SETTINGS = (
+    TENSOR,
+    TENSOR.at(TILE_N=128, STAGES=3, FILL=3),
+    TENSOR.at(TILE_M=128, TILE_N=128, STAGES=2, FILL=2),
+)
+TILED_SETTINGS = (
+    TILED,
+    TILED.at(TILE_N=128, TILE_K=16, TEAMS=1, FILL=4),
+    TILED.at(TILE_M=64, TILE_N=64, TILE_K=16, TEAMS=1, FILL=4),
+    TILED.at(TILE_M=64, TILE_N=128, TILE_K=8, ITEM_N=8, TEAMS=1, FILL=3),
+    TILED.at(TILE_M=128, TILE_N=128, TILE_K=8, ITEM_M=16, ITEM_N=8, TEAMS=1),
+)
+
+T = {
+    "area": 4.53e-06,
+    "lines": 5.57e-05,
+    "reads": 1.03e-06,
+    "end": 8.93e-05,
+    "start": 0.0393,
+    "ul": 0.104,
+    "uo": 1.13,
+    "t0": 1.14,
+    "lat": 0.518,
+    "own": 0.328,
+}
+M = {"area": 4.98e-07, "lines": 3.14e-05, "end": 7.68e-05, "t0": 1.43, "lat": 0.0232, "own": 1.5}
+
+
+def division(setting: Variant, problem: Problem) -> tuple[timing.Groups, int]:
+    """The work-groups, and the values of k in a split."""
+    return estimate(setting, problem)[1:]
+
+
+def estimate(setting: Variant, problem: Problem) -> tuple[float, timing.Groups, int]:
+    """The least time, and its division. FILL is the work-groups that a compute unit holds."""
+    parameters, (count, m, k, n) = setting.parameters, problem.shape
+    tiles = ceil_div(m, parameters["TILE_M"]) * ceil_div(n, parameters["TILE_N"])
+    spans = timing.spans(k, parameters["TILE_K"], tiles * count, parameters["FILL"] * problem.units)
+    divisions = (((tiles, max(ceil_div(k, span), 1), count), span) for span in spans)
+    return min((_microseconds(setting, problem, *each), *each) for each in divisions)
+
+
+def _microseconds(setting: Variant, problem: Problem, groups: timing.Groups, span: int) -> float:
+    parameters = setting.parameters
+    area, lines = parameters["TILE_M"] * parameters["TILE_N"], parameters["TILE_M"] + parameters["TILE_N"]
+    if setting.name == "tiled":
+        a, b, out = problem.in_quads
+        reads = area * (1 / parameters["ITEM_M"] + 1 / parameters["ITEM_N"])
+        each_k = area * T["area"] + reads * T["reads"] + lines * T["lines"] * (1 if a and b else 1 + T["ul"])
+        busy = (
+            span * each_k
+            + area * T["end"] * (parameters["TEAMS"] + (0 if out or groups[1] > 1 else T["uo"]))
+            + T["start"]
+        )
+        alone = T["t0"] + span / parameters["TILE_K"] * T["lat"] + T["own"] * busy
+    else:
+        busy = span * timing.slowest(area * M["area"], lines * M["lines"]) + area * M["end"]
+        alone = M["t0"] + span / 32 * M["lat"] + M["own"] * busy
+    return timing.of_launch(problem, groups, busy=busy, alone=alone, resident=parameters["FILL"])

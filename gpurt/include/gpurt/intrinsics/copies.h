@@ -10,9 +10,10 @@
 
 #if defined(__GPURT_AMPERE)
 
+/* A kernel may copy half of a cache line at a time. Memory is half again as fast if it is asked for all of it. */
 __GPURT_INLINE void gpurt_copy_async_or_zero(local uint4 *to, global const uint4 *from, bool wanted)
 {
-    __asm__ volatile("{ .reg .pred skip; setp.eq.s32 skip, %2, 0; cp.async.cg.shared.global [%0], [%1], 16, skip; }"
+    __asm__ volatile("{ .reg .pred skip; setp.eq.s32 skip, %2, 0; cp.async.cg.shared.global.L2::128B [%0], [%1], 16, skip; }"
                      :: "r"((uint)(size_t)to), "l"(from), "r"((int)wanted) : "memory");
 }
 
