@@ -90,44 +90,19 @@ def _filled(setting: Variant, problem: Problem, down: int, across: int) -> Tile:
     return Tile(matrices, down, across, deep, min(group // (matrices * members), deep))
 
 
-B = {
-    "base": 0.036,
-    "slice": 0.00242,
-    "step": 0.0053,
-    "stack": 0.0108,
-    "fetch": 0.00463,
-    "ul": 0.383,
-    "seg": 0.0124,
-    "row": 0.0223,
-    "uo": 0.396,
-    "t0": 1.36,
-    "lat": 0.518,
-    "st": 0.0605,
-    "tm": 0.0168,
-    "own": 0.389,
-}
-
-
 def _microseconds(setting: Variant, problem: Problem, division: Division) -> float:
+    """Work is counted in runs of 32 work-items."""
     (tile, groups, span), (a, b, out) = division, problem.in_quads
-    stack, slices, steps = (
-        setting.parameters["ITEM_M"] // 4,
-        span / (4 * tile.deep),
-        ceil_div(tile.deep, tile.teams),
-    )
+    stack, runs = setting.parameters["ITEM_M"] // 4, setting.work_group_size // 32
+    slices, steps = span / (4 * tile.deep), ceil_div(tile.deep, tile.teams)
     summing = ceil_div(tile.matrices * tile.down // stack * tile.across * tile.teams, 32)
-    sub_groups = setting.work_group_size // 32
-    each_slice = sub_groups * B["slice"] + summing * steps * (B["step"] + stack * B["stack"])
+    each_slice = 0.0024 * runs + summing * steps * (0.0053 + 0.011 * stack)
     for operand, lines, aligned in ((problem.a, tile.down, a), (problem.b, tile.across, b)):
-        run = tile.deep if operand.along_k else lines
-        each_slice += (
-            ceil_div(tile.matrices * lines * tile.deep, 32)
-            * (B["fetch"] + B["seg"] * 8 / min(run, 8))
-            * (1 if aligned else 1 + B["ul"])
-        )
-    stores = (
-        summing * ceil_div(4 * stack, tile.teams) * B["row"] * (1 if out or groups[1] > 1 else 1 + B["uo"])
-    )
-    busy = sub_groups * B["base"] + slices * each_slice + stores
-    alone = B["t0"] + slices * (B["lat"] + steps * stack * B["st"]) + tile.teams * B["tm"] + B["own"] * busy
-    return timing.of_launch(problem, groups, busy=busy, alone=alone, resident=_resident(setting, one_slice=slices == 1))
+        cache_lines = 8 / min(tile.deep if operand.along_k else lines, 8)
+        fetching = ceil_div(tile.matrices * lines * tile.deep, 32)
+        each_slice += fetching * (0.0046 + 0.012 * cache_lines) * (1 if aligned else 1.4)
+    ending = summing * ceil_div(4 * stack, tile.teams) * (0.022 if out or groups[1] > 1 else 0.031)
+    busy = 0.036 * runs + slices * each_slice + ending
+    alone = 1.4 + slices * (0.52 + 0.06 * steps * stack) + 0.017 * tile.teams + 0.39 * busy
+    resident = _resident(setting, one_slice=slices == 1)
+    return timing.of_launch(problem, groups, busy=busy, alone=alone, resident=resident)

@@ -89,20 +89,6 @@ TILED_SETTINGS = (
     TILED.at(TILE_M=128, TILE_N=128, TILE_K=8, ITEM_M=16, ITEM_N=8, TEAMS=1),
 )
 
-T = {
-    "area": 4.53e-06,
-    "lines": 5.57e-05,
-    "reads": 1.03e-06,
-    "end": 8.93e-05,
-    "start": 0.0393,
-    "ul": 0.104,
-    "uo": 1.13,
-    "t0": 1.14,
-    "lat": 0.518,
-    "own": 0.328,
-}
-M = {"area": 4.98e-07, "lines": 3.14e-05, "end": 7.68e-05, "t0": 1.43, "lat": 0.0232, "own": 1.5}
-
 
 def division(setting: Variant, problem: Problem) -> tuple[timing.Groups, int]:
     """The work-groups, and the values of k in a split."""
@@ -121,17 +107,16 @@ def estimate(setting: Variant, problem: Problem) -> tuple[float, timing.Groups, 
 def _microseconds(setting: Variant, problem: Problem, groups: timing.Groups, span: int) -> float:
     parameters = setting.parameters
     area, lines = parameters["TILE_M"] * parameters["TILE_N"], parameters["TILE_M"] + parameters["TILE_N"]
-    if setting.name == "tiled":
+    slices = span / parameters["TILE_K"]
+    if setting.name == TILED.name:
         a, b, out = problem.in_quads
-        reads = area * (1 / parameters["ITEM_M"] + 1 / parameters["ITEM_N"])
-        each_k = area * T["area"] + reads * T["reads"] + lines * T["lines"] * (1 if a and b else 1 + T["ul"])
-        busy = (
-            span * each_k
-            + area * T["end"] * (parameters["TEAMS"] + (0 if out or groups[1] > 1 else T["uo"]))
-            + T["start"]
-        )
-        alone = T["t0"] + span / parameters["TILE_K"] * T["lat"] + T["own"] * busy
+        reads = area / parameters["ITEM_M"] + area / parameters["ITEM_N"]
+        each_k = area / 220e3 + reads / 970e3 + lines / (18e3 if a and b else 16e3)
+        ending = area / 11e3 * (parameters["TEAMS"] + (0 if out or groups[1] > 1 else 1.1))
+        busy = span * each_k + ending + 0.04
+        alone = 1.1 + 0.52 * slices + 0.33 * busy
     else:
-        busy = span * timing.slowest(area * M["area"], lines * M["lines"]) + area * M["end"]
-        alone = M["t0"] + span / 32 * M["lat"] + M["own"] * busy
+        # The matrix units, and the copies into one compute unit.
+        busy = span * timing.slowest(area / 2e6, lines / 32e3) + area / 13e3
+        alone = 1.4 + 0.023 * slices + 1.5 * busy
     return timing.of_launch(problem, groups, busy=busy, alone=alone, resident=parameters["FILL"])

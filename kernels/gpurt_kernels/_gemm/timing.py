@@ -8,7 +8,7 @@ from gpurt_kernels._launching import ceil_div
 Groups = tuple[int, int, int]
 """The work-groups along the tiles, the splits of k, and the batch."""
 
-C = {"bw": 3110000.0, "add": 1.92, "partial": 528000.0}
+_LEAST_SPAN = 96
 
 
 def slowest(*times: float) -> float:
@@ -17,16 +17,16 @@ def slowest(*times: float) -> float:
 
 
 def of_launch(problem: Problem, groups: Groups, *, busy: float, alone: float, resident: int) -> float:
-    """A group keeps its compute unit `busy` for so long, or takes so long `alone`. A unit holds `resident` ones."""
+    """For groups that keep a compute unit `busy` so long, or take so long `alone`, `resident` at a time."""
     (count, m, k, n), splits = problem.shape, groups[1]
     turns = ceil_div(math.prod(groups), problem.units)
-    memory = count * (m * k + k * n + m * n) * problem.b.buffer.dtype.itemsize / C["bw"]
-    adding = C["add"] + splits * count * m * n / C["partial"] if splits > 1 else 0
+    memory = count * (m * k + k * n + m * n) * problem.b.buffer.dtype.itemsize / 3.1e6
+    adding = 1.9 + splits * count * m * n / 0.53e6 if splits > 1 else 0
     return slowest(turns * busy, ceil_div(turns, resident) * alone, memory) + adding
 
 
 def spans(k: int, depth: int, tiles: int, room: int) -> set[int]:
-    """The values of k in a split that are worth an estimate, for slices of `depth` and `room` for so many groups.
+    """The lengths of a split worth an estimate, for slices of `depth` and `room` for so many groups.
 
     Splits give idle compute units work, or even out their last turn.
     """
@@ -34,6 +34,3 @@ def spans(k: int, depth: int, tiles: int, room: int) -> set[int]:
     counts |= {room * quarters // (4 * max(tiles, 1)) for quarters in (1, 2, 3, 4, 6, 8)}
     most = max(k // _LEAST_SPAN, 1)
     return {depth * max(ceil_div(k, depth * min(max(count, 1), most)), 1) for count in counts}
-
-
-_LEAST_SPAN = 96

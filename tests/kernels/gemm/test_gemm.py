@@ -14,7 +14,7 @@ import gpurt
 from gpurt import ArgumentError, Random, UnsupportedError
 from gpurt.ops.case import on_device
 from gpurt_kernels import gemm
-from gpurt_kernels._gemm import panels, programs, variants
+from gpurt_kernels._gemm import blocks, panels, programs, variants
 from gpurt_kernels._gemm.problem import Problem, Shape
 from gpurt_reference import ReferenceRuntime
 from gpurt_reference.profiles import PROFILES
@@ -61,7 +61,7 @@ def test_a_batch_is_split_along_k_and_added_to_out(rt):
     values = {"a": drawn((2, 3, 1030), np.float32), "b": drawn((1030, 5), np.float32, seed=1)}
     values |= {"alpha": -0.3, "beta": 2, "out": drawn((2, 3, 5), np.float32)}
     with rt.trace(file=(table := io.StringIO())):
-        result = gemm(**{name: on_device(each, rt) for name, each in values.items()})
+        result = gemm(**{name: on_device(each, rt) for name, each in values.items()}, variant="tiled")
     assert "gemm_add_splits" in table.getvalue()
     assert gemm.judge(result.read(), values) is None
 
@@ -110,7 +110,7 @@ def test_only_16_bit_operands_may_ask_for_truncated_sums(operands, out, flag, ad
 
 def test_tiles_past_the_first_band_find_their_place(rt):
     a, b = drawn((9 * 32 + 1, 2), np.float32), drawn((2, 33), np.float32, seed=1)
-    assert gemm.judge(gemm(rt.upload(a), rt.upload(b)).read(), {"a": a, "b": b}) is None
+    assert gemm.judge(gemm(rt.upload(a), rt.upload(b), variant="tiled").read(), {"a": a, "b": b}) is None
 
 
 @pytest.mark.parametrize(
@@ -144,13 +144,33 @@ def test_panels_give_way_for_a_sum_too_short_for_the_strict_bound(hopper, k, fas
 
 
 @pytest.mark.parametrize(
-    ("m", "k", "n", "tile"),
-    [(4096, 4096, 4096, (128, 128)), (1024, 3072, 3072, (64, 128)), (50, 768, 2048, (32, 32))],
+    ("shape", "label"),
+    [
+        ((1, 4096, 4096, 4096), "tiled:TILE_M=128,TILE_N=128"),
+        ((1, 768, 512, 2048), "tiled:TILE_M=64"),
+        ((1, 4, 4096, 4096), "blocks"),
+        ((1, 100_000, 16, 8), "blocks"),
+        ((10_000, 5, 9, 7), "blocks"),
+    ],
 )
-def test_a_shape_gets_tiles_that_fill_the_device(rt, m, k, n, tile):
-    a, b = rt.empty((m, k), np.float32), rt.empty((k, n), np.float32)
-    setting = variants.choose(Problem.checked(a, b, False, False, 1, 0, None), None).parameters
-    assert (setting["TILE_M"], setting["TILE_N"]) == tile
+def test_a_shape_gets_tiles_that_fill_the_device(rt, shape, label):
+    count, m, k, n = shape
+    a, b = rt.empty((count, m, k), np.float32), rt.empty((count, k, n), np.float32)
+    assert variants.choose(Problem.checked(a, b, False, False, 1, 0, None), None).label.startswith(label)
+
+
+@pytest.mark.parametrize(("m", "swapped"), [(150, True), (264, True), (256, False)])
+def test_panels_swap_the_operands_of_a_product_just_past_a_tile(m, swapped):
+    shape = Shape(1, m, 4096, 14336)
+    assert panels.division(panels.fastest(shape, 132, fast=True), shape, 132).swapped == swapped
+
+
+def test_a_batch_of_tiny_matrices_shares_work_groups(rt):
+    values = {"a": drawn((601, 3, 6), np.float32), "b": drawn((601, 6, 5), np.float32, seed=1)}
+    a, b = map(rt.upload, values.values())
+    tile, _, _ = blocks.division(blocks.BLOCKS, Problem.checked(a, b, False, False, 1, 0, None))
+    assert tile.matrices > 1
+    assert gemm.judge(gemm(a, b).read(), values) is None
 
 
 def test_halves_multiply_into_a_float32_result(rt):
