@@ -100,8 +100,9 @@ INLINE float masked(float score, global const MASK_TYPE *mask, long row, int key
 #if MASK == BOOL_MASK
     return (mask + row)[key * MASK_STEP] ? score : -INFINITY;
 #elif MASK == ADDED_MASK
-    const float added = load1(mask + row + key * MASK_STEP);
-    return added == -INFINITY ? added : score + added * unit;
+    /* Models hide keys with the type's lowest value, which must stay finite in that scale. */
+    const float added = load1(mask + row + key * MASK_STEP), scaled = added * unit;
+    return added == -INFINITY ? added : score + (MASK_CODE != FLOAT16 && scaled < -FLT_MAX ? -FLT_MAX : scaled);
 #else
     return score;
 #endif

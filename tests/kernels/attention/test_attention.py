@@ -66,6 +66,14 @@ def test_a_score_too_large_to_be_scaled_exactly_still_takes_the_whole_share(hopp
     assert np.array_equal(ops.attention(*map(hopper.upload, (q, k, v)), variant=variant)[0], v[70])
 
 
+@pytest.mark.parametrize("variant", ["panels", "matrix", "matrix_decode"])
+def test_a_mask_of_the_lowest_float_shares_evenly_as_in_torch(hopper, variant):
+    values = case_of(2, 1, 1, 8, 4, np.float16).values()
+    values["mask"] = np.float32([[1, 1, 1, 1], [1, 1, 0, 1]]) * np.finfo(np.float32).min
+    result = ops.attention(**uploaded(hopper, values), causal=False, variant=variant).read()
+    np.testing.assert_allclose(result, [values["v"].mean(0, float), values["v"][2]], atol=1e-3)
+
+
 @pytest.mark.parametrize(
     ("old", "new"),
     [
