@@ -124,9 +124,11 @@ def _op_array(op: Op[...], name: str, file: File, stored: Stored) -> NDArray[Any
     arrays: list[Any] = [each for each in examples if hasattr(each, "dtype") and hasattr(each, "shape")]
     accepted = op.dtypes.get(name) or tuple(dict.fromkeys(each.dtype for each in arrays))
     native = stored.array.dtype.newbyteorder("=")
-    # Integers stay integers where the operation takes both; a table's numbers have no type to keep.
+    # Integers stay integers where the operation takes both; a table's numbers have no type to keep,
+    # but a mask of ones and zeros must not become one that is added.
     is_float = element_type(native).is_float
-    alike = [dtype for dtype in accepted if element_type(dtype).is_float == is_float and not stored.is_table]
+    has_kind = not stored.is_table or np.dtype(bool) in accepted
+    alike = [dtype for dtype in accepted if element_type(dtype).is_float == is_float and has_kind]
     dtype = None if native in accepted or not accepted else (alike or accepted)[0]
     takes_vectors = any(len(each.shape) == 1 for each in arrays)
     return _converted(name, file, stored.flattened if takes_vectors else stored, dtype)

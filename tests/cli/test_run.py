@@ -71,6 +71,13 @@ def test_a_table_of_whole_numbers_stays_so_unless_it_meets_fractions(cli):
         assert result in cli(f"run subtract x=whole.csv y={y} --runtime reference").out
 
 
+def test_a_table_of_ones_and_zeros_is_a_mask_that_hides(cli):
+    Path("mask.csv").write_text("0,1\n")
+    np.save("v.npy", np.float32([3, 7]).reshape(2, 1, 1))
+    arguments = "q=zeros:float32:1x1x1 k=v.npy v=v.npy mask=mask.csv"
+    assert "[[[7.]]]" in cli(f"run attention {arguments} --runtime reference").out
+
+
 def test_every_kind_of_value_reaches_a_kernel_and_json_stays_one_document(cli, driver_spec):
     Path("echo.cl").write_text(ECHO)
     Path("ints.csv").write_text("7,8\n")
