@@ -1,13 +1,16 @@
 /* gemm for float16 operands on any vendor's matrix units.
  *
  * A work-group computes one tile of the result, walking along k in slices. Each slice is staged in local memory,
- * with zeros beyond the operands' edges, and the next is fetched into registers while it is multiplied. The
- * sub-groups divide the tile into patches, and each holds its patch as ROWS x COLUMNS cooperative matrices.
+ * and the next is fetched into registers while it is multiplied. The sub-groups divide the tile into patches, and
+ * each holds its patch as ROWS x COLUMNS cooperative matrices.
+ *
+ * Edges cost the loop nothing. A line past the end repeats the last one, and its results are not stored. The last
+ * slice, which may be short, goes first, padded with zeros.
  *
  * TILE_M, TILE_N          64 or 128
  * TILE_K                  the depth of a slice
  * A_ALONG_K, B_ALONG_K    whether k is the operand's contiguous axis. Its rows are whole chunks of eight halves
- * FAST                    whether the matrix units may keep the sums from one slice to the next
+ * FAST                    whether the matrix units may keep the sums from one product to the next
  */
 
 #define GROUP 128
@@ -32,21 +35,34 @@
 #define SLICES (STAGED(A_ALONG_K, TILE_M) + STAGED(B_ALONG_K, TILE_N))
 #define SHARE(lines) ((lines) * TILE_K / 8 / GROUP)
 
-/* This work-item's chunk `i` of the slice from `start`, or zeros beyond `end`. Both are (line, k). */
-INLINE uint4 fetch(bool along_k, uint width, global const half *operand, int pitch, int2 start, int2 end, int i)
+/* Where this work-item's chunk `i` lies in a staged slice: (row, chunk). With rows of four chunks, eight
+ * neighbours take two that are four rows apart, and so share no bank. */
+INLINE int2 own_chunk(uint stride, int i)
 {
-    const uint chunk = i * GROUP + get_local_id(0);
-    const int2 first = along_k ? start : start.yx, left = (along_k ? end : end.yx) - first;
-    const int row = chunk / width, column = chunk % width * 8;
-    if (row >= left.x || column >= left.y)
-        return 0;
-    return *(global const uint4 *)(operand + (long)(first.x + row) * pitch + first.y + column);
+    const uint width = stride - 1, item = get_local_id(0), row = item / width;
+    const uint spread = width == 4 ? (row & ~7u) | (row & 7) >> 1 | (row & 1) << 2 : row;
+    return (int2)(spread + i * (GROUP / width), item % width);
 }
 
 INLINE uint staged_place(uint stride, int i)
 {
-    const uint chunk = i * GROUP + get_local_id(0);
-    return chunk + chunk / (stride - 1);
+    const int2 first = own_chunk(stride, 0);
+    return first.x * stride + first.y + i * (GROUP / (stride - 1) * stride);
+}
+
+/* Where a chunk of the slice that starts at (line, k) lies in an operand of so many `lines`. */
+INLINE global const uint4 *source_of(bool along_k, int2 chunk, global const half *operand, int pitch, int lines,
+                                     int line, int k)
+{
+    const int row = along_k ? min(line + chunk.x, lines - 1) : k + chunk.x;
+    const uint column = along_k ? k / 8 + chunk.y : min(line / 8 + chunk.y, (lines - 1) / 8);
+    return (global const uint4 *)(operand + (long)row * pitch) + column;
+}
+
+/* A chunk of a slice that has only `depth` values of k. */
+INLINE uint4 padded(bool along_k, int2 chunk, global const uint4 *from, long offset, int depth)
+{
+    return (along_k ? 8 * chunk.y : chunk.x) < depth ? from[offset] : 0;
 }
 
 INLINE gpurt_matrix_a a_at(local const uint4 *slice, uint row, uint k)
@@ -60,6 +76,29 @@ INLINE gpurt_matrix_b b_at(local const uint4 *slice, uint column, uint k)
     const uint place = B_ALONG_K ? column * B_STRIDE + k / 8 : k * B_STRIDE + column / 8;
     return gpurt_matrix_load_b(slice + place, B_STRIDE, B_ALONG_K);
 }
+
+/* Matrix units may truncate, so under the strict bound each product is summed from zero. */
+INLINE gpurt_matrix_sums accumulated(gpurt_matrix_a a, gpurt_matrix_b b, gpurt_matrix_sums sums)
+{
+#if FAST
+    return gpurt_matrix_multiply_add(a, b, sums);
+#else
+    return gpurt_matrix_add(sums, gpurt_matrix_multiply_add(a, b, gpurt_matrix_fill(0.0f)));
+#endif
+}
+
+/* No function can take `sums`, since a matrix has no address. */
+#define MULTIPLY_SLICES()                                                                                    \
+    barrier(CLK_LOCAL_MEM_FENCE);                                                                            \
+    FOR_EACH(step, TILE_K / GPURT_MATRIX_K) {                                                                \
+        gpurt_matrix_b right[COLUMNS];                                                                       \
+        FOR_EACH(c, COLUMNS) right[c] = b_at(b_slice, column + c * GPURT_MATRIX_N, step * GPURT_MATRIX_K);   \
+        FOR_EACH(r, ROWS) {                                                                                  \
+            const gpurt_matrix_a left = a_at(a_slice, row + r * GPURT_MATRIX_M, step * GPURT_MATRIX_K);      \
+            FOR_EACH(c, COLUMNS) sums[r][c] = accumulated(left, right[c], sums[r][c]);                       \
+        }                                                                                                    \
+    }                                                                                                        \
+    barrier(CLK_LOCAL_MEM_FENCE)
 
 /* Only memory shows where a matrix's elements are, so they leave through `room`. */
 INLINE void finish(Result result, int row, int column, gpurt_matrix_sums sums, local float4 *room)
@@ -90,35 +129,30 @@ void gemm_halves(int m, int n, int k, int span, float alpha, Batch batch, global
     gpurt_matrix_sums sums[ROWS][COLUMNS];
     FOR_PATCH(r, c) sums[r][c] = gpurt_matrix_fill(0.0f);
 
-    /* The first turn only fetches, and the last finds nothing more to fetch. */
-    const int end = task.start + task.depth;
-    for (int turn = 0; turn <= CEIL_DIV(task.depth, TILE_K); turn++) {
-        const int next = task.start + turn * TILE_K;
+    const int whole = max(task.depth - 1, 0) / TILE_K, rest = task.depth - whole * TILE_K;
+    const long a_step = (A_ALONG_K ? 1L : a_pitch) * (TILE_K / 8), b_step = (B_ALONG_K ? 1L : b_pitch) * (TILE_K / 8);
+    global const uint4 *from_a[SHARE(TILE_M)], *from_b[SHARE(TILE_N)];
+    FOR_EACH(i, SHARE(TILE_M)) {
+        const int2 chunk = own_chunk(A_STRIDE, i);
+        from_a[i] = source_of(A_ALONG_K, chunk, a, a_pitch, m, task.row, task.start);
+        a_slice[staged_place(A_STRIDE, i)] = padded(A_ALONG_K, chunk, from_a[i], whole * a_step, rest);
+    }
+    FOR_EACH(i, SHARE(TILE_N)) {
+        const int2 chunk = own_chunk(B_STRIDE, i);
+        from_b[i] = source_of(B_ALONG_K, chunk, b, b_pitch, n, task.column, task.start);
+        b_slice[staged_place(B_STRIDE, i)] = padded(B_ALONG_K, chunk, from_b[i], whole * b_step, rest);
+    }
+
+#pragma unroll 1
+    for (int turn = 0; turn < whole; turn++) {
         uint4 a_chunks[SHARE(TILE_M)], b_chunks[SHARE(TILE_N)];
-        FOR_EACH(i, SHARE(TILE_M))
-            a_chunks[i] = fetch(A_ALONG_K, A_STRIDE - 1, a, a_pitch, (int2)(task.row, next), (int2)(m, end), i);
-        FOR_EACH(i, SHARE(TILE_N))
-            b_chunks[i] = fetch(B_ALONG_K, B_STRIDE - 1, b, b_pitch, (int2)(task.column, next), (int2)(n, end), i);
-
-        if (turn > 0) {
-            /* Matrix units may truncate, so under the strict bound each slice is summed from zero. */
-            gpurt_matrix_sums part[ROWS][COLUMNS];
-            FOR_PATCH(r, c) part[r][c] = FAST ? sums[r][c] : gpurt_matrix_fill(0.0f);
-            for (uint d = 0; d < TILE_K; d += GPURT_MATRIX_K) {
-                gpurt_matrix_a left[ROWS];
-                gpurt_matrix_b right[COLUMNS];
-                FOR_EACH(r, ROWS) left[r] = a_at(a_slice, row + r * GPURT_MATRIX_M, d);
-                FOR_EACH(c, COLUMNS) right[c] = b_at(b_slice, column + c * GPURT_MATRIX_N, d);
-                FOR_PATCH(r, c) part[r][c] = gpurt_matrix_multiply_add(left[r], right[c], part[r][c]);
-            }
-            FOR_PATCH(r, c) sums[r][c] = FAST ? part[r][c] : gpurt_matrix_add(sums[r][c], part[r][c]);
-            barrier(CLK_LOCAL_MEM_FENCE);
-        }
-
+        FOR_EACH(i, SHARE(TILE_M)) a_chunks[i] = *from_a[i], from_a[i] += a_step;
+        FOR_EACH(i, SHARE(TILE_N)) b_chunks[i] = *from_b[i], from_b[i] += b_step;
+        MULTIPLY_SLICES();
         FOR_EACH(i, SHARE(TILE_M)) a_slice[staged_place(A_STRIDE, i)] = a_chunks[i];
         FOR_EACH(i, SHARE(TILE_N)) b_slice[staged_place(B_STRIDE, i)] = b_chunks[i];
-        barrier(CLK_LOCAL_MEM_FENCE);
     }
+    MULTIPLY_SLICES();
 
     const Result result = result_of(matrix, m, n, alpha, beta, bias, out, out_aligned, partials);
     FOR_PATCH(r, c) {

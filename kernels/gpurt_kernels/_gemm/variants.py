@@ -68,7 +68,7 @@ def _best(problem: Problem, usable: Sequence[Variant]) -> Variant | None:
         if TENSOR in usable:
             return TENSOR if is_small else _fastest(problem, tiles.TENSOR_SETTINGS)
         if COOPERATIVE in usable:
-            return COOPERATIVE
+            return COOPERATIVE if is_small else _fastest(problem, tiles.COOPERATIVE_SETTINGS)
     if is_small:
         return next((each for each in (BLOCKS, TILED) if each in usable), None)
     is_short = BLOCKS in usable and min(m, n) <= _SHORT_SIDE
