@@ -18,7 +18,7 @@ from tests.clc.spirv.test_modules import CARD, tool  # noqa: F401
 LIBRARY = Path(gpurt_kernels.__file__).parent
 FILES = (LIBRARY / "_gemm" / "cooperative.cl", Path(contract.__file__).with_name("cooperative.cl"))
 GEMM = {"TILE_M": 64, "TILE_N": 64, "TILE_K": 32, "A_ALONG_K": 1, "B_ALONG_K": 0, "OUT_TYPE": "half"}
-GEMM |= {"AXES": 1, **Epilogue().defines}
+GEMM |= {"AXES": 1, **Epilogue().defines, "HAS_BIAS": 0}
 
 
 @pytest.mark.parametrize(
