@@ -3,6 +3,7 @@
 import re
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
@@ -11,9 +12,14 @@ from gpurt.clc.tree import Position
 from gpurt.clc.types import Scalar, Vector
 from gpurt.errors import FaultKind, KernelFault, excerpt
 from gpurt_reference.batch import Batch, Site
+from gpurt_reference.frame import Frame
 from gpurt_reference.values import Indices, Origin, Undefined, Value, gather, plain
 
+if TYPE_CHECKING:
+    from gpurt_reference.memory.private import PrivateRegion
+
 _MOST_VARIABLES = 8
+_FRONT_ENDS_OWN = ("__value_", "__descriptor_")
 
 
 @dataclass(frozen=True)
@@ -29,14 +35,9 @@ class Context:
         frame, node = batch.frame, (batch.caller or site).node
         if frame is None or node is None:
             return cls(tuple(batch.calls))
-        named = [each for each in tree.descendants(node) if isinstance(each, tree.Name)]
-        variables = {
-            name.variable.name: frame[name.variable]
-            for name in sorted(named, key=lambda name: (name.position.line, name.position.column))
-            if name.variable in frame.call.blanks
-            and isinstance(name.type, Scalar | Vector)
-            and not name.variable.name.startswith(("__value_", "__descriptor_"))  # The front end's own.
-        }
+        places = [each for each in tree.descendants(node) if isinstance(each, tree.Name | tree.Member)]
+        places.sort(key=lambda each: (each.position.line, each.position.column))
+        variables = dict(filter(None, (_named_value(frame, each, site) for each in places)))
         return cls(tuple(batch.calls), variables, frame.active.ids)
 
     def functions(self, kernel: str) -> list[str]:
@@ -52,6 +53,27 @@ class Context:
         yield f"note: in {innermost}" + (f", where {', '.join(values[:_MOST_VARIABLES])}" if values else "")
         for caller, (site, _) in zip(callers[::-1], self.calls[::-1], strict=True):
             yield f"{_place(site.position)}: note: called from {caller}"
+
+
+def _named_value(frame: Frame, place: tree.Expression, site: Site) -> tuple[str, Value] | None:
+    """For a number or vector that is a private variable, or a member of one."""
+    kind, members, offset = place.type, "", 0
+    while isinstance(place, tree.Member):
+        members = f".{place.field.name}{members}" if place.field.name else members
+        offset += place.field.offset
+        place = place.record
+    if not isinstance(kind, Scalar | Vector) or not isinstance(place, tree.Name):
+        return None
+    variable = place.variable
+    if variable.space != "private" or variable.name.startswith(_FRONT_ENDS_OWN):
+        return None
+    if variable in frame.call.blanks:
+        return None if members else (variable.name, frame[variable])
+    for region in frame.active.batch.regions.values():
+        if region.variable is variable:
+            value = cast("PrivateRegion", region).inspect(frame.active, offset, kind, site)
+            return variable.name + members, value
+    return None
 
 
 def _state(value: Value) -> str:

@@ -66,6 +66,8 @@ def _entry(number: int, entry: object) -> Suppression:
             raise ValueError(f"entry {number} has the key '{key}'; the keys are {', '.join(_KEYS)}")
         if not isinstance(value, str):
             raise ValueError(f"the {key} of entry {number} is {value!r}; it must be a string")
+        if not value and key != "reason":
+            raise ValueError(f"the {key} of entry {number} is empty; leave it out to match any")
     suppression = Suppression(**entry)
     if not any(fnmatchcase(kind, suppression.kind) for kind in KINDS):
         raise ValueError(

@@ -140,8 +140,9 @@ def in_each_region(
     whole, missed = None, None
     for region, selection, offset in parts(active, pointer, access):
         part = active if selection is None else active.narrowed(selection)
-        for watch in _watches(region, access):
-            watch(region, part, offset, access)
+        refusals = [watch(region, part, offset, access) for watch in _watches(region, access)]
+        if any(refusals):
+            continue
         if selection is None:
             return work(region, active, offset, access, *values)
         result = work(region, part, offset, access, *[gather(value, selection) for value in values])

@@ -3,7 +3,8 @@
 import numpy as np
 
 from gpurt.clc.tree import Variable
-from gpurt_reference.batch import Active
+from gpurt.clc.types import Type
+from gpurt_reference.batch import Active, Site
 from gpurt_reference.memory.regions import Access, Region
 from gpurt_reference.memory.watches import Life
 from gpurt_reference.values import Value, collapsed, reinterpreted
@@ -73,6 +74,11 @@ class PrivateRegion(Region):
         is_bytes = type(value) is np.ndarray and value.ndim == 2 and value.itemsize == 1
         return value if is_bytes and len(value) == self.size and active is self._holder else None
 
+    def inspect(self, active: Active, offset: int, kind: Type, site: Site) -> Value:
+        """A value for a report, which may be made in the middle of an access: so this leaves no cell."""
+        self._spill(self._holder)
+        return super().load(active, offset, Access(kind, kind.size, 1, site, "read"))
+
     def _claim(self, active: Active, offset: int, access: Access) -> None:
         """Makes room for a new cell."""
         self.validate(active, offset, access, strict=self.checked)
@@ -81,12 +87,12 @@ class PrivateRegion(Region):
             self._spill(active)
         self._covered[offset:end] = b"\1" * access.size
 
-    def _spill(self, active: Active) -> None:
+    def _spill(self, active: Active | None) -> None:
         """Turns the cells into bytes, and hands the empty cache to `active`."""
-        for offset, (access, value) in self._cells.items():
+        cells, dirty = self._cells, self._dirty
+        self._cells, self._dirty = {}, set()
+        for offset, (access, value) in cells.items():
             self._covered[offset : offset + access.size] = bytes(access.size)
-            if offset in self._dirty and self._holder is not None:
+            if offset in dirty and self._holder is not None:
                 super().store(self._holder, offset, access, value)
-        self._cells.clear()
-        self._dirty.clear()
         self._holder = active

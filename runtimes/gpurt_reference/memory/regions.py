@@ -110,8 +110,8 @@ def _put(memory: Value, index: Value, value: Value) -> None:
     runs[index.starts] = rows.view(runs.dtype)[:, 0]
 
 
-Watch: TypeAlias = Callable[["Region", Active, Value, Access], None]
-"""Is called with the offsets of each access that lies within a region, before it is made."""
+Watch: TypeAlias = Callable[["Region", Active, Value, Access], bool | None]
+"""Is called with the offsets of each access that lies within a region. If it gives True, none is made."""
 
 
 class Region:
@@ -137,6 +137,7 @@ class Region:
         start: int = 0,
     ) -> None:
         self.base = (number << REGION_SHIFT) + start
+        self.variable = variable
         self.name, self.space, self.subject = variable.name, variable.space, variable.type
         self._pointed_to = size is not None
         if self._pointed_to and isinstance(pointer := variable.type, Pointer):

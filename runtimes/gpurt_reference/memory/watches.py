@@ -37,10 +37,14 @@ def _report(
     active: Active,
     offset: Value,
     access: Access,
-) -> None:
+) -> bool:
+    """Says whether the access is to be left out: a dead variable's value could only cause more faults."""
     name = region.name_of(int(np.ravel(offset)[0]), access.size)
     deed, notes = f"{reports.VERBS[access.kind]} {name}, {why}", [(declared.position, "it is declared here")]
-    active.batch.report(reports.by_all(kind, active, np.True_, access.site, deed, cure, name, notes))
+    is_error = active.batch.report(
+        reports.by_all(kind, active, np.True_, access.site, deed, cure, name, notes)
+    )
+    return is_error and kind == "dangling"
 
 
 def protect(region: Region, variable: Variable, flags: str | None = None) -> None:
@@ -81,16 +85,17 @@ class Life:
         sites = [batch.caller or access.site, *(site for site, _ in batch.calls)]
         return any(self._variable in site.living for site in sites)
 
-    def _in_scope(self, region: Region, active: Active, offset: Value, access: Access) -> None:
-        if not self._is_alive(active, access):
-            self._dangles(region, active, offset, access)
+    def _in_scope(self, region: Region, active: Active, offset: Value, access: Access) -> bool:
+        return not self._is_alive(active, access) and self._dangles(region, active, offset, access)
 
     def _in_this_life(
         self, number: int, region: Region, active: Active, offset: Value, access: Access
-    ) -> None:
-        if number != self._number and self._is_alive(active, access):
-            self._dangles(region, active, offset, access)
+    ) -> bool:
+        is_renewed = number != self._number and self._is_alive(active, access)
+        return is_renewed and self._dangles(region, active, offset, access)
 
-    def _dangles(self, region: Region, active: Active, offset: Value, access: Access) -> None:
+    def _dangles(self, region: Region, active: Active, offset: Value, access: Access) -> bool:
         cure = "declare the variable in a block that outlasts the pointer, or pass its value"
-        _report("dangling", "whose life has ended", cure, self._variable, region, active, offset, access)
+        return _report(
+            "dangling", "whose life has ended", cure, self._variable, region, active, offset, access
+        )

@@ -65,6 +65,38 @@ def test_a_report_names_the_kernel_the_calls_and_the_values():
     assert (finding.severity, finding.kernel, finding.launch) == ("error", "k", 1)
 
 
+@pytest.mark.parametrize(
+    ("body", "values"),
+    [
+        ("out[g * s.size.x + s.pad] = 1;", "g = 4, s.size = (4, 2), s.pad = 1"),
+        ("int n = g; twice(&n); if (g > 5) out[n + 4] = 1;", "n = 12"),
+        ("s.pad = g - 2; int q = 8 / s.pad; s.pad = 5; out[g] = q;", "s.pad = 0"),
+        ("struct { Shape a; } t; t.a.size = 1; out[t.a.pad] = 1;", "t.a.pad has no value"),
+    ],
+)
+def test_a_report_shows_members_and_variables_whose_address_is_taken(body, values):
+    source = f"""typedef struct {{ int2 size; int pad; }} Shape;
+    void twice(int* n) {{ *n *= 2; }}
+    kernel void k(global int* out) {{ int g = get_global_id(0); Shape s = {{(int2)(4, 2), 1}}; {body} }}"""
+    with gpurt.open("reference", check="all", keep_going=True) as runtime:
+        runtime.build(source).kernel("k").launch(GRID, runtime.zeros(16, np.int32))
+    (finding,) = runtime.findings
+    assert f"note: in kernel k, where {values}" in finding.message.splitlines()
+
+
+def test_showing_a_member_leaves_the_access_at_fault_alone():
+    source = """kernel void k(global int* out) {
+        struct { int at; char bytes[12]; } s = {5};
+        *(int*)((char*)&s + s.at) = 7;
+        *(int*)((char*)&s + s.at - 4 + get_global_id(0) % 2) = 1;
+        out[get_global_id(0)] = s.at + s.bytes[1];
+    }"""
+    with gpurt.open("reference", keep_going=True) as runtime:
+        runtime.build(source).kernel("k").launch(gpurt.Grid(global_size=2), out := runtime.zeros(2, np.int32))
+        assert out.read().tolist() == [5 + 0x100 + 7, 5 + 0x10000]
+    assert {each.kind for each in runtime.findings} == {"misaligned"}
+
+
 def test_a_place_has_one_entry_and_one_warning_however_often_it_is_met():
     source = "kernel void k(global int* p) { for (int i = 0; i < 5; i++) p[get_global_id(0)] = 1 / p[8]; }"
     with gpurt.open("reference") as runtime:
@@ -105,6 +137,8 @@ def test_each_fault_of_the_first_kinds_gives_only_findings_of_its_kind():
             "overflow",
             "int x = INT_MAX - 9 + g;\nout[g] = x / 3;\nif (x > 0) out[g] = 1;\nout[g] = in[x % 8];",
         ),
+        ("dangling", "int* p; { int far = 1000; p = &far; }\nout[*p] = 1;"),
+        ("dangling", "int* p; { int never; p = &never; }\nout[g] = *p;"),
         (
             "bad-event",
             "local int t[16]; event_t e = 0; async_work_group_copy(t, in, 16, e);\n"
@@ -193,6 +227,7 @@ def test_a_suppression_leaves_out_what_matches_all_its_keys(tmp_path, entry, lef
         ('[[suppress]]\nkind = "rase"', "'rase'; the kinds are race"),
         ("[[suppress]]\nline = '3'", "'line'; the keys are"),
         ("[[suppress]]\nfile = 3", "must be a string"),
+        ("[[suppress]]\nfile = ''", "file of entry 1 is empty"),
         pytest.param("a = " + "[" * 5000, "must be TOML", id="deep"),
         pytest.param("#" * (2 << 20), "at most 1 MiB", id="large"),
     ],
