@@ -111,6 +111,8 @@ def _print(subject: TunableKernel, done: Searched, judged_by: str) -> None:
             click.echo(f"  {terminal.duration(seconds):>8}  {label(subject.setting(name))}")
         if times[_MOST_LISTED:]:
             click.echo(f"  and {len(times) - _MOST_LISTED} slower ones, which --json lists")
+        if report.winner and any(seconds < times[0][1] for _, seconds in times):
+            click.echo("  a time below the best's is within the noise, or was measured only once")
         for name, rejected in report.skipped.items():
             click.echo(f"  skipped {label(subject.setting(name))} ({rejected.reason}): {rejected.headline}")
         if report.tried < report.settings and not done.interrupted:

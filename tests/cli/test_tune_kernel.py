@@ -1,16 +1,19 @@
 """`gpurt tune FILE.cl`. One test searches on a driver; the others stop short of that."""
 
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 import gpurt
+from gpurt.cli import tune_kernel
 from gpurt.cli.formulas import Formulas
 from gpurt.cli.outputs import Outputs, Tolerance
 from gpurt.cli.sweep import Sweep
 from gpurt.cli.tunable import prepared
 from gpurt.tuning.rejection import Rejected
+from gpurt.tuning.search import Report
 from gpurt.tuning.trial import Fixture, Trial
 from gpurt.tuning.workloads import Workload
 
@@ -60,6 +63,18 @@ def test_the_search_reports_each_failure_and_ends_with_a_command_that_runs(cli, 
     assert not tuning_file.exists()
     assert "spare=local:256" in command
     assert cli(f"{command.removeprefix('gpurt ')} --expect variant=right.npy").status == 0
+
+
+@pytest.mark.parametrize("rival", [1e-3, 3e-3])
+def test_a_time_below_the_best_one_is_explained(capfd, rival):
+    sweep = sweep_of(ARGUMENTS, "WAY=fast,slow", "GROUP=32", global_size="4000", local_size="GROUP")
+    subject, _ = prepared(sweep, Outputs.parse((), ("variant=right.npy",), Tolerance(None, None)))
+    first, second = "kernel:WAY=0,GROUP=0", "kernel:WAY=1,GROUP=0"
+    times = {first: 2e-3, second: rival}
+    with gpurt.open("reference") as runtime:
+        report = Report(runtime.device, subject.name, "", [], first, 2, first, 2e-3, 2e-3, timed=times)
+    tune_kernel._print(subject, SimpleNamespace(interrupted=False, reports=[report]), "right.npy")
+    assert ("within the noise" in capfd.readouterr().out) == (rival < 2e-3)
 
 
 @pytest.mark.parametrize("expect", [(), ("variant=right.npy",)], ids=["first setting", "file"])
