@@ -1,13 +1,13 @@
 """A BERT encoder with mean pooling. A padded batch goes from token ids to embeddings in one graph.
 
-Activations are [tokens, sentences, width]. With the tokens first, the heads of all sentences lie at one
-stride, so attention is two batched products of views.
+Only attention and the pooling see the padding. All else works on the real tokens, packed as [rows, width].
 """
 
 import json
 from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,13 +15,8 @@ import gpurt
 import gpurt_kernels as ops
 from gpurt import Buffer
 
-ADD = ops.elementwise("x + y")
 ADD_THREE = ops.elementwise("x + y + z")
-BIASED_GELU = ops.elementwise("0.5f * (x + y) * erfc(-M_SQRT1_2_F * (x + y))")
-CONVERT = ops.elementwise("x")
-MASK = ops.elementwise("real ? x : -INFINITY")
 NORMALIZE = ops.elementwise("x / fmax(sqrt(squares), 1e-12f)")
-SUM_OF_REAL = ops.reduction("a + b", identity=0, map="real ? x : 0.0f")
 SUM_OF_SQUARES = ops.reduction("a + b", identity=0, map="x * x")
 
 SETTINGS = {
@@ -30,12 +25,24 @@ SETTINGS = {
     "position_embedding_type": "absolute",
     "is_decoder": False,
 }
-PADDING = 8
-"""Lengths are rounded up to a multiple of this, so that similar batches share a graph."""
+PADDING, ROW_PADDING = 8, 256
+"""Lengths and the count of rows are rounded up to multiples of these, so that similar batches share a graph."""
+
+
+class Batch(NamedTuple):
+    """A graph's inputs. `embedding` gathers by them, and gives zeros for an index of -1."""
+
+    ids: Buffer
+    positions: Buffer
+    places: Buffer
+    """Of each row, in the padded batch."""
+    rows: Buffer
+    """Of each place, as [sentences, tokens]."""
+    lengths: Buffer
 
 
 class Bert:
-    """Products take their operands in `dtype`. Sums, norms and softmax are always in float32."""
+    """Products take their operands in `dtype`. The residual stream and the norms are always in float32."""
 
     def __init__(self, rt: gpurt.Runtime, folder: Path, dtype: str = "float32") -> None:
         config = json.loads((folder / "config.json").read_bytes())
@@ -49,11 +56,10 @@ class Bert:
 
         file = gpurt.ModelFile(folder)
         arrays = {name.removeprefix("bert."): file.load(name) for name in file.tensors}
-        for layer in self.layers:  # One product gives each head's query, key and value, side by side.
+        for layer in self.layers:  # One product gives the queries, keys and values.
             for kind in ("weight", "bias"):
                 parts = [arrays.pop(f"{layer}.attention.self.{x}.{kind}") for x in ("query", "key", "value")]
-                by_head = np.stack([np.split(part, self.heads) for part in parts], axis=1)
-                arrays[f"{layer}.qkv.{kind}"] = by_head.reshape(-1, *parts[0].shape[1:])
+                arrays[f"{layer}.qkv.{kind}"] = np.concatenate(parts)
         self.weights = {
             name: rt.upload(array.astype(self.dtype if array.ndim == 2 and "layer." in name else np.float32))
             for name, array in arrays.items()
@@ -67,57 +73,58 @@ class Bert:
             raise ValueError(f"a batch needs sentences, each of 1 to {self.positions} tokens")
         tokens = min(lengths.max() + -lengths.max() % PADDING, self.positions)
         is_real = np.arange(tokens) < lengths[:, None]
-        padded = np.zeros(is_real.shape, np.int32)
-        padded[is_real] = np.concatenate(sentences)
-        graph, ids, real, embeddings = self._recorded(tokens, len(sentences))
-        ids.write(padded.T)
-        real.write(is_real.T)
+        places = np.flatnonzero(is_real)
+        spare = min(-places.size % ROW_PADDING, is_real.size - places.size)
+        by_row = np.pad(
+            [np.concatenate(sentences), places % tokens, places], ((0, 0), (0, spare)), constant_values=-1
+        )
+        rows = np.where(is_real, is_real.cumsum().reshape(is_real.shape) - 1, -1)
+
+        graph, batch, embeddings = self._recorded(*rows.shape, places.size + spare)
+        for buffer, values in zip(batch, (*by_row, rows, lengths), strict=True):
+            buffer.write(values.astype(np.int32))
         graph.replay()
         return embeddings.read()
 
-    def _record(self, tokens: int, sentences: int) -> tuple[gpurt.Graph, Buffer, Buffer, Buffer]:
-        ids, real = (self.rt.empty((tokens, sentences), dtype) for dtype in (np.int32, np.bool_))
+    def _record(self, sentences: int, tokens: int, rows: int) -> tuple[gpurt.Graph, Batch, Buffer]:
+        shapes = (rows, rows, rows, (sentences, tokens), sentences)
+        batch = Batch(*(self.rt.empty(shape, np.int32) for shape in shapes))
         with self.rt.record() as graph:
-            embeddings = self._forward(ids, real)
-        return graph, ids, real, embeddings
+            embeddings = self._forward(batch)
+        return graph, batch, embeddings
 
-    def _forward(self, ids: Buffer, real: Buffer) -> Buffer:
-        words, places, types = (
+    def _forward(self, batch: Batch) -> Buffer:
+        words, positions, types = (
             self.weights[f"embeddings.{kind}_embeddings.weight"]
             for kind in ("word", "position", "token_type")
         )
-        x = self._norm(
-            "embeddings", ADD_THREE(x=ops.embedding(words, ids), y=places[: len(ids), None], z=types[0])
+        x = ADD_THREE(
+            x=ops.embedding(words, batch.ids), y=ops.embedding(positions, batch.positions), z=types[0]
         )
+        self._norm("embeddings", x)
         for layer in self.layers:
-            x = self._residual(f"{layer}.attention.output", self._attention(layer, x, real), x)
-            product, bias = self._linear(f"{layer}.intermediate.dense", x)
-            x = self._residual(f"{layer}.output", BIASED_GELU(x=product, y=bias, dtype=self.dtype), x)
-        total = SUM_OF_REAL(x=x, real=real[..., None], axis=0)  # It points the same way as the mean.
-        return NORMALIZE(x=total, squares=SUM_OF_SQUARES(x=total, axis=1)[:, None])
+            self._add_and_norm(f"{layer}.attention.output", self._attention(layer, x, batch), x)
+            inner = self._linear(f"{layer}.intermediate.dense", x, activation="gelu")
+            self._add_and_norm(f"{layer}.output", inner, x)
+        total = ops.sum(ops.embedding(x, batch.rows), axis=1)  # It points the same way as the mean.
+        return NORMALIZE(x=total, squares=SUM_OF_SQUARES(x=total, axis=1, keepdims=True))
 
-    def _attention(self, layer: str, x: Buffer, real: Buffer) -> Buffer:
-        (tokens, sentences, _), dim = x.shape, self.width // self.heads
-        product, bias = self._linear(f"{layer}.qkv", x)
-        q, k, v = ADD(x=product, y=bias, dtype=self.dtype).reshape(tokens, -1, 3, dim).permute(2, 1, 0, 3)
-        scores = self.rt.empty((sentences, self.heads, tokens, tokens), np.float32)
-        by_head = scores.reshape(-1, tokens, tokens)
-        ops.gemm(q, k.permute(0, 2, 1), alpha=dim**-0.5, out=by_head)
-        ops.softmax(MASK(x=scores, real=real.T[:, None, None], out=scores), out=scores)
-        return ops.gemm(self._operand(by_head), v).permute(1, 0, 2).contiguous().reshape(x.shape)
+    def _attention(self, layer: str, x: Buffer, batch: Batch) -> Buffer:
+        padded = ops.embedding(self._linear(f"{layer}.qkv", x), batch.rows)
+        q, k, v = padded.reshape(*batch.rows.shape, 3, self.heads, -1).permute(2, 0, 1, 3, 4)
+        mixed = ops.attention(q, k, v, causal=False, length=batch.lengths)
+        return ops.embedding(mixed.reshape(-1, self.width), batch.places)
 
-    def _residual(self, name: str, x: Buffer, residual: Buffer) -> Buffer:
-        product, bias = self._linear(f"{name}.dense", x)
-        return self._norm(name, ADD_THREE(x=product, y=bias, z=residual, dtype=np.float32))
+    def _add_and_norm(self, name: str, x: Buffer, residual: Buffer) -> None:
+        self._norm(name, self._linear(f"{name}.dense", x, beta=1, out=residual, fast_accumulate=True))
 
-    def _linear(self, name: str, x: Buffer) -> tuple[Buffer, Buffer]:
-        """The product, and the bias that the next operation is to add."""
-        product = ops.gemm(self._operand(x).reshape(-1, x.shape[-1]), self.weights[f"{name}.weight"].T)
-        return product.reshape(*x.shape[:-1], -1), self.weights[f"{name}.bias"]
+    def _linear(self, name: str, x: Buffer, **options: object) -> Buffer:
+        weight, bias = (self.weights[f"{name}.{kind}"] for kind in ("weight", "bias"))
+        operand = x if x.dtype == self.dtype else ops.cast(x, self.dtype)
+        if "out" not in options:  # Or the bias would widen the result.
+            options["out"] = self.rt.empty((len(x), len(weight)), self.dtype)
+        return ops.gemm(operand, weight.T, bias=bias, **options)
 
-    def _norm(self, name: str, x: Buffer) -> Buffer:
+    def _norm(self, name: str, x: Buffer) -> None:
         weight, bias = (self.weights[f"{name}.LayerNorm.{kind}"] for kind in ("weight", "bias"))
-        return ops.layernorm(x, weight, bias, eps=self.eps, out=x)
-
-    def _operand(self, x: Buffer) -> Buffer:
-        return x if x.dtype == self.dtype else CONVERT(x=x, dtype=self.dtype)
+        ops.layernorm(x, weight, bias, eps=self.eps, out=x)
