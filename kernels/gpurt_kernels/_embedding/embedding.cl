@@ -25,14 +25,7 @@ INLINE float8 load_table(TABLE_PARAMETERS, int row, int column, bool aligned)
 
 INLINE float8 load_table(TABLE_PARAMETERS, int row, int column, bool aligned)
 {
-    const int block = column / BLOCK, word = column % BLOCK / 8;
-    const Rows rows = rows_at(WEIGHTS_ARGUMENTS, row);
-    const Codes eight = load_codes(rows, block, word);
-    const Scaling scaling = load_scaling(rows, block, word / SCALING_WORDS);
-    float8 values;
-#define DECODE_COMPONENT(i) values.s##i = weight_value(eight, scaling, i);
-    EACH_COMPONENT(DECODE_COMPONENT)
-    return values;
+    return eight_weights(rows_at(WEIGHTS_ARGUMENTS, row), column);
 }
 
 #endif

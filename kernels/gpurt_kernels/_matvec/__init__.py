@@ -2,7 +2,7 @@
 
 from gpurt import ArgumentError, Buffer, operation
 from gpurt_kernels._matvec import cases, definition, variants
-from gpurt_kernels._operands import FLOATS, as_flag, as_float32, scaled_result
+from gpurt_kernels._operands import LAYER_FLOATS, as_flag, as_float32, scaled_result
 
 
 @operation(
@@ -14,7 +14,7 @@ from gpurt_kernels._operands import FLOATS, as_flag, as_float32, scaled_result
     large_cases=cases.LARGE_CASES,
     tuning_cases=cases.TUNING_CASES,
     variants=variants.VARIANTS,
-    dtypes=FLOATS,
+    dtypes=LAYER_FLOATS,
 )
 def matvec(
     a: Buffer,

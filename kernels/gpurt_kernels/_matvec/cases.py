@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from gpurt import Case, Random
+from gpurt_kernels._samples import Bfloats
 
 
 def _case(
@@ -39,6 +40,8 @@ CASES = [
     Case(a=np.array([[256, 256]], np.float16), x=np.array([256, -256], np.float16)),
     Case(a=Random((13, 40), np.float16), x=Random(40)),
     Case(a=Random((13, 40), np.float16), x=Random(13), trans=True),
+    Case(a=Bfloats((13, 1064)), x=Bfloats((1064,)), beta=0.5, out=Bfloats((13,))),
+    Case(a=Bfloats((13, 43)), x=Bfloats((13,)), trans=True),
 ]
 
 LARGE_CASES = [
@@ -50,6 +53,8 @@ LARGE_CASES = [
     ),
     _case(32000, 4096, np.float16),
     _case(49152, 576, np.float16, beta=1.0, out=Random(49152, np.float16)),
+    Case(a=Bfloats((4096, 4096)), x=Bfloats((4096,))),
+    Case(a=Bfloats((4096, 4096)), x=Bfloats((4096,)), trans=True),
     _case(300_000, 3, np.float32),
     _case(300_000, 3, np.float32, trans=True),
     Case(a=Random((768, 2048)), x=Random(2048, np.float16), out=Random(768, np.float16), beta=1.0),

@@ -9,17 +9,19 @@
  *
  * A row past the end repeats the last one, and its result is not stored.
  *
+ * `ahead` runs of each row are prefetched while the launch before ends.
+ *
  * GROUP, ROWS, DEPTH   can be tuned, with ROWS at most GROUP.
  * ONCE                 whether the rows are kept out of the first-level cache, which then holds x.
  */
 
 #include "library.h"
 
-#if A_CODE == FLOAT16
+#if BITS_OF(A_CODE) == 16
 #define RUN 8
 #define Run float8
 #define load_run load8
-#define unpack_run gpurt_unpack_half8
+#define unpack_run(run) (A_CODE == FLOAT16 ? gpurt_unpack_half8(run) : unpack_bfloat8(run))
 #else
 #define RUN 4
 #define Run float4
@@ -27,9 +29,9 @@
 #define unpack_run as_float4
 #endif
 
-#if OUT_CODE == FLOAT16
+#if BITS_OF(OUT_CODE) == 16
 #define Stored ushort
-#define value_of(stored) gpurt_unpack_half2(stored).x
+#define value_of(stored) (OUT_CODE == FLOAT16 ? gpurt_unpack_half2(stored) : unpack_bfloat2(stored)).x
 #else
 #define Stored float
 #define value_of(stored) (stored)
@@ -98,11 +100,15 @@ INLINE float total_of_own_row(const float sums[ROWS], local float *scratch)
 }
 
 kernel __attribute__((reqd_work_group_size(GROUP, 1, 1)))
-void matvec_rows(long n, long k, float alpha, float beta, int aligned, global const A_TYPE *restrict a,
+void matvec_rows(long n, long k, float alpha, float beta, int aligned, int ahead, global const A_TYPE *restrict a,
                  global const X_TYPE *restrict x, global OUT_TYPE *restrict out)
 {
     local float scratch[GROUP * ROWS];
     const int item = get_local_id(0);
+    const long own_row = get_group_id(0) * ROWS + item;
+    if (ahead && item < ROWS && own_row < n)
+        gpurt_prefetch((global const uint4 *)(a + own_row * k), ahead);
+    gpurt_await_earlier_launch();
     for (long first = get_group_id(0) * ROWS; first < n; first += get_num_groups(0) * ROWS) {
         global const A_TYPE *rows[ROWS];
         float sums[ROWS];

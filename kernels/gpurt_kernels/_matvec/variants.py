@@ -8,6 +8,7 @@ import numpy as np
 
 from gpurt import Buffer, Kernel, Variant
 from gpurt_kernels._launching import build, ceil_div, has_aligned_rows, strided_grid
+from gpurt_kernels._prefetching import prefetched
 
 _PORTABLE, _ROWS, _COLUMNS, _STREAMS, _SLABS = (
     Path(__file__).with_name(f"{name}.cl") for name in ("portable", "rows", "columns", "streams", "slabs")
@@ -58,6 +59,7 @@ MULTI_ROW = Variant(
     derive=_row_needs,
 )
 _SHORT_ROWS = MULTI_ROW.at(GROUP=32, DEPTH=3, ONCE=1)
+_FEW_ROWS = MULTI_ROW.at(GROUP=256, DEPTH=1, ONCE=1)
 _MANY_ROWS = MULTI_ROW.at(GROUP=32)
 
 VARIANTS = (
@@ -78,7 +80,7 @@ def choose(problem: Problem, name: str | None) -> Variant:
     few = len(a) < _FEW_ROWS_A_UNIT * device.compute_units
     short = a.shape[1] * a.dtype.itemsize <= _LONGEST_SHORT_ROW
     shape_class = f"{'few' if few else 'many'} {'short' if short else 'long'} rows"
-    default = _SHORT_ROWS if short else MULTI_ROW if few else _MANY_ROWS
+    default = _SHORT_ROWS if short else _FEW_ROWS if few else _MANY_ROWS
     return Variant.choose(VARIANTS, device, name, tuned=("matvec", shape_class), default=default)
 
 
@@ -98,7 +100,8 @@ def _groups(problem: Problem, variant: Variant) -> None:
     else:
         kernel = build(a.runtime, _ROWS, shape, a=a.dtype, x=x.dtype, out=out.dtype).kernel("matvec_rows")
         aligned = has_aligned_rows(a) and x.alignment >= 16
-        _in_one_step(problem, kernel, shape["ROWS"], shape["GROUP"], aligned)
+        ahead = prefetched(a.nbytes, problem.k * a.dtype.itemsize // 16) if aligned else 0
+        _in_one_step(problem, kernel, shape["ROWS"], shape["GROUP"], aligned, ahead)
 
 
 def _streams(problem: Problem, variant: Variant) -> None:

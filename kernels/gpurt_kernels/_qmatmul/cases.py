@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from gpurt import Case, Random
+from gpurt_kernels._samples import Bfloats
 from gpurt_kernels._weights.host import QuantizedWeights
 from gpurt_kernels._weights.quantization import quantize
 from gpurt_kernels._weights.samples import RandomWeights
@@ -17,7 +18,8 @@ _INT8: dict[str, Any] = {"activations": "int8"}
 def _case(
     m: int, k: int, n: int, dtype: DTypeLike, format: str = "int4", group: int = 32, **more: Any
 ) -> Case:
-    return Case(x=Random((m, k), dtype), weights=RandomWeights(format, (n, k), group), **more)
+    x = Bfloats((m, k)) if dtype == "bfloat16" else Random((m, k), dtype)
+    return Case(x=x, weights=RandomWeights(format, (n, k), group), **more)
 
 
 def _extremes(format: str) -> QuantizedWeights:
@@ -58,6 +60,7 @@ CASES = [
     Case(x=_with_infinity(), weights=RandomWeights("int4", (3, 40)), **_INT8),
     # Terms of one sign: a narrow accumulator's error can't cancel.
     Case(x=Random((1, 320), _HALF, low=0.5), weights=quantize(np.full((2, 320), 0.3)), out=Random((1, 2))),
+    Case(x=np.ones((1, 640), _HALF), weights=quantize(np.full((2, 640), 0.3))),
     *(Case(x=np.ones((1, 64), _SINGLE), weights=_extremes(name), **_INT8) for name in ("q4_0", "q8_0")),
     _case(1, 160, 13, _SINGLE, "q8_0"),
     _case(3, 136, 13, _HALF, "q8_0"),
@@ -73,6 +76,7 @@ CASES = [
     ),
     # Each format costs every variant a build. Q5_0's codes load as these do, and it has large cases.
     _case(2, 256, 11, _HALF, "q5_k", **_INT8),
+    _case(11, 136, 12, "bfloat16", beta=0.5, out=Bfloats((11, 12)), bias=Bfloats((12,)), activation="gelu"),
 ]
 
 _MODEL = [(3072, 256), (3072, 8192), (8192, 3072), (3072, 3072)]
@@ -96,6 +100,16 @@ LARGE_CASES = [
     _case(1, 3072, 105_900, _HALF, "q6_k"),
     _case(300, 1024, 1000, _HALF, "q6_k", **_INT8),
     _case(70_000, 32, 40, _HALF),
+    # Prompts: tiles that are whole and shared, with edges in tokens, rows and columns.
+    *(_case(m, 2304, 1100, _HALF, "q4_0") for m in (40, 90, 250, 1000)),
+    _case(4200, 520, 1601, _HALF, group=64, beta=1.0, out=Random((4200, 1601), _HALF)),
+    _case(300, 1023, 1000, _HALF, out=Random((300, 1000)), fast_accumulate=True, bias=Random(1000)),
+    _case(300, 1024, 1000, _SINGLE, "q4_k", bias=Random(1000), activation="silu"),
+    *(
+        _case(m, 1024, 1000, dtype, name)
+        for name in ("q5_0", "q8_0", "q4_k", "q5_k", "q6_k")
+        for m, dtype in ((1, "bfloat16"), (70, "bfloat16"), (70, _HALF))
+    ),
 ]
 
 TUNING_CASES = [

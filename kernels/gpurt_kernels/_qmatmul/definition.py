@@ -1,10 +1,15 @@
 """What qmatmul means, in numpy."""
 
 import math
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
-from gpurt_kernels._accuracy import EPSILON, Array, sum_error
+from gpurt import element_type
+from gpurt_kernels._accuracy import EPSILON, Array, sum_error, truncation_error
+from gpurt_kernels._epilogue import finished, finished_bound
+from gpurt_kernels._weights.formats import BLOCK, FORMATS
 from gpurt_kernels._weights.host import QuantizedWeights, float_runs
 
 _LARGEST_INT8 = 127
@@ -17,6 +22,9 @@ def product(
     alpha: float = 1,
     beta: float = 0,
     out: Array | None = None,
+    bias: Array | None = None,
+    activation: str | None = None,
+    fast_accumulate: bool = False,
 ) -> Array:
     if activations == "int8":
         steps = _steps(x, weights.group_size)
@@ -25,7 +33,7 @@ def product(
     if alpha != 0:
         for rows, terms, offsets in float_runs(weights):
             sums[..., rows] = alpha * (x @ (terms.astype(np.float64) - offsets).T)
-    return sums if beta == 0 or out is None else sums + beta * out
+    return finished(sums if beta == 0 or out is None else sums + beta * out, bias, activation)
 
 
 def bound(
@@ -35,6 +43,10 @@ def bound(
     alpha: float = 1,
     beta: float = 0,
     out: Array | None = None,
+    bias: Array | None = None,
+    activation: str | None = None,
+    fast_accumulate: bool = False,
+    dtypes: Mapping[str, np.dtype[Any]] | None = None,
 ) -> Array:
     """Rounding errors of K terms add up as sqrt(K); a scale, a step, alpha and beta add four more.
 
@@ -42,6 +54,10 @@ def bound(
     divisions can move x / a across a tie.
     """
     relative = sum_error(weights.shape[1]) + 2 * EPSILON
+    narrow = {name: dtype for name, dtype in (dtypes or {}).items() if dtype.itemsize == 2}
+    if activations == "float" and "x" in narrow and (fast_accumulate or out is None or "out" in narrow):
+        rounding = _rounding_error(weights, narrow["x"])
+        relative = (relative + truncation_error(weights.shape[1])) * (1 + rounding) + rounding
     errors = relative * np.abs(x)
     if activations == "int8":
         steps = _steps(x, weights.group_size)
@@ -52,7 +68,16 @@ def bound(
     if alpha != 0:
         for rows, terms, offsets in float_runs(weights):
             total[..., rows] = abs(alpha) * (errors @ (np.abs(terms) + np.abs(offsets)).T)
-    return total if beta == 0 or out is None else total + 2 * EPSILON * np.abs(beta * out)
+    total = total if beta == 0 or out is None else total + 2 * EPSILON * np.abs(beta * out)
+    if bias is None and activation is None:
+        return total
+    return finished_bound(total, product(x, weights, activations, alpha, beta, out), bias, activation)
+
+
+def _rounding_error(weights: QuantizedWeights, dtype: np.dtype[Any]) -> float:
+    """Of a weight in this type. It is rounded once, and before that its scale and offset, unless they fit."""
+    scales_fit = dtype == np.float16 and FORMATS[weights.format].span <= BLOCK
+    return (1 + element_type(dtype).epsilon / 2) ** (1 if scales_fit else 2) - 1
 
 
 def flops(x: Array, weights: QuantizedWeights, **_: object) -> int:

@@ -7,7 +7,9 @@ import numpy as np
 
 from gpurt import Buffer, Grid, Kernel, Local
 from gpurt_kernels._launching import build, ceil_div, has_aligned_rows, strided_grid, type_code
+from gpurt_kernels._prefetching import prefetched
 from gpurt_kernels._qmatmul.problem import Problem
+from gpurt_kernels._qmatmul.prompts import in_slabs, in_tiles
 from gpurt_kernels._qmatmul.variants import BAND, RUN_COLUMNS, WARP, Way, local_bytes
 from gpurt_kernels._weights.device import STRIP, decoder, kernel_arguments
 from gpurt_kernels._weights.formats import BLOCK, FORMATS
@@ -25,9 +27,9 @@ _MOST_GROUPS, _MOST_CPU_GROUPS = 65_535, 1024
 
 _ACTIVATIONS_SOURCE = Path(__file__).with_name("activations.cl")
 _QUANTIZED_BLOCK_BYTES = 2 * BLOCK + 4
-_X_IS_ALIGNED, _X_IS_INT8, _OUT_CODE_SHIFT = 2, 4, 3
+_X_IS_ALIGNED, _X_IS_INT8, _OUT_CODE_SHIFT = 4, 8, 4
 _CALL = np.dtype(
-    [(name, "i4") for name in ("n", "k", "shift", "m", "flags", "group", "share")]
+    [(name, "i4") for name in ("n", "k", "shift", "m", "flags", "group", "share", "ahead")]
     + [("alpha", "f4"), ("beta", "f4")]
 )
 
@@ -42,8 +44,9 @@ def _launch(problem: Problem, kernel: Kernel, grid: Grid, *local: Local, share: 
         flags = _X_IS_ALIGNED * aligned | type_code(x.dtype)
     flags |= type_code(out.dtype) << _OUT_CODE_SHIFT
     codes, scales, *sizes = kernel_arguments(weights)
-    call = np.array((*sizes, problem.m, flags, weights.group_size, share, problem.alpha, problem.beta), _CALL)
-    kernel.launch(grid, codes, scales, call, x, out, *local)
+    ahead = prefetched(codes.nbytes, ceil_div(weights.shape[1], BLOCK))
+    numbers = *sizes, problem.m, flags, weights.group_size, share, ahead, problem.alpha, problem.beta
+    kernel.launch(grid, codes, scales, np.array(numbers, _CALL), x, problem.epilogue.bias, out, *local)
 
 
 def _quantized(problem: Problem) -> Buffer:
@@ -60,7 +63,8 @@ def _quantized(problem: Problem) -> Buffer:
 def _kernel(
     problem: Problem, source: str, defines: Mapping[str, int], options: tuple[str, ...] = ()
 ) -> Kernel:
-    path, macros = Path(__file__).with_name(f"{source}.cl"), {decoder(problem.weights): 1, **defines}
+    path = Path(__file__).with_name(f"{source}.cl")
+    macros = {decoder(problem.weights): 1, **defines, **problem.epilogue.defines}
     return build(problem.weights.runtime, path, macros, options).kernel(f"qmatmul_{source}")
 
 
@@ -136,6 +140,9 @@ def _group_shape(problem: Problem, way: Way, kernel: Kernel) -> tuple[int, int]:
 
 
 LAUNCHERS: dict[str, Callable[[Problem, Way], None]] = {
+    "panels": in_tiles,
+    "tensor": in_tiles,
+    "slabs": in_slabs,
     "mma": _slices,
     "lanes": _slices,
     "vectors": _vectors,

@@ -1,4 +1,4 @@
-/* qmatmul on the MMA, for x in halves: float16 activations, or the integers of int8 ones.
+/* qmatmul on the MMA, for x of 16 bits: float16 or bfloat16 activations, or the integers of int8 ones.
  *
  * See slices.h for who loads what. The MMA does not mind in which order rows and columns come, as long as
  * both operands agree, so a lane's loads are its fragments as they stand. The weights are its first operand,
@@ -14,9 +14,7 @@
 
 #define SHUFFLES 1
 #include "slices.h"
-
-#define HALF_1024 0x6400u
-#define TWO_ONES 0x3c003c00u
+#include "pairs.h"
 
 /* The MMA truncates, and over a run may lose 40 epsilons. Only a row as long as this is allowed so much. */
 #define LONG_ROW 1536
@@ -31,44 +29,20 @@ typedef struct {
     float8 of[SCALINGS];
 } Products;
 
-#if BITS == 4
-#define NIBBLES_AS_HALVES(word) (BIAS ? gpurt_nibbles_to_half8(word) : gpurt_unsigned_nibbles_to_half8(word))
-
 INLINE Halves halves_of(Codes eight)
 {
     const Halves halves = {{
-        NIBBLES_AS_HALVES(eight.low.x), NIBBLES_AS_HALVES(eight.low.y),
-        NIBBLES_AS_HALVES(eight.low.z), NIBBLES_AS_HALVES(eight.low.w),
+        eight_integers(eight.low.x, eight.high.x), eight_integers(eight.low.y, eight.high.y),
+        eight_integers(eight.low.z, eight.high.z), eight_integers(eight.low.w, eight.high.w),
     }};
     return halves;
 }
-#else
-/* Set into the fraction of the half 1024, a code adds itself to it. */
-INLINE uint pair_as_halves(uint pair)
-{
-    return gpurt_subtract_half2(pair | HALF_1024 * 0x10001, (HALF_1024 + BIAS) * 0x10001);
-}
-
-INLINE uint4 row_as_halves(uint4 pairs)
-{
-    return (uint4)(pair_as_halves(pairs.x), pair_as_halves(pairs.y), pair_as_halves(pairs.z), pair_as_halves(pairs.w));
-}
-
-INLINE Halves halves_of(Codes eight)
-{
-    const uint16 pairs = (uint16)(code_pair(eight, 0), code_pair(eight, 1), code_pair(eight, 2), code_pair(eight, 3));
-    const Halves halves = {{
-        row_as_halves(pairs.s048c), row_as_halves(pairs.s159d), row_as_halves(pairs.s26ae), row_as_halves(pairs.s37bf),
-    }};
-    return halves;
-}
-#endif
 
 /* Adds a block's products for two of a lane's rows: the first row's two columns, then the second's. */
 INLINE float4 two_steps(uint4 first, uint4 second, uint4 values, float4 sums)
 {
-    const float4 begun = gpurt_mma_16x8x16((uint4)(first.x, second.x, first.y, second.y), values.lo, sums);
-    return gpurt_mma_16x8x16((uint4)(first.z, second.z, first.w, second.w), values.hi, begun);
+    const float4 begun = multiply_pairs((uint4)(first.x, second.x, first.y, second.y), values.lo, sums);
+    return multiply_pairs((uint4)(first.z, second.z, first.w, second.w), values.hi, begun);
 }
 
 INLINE Products with_block(Products products, Halves weights, uint4 values)
@@ -104,8 +78,10 @@ INLINE uint4 load_values(Input input, Place place, int token, int i)
         return *staged_piece(place, token, 4 * i + LANE_T);
     const int column = (place.block + i) * BLOCK + LANE_T * 8;
     global const half *row = (global const half *)input.values + start_of(input, place.token + token);
-    return place.plain ? *(global const uint4 *)(row + column)
-                       : gpurt_pack_half8(load_x(input, place.token + token, column));
+    if (place.plain)
+        return *(global const uint4 *)(row + column);
+    const float8 values = load_x(input, place.token + token, column);
+    return X_CODE == BFLOAT16 ? pack_bfloat8(values) : gpurt_pack_half8(values);
 }
 
 INLINE void add_for_two(float4 *sums, Input input, Place place, Run run, const Scaling *scalings)

@@ -1,4 +1,4 @@
-/* What every variant of qmatmul is told: out [m, n] = alpha x [m, k] weights [n, k]^T + beta out.
+/* What the exact variants are told: out [m, n] = activated(alpha x [m, k] weights [n, k]^T + beta out + bias).
  *
  * With X_IS_INT8, x is what activations.cl made: integers as halves, each row padded with zeros to whole blocks,
  * and after them steps[token][block], which is what one of them stands for.
@@ -7,26 +7,28 @@
 
 #include "../_weights/either.h"
 #include "../_weights/weights.h"
+#include "epilogue.h"
 #include "vectors.h"
 
 /* The fields of `flags`. Aligned means that each row of x starts on a 16-byte boundary. */
-#define X_CODE_IN(flags) ((flags) & 1 ? FLOAT16 : FLOAT32)
-#define X_IS_ALIGNED 2
-#define X_IS_INT8 4
-#define OUT_CODE_IN(flags) ((flags) & 8 ? FLOAT16 : FLOAT32)
+#define X_CODE_IN(flags) ((flags) & 3)
+#define X_IS_ALIGNED 4
+#define X_IS_INT8 8
+#define OUT_CODE_IN(flags) ((flags) >> 4)
 
 /* The numbers come as one argument, since setting each costs a GPU's driver about a microsecond. */
 typedef struct {
     int n, k, shift, m, flags;
     int group; /* the columns that share a scale of int4, and a step of int8 activations */
     int share; /* the rows of a task, in integers.cl */
+    int ahead; /* the blocks of each row that are prefetched, in slices.h */
     float alpha, beta;
 } Call;
 
 #define PRODUCT_PARAMETERS \
     global const uint *restrict codes, global const uchar *restrict scales, Call call, \
-    global const void *restrict x, global void *restrict out
-#define PRODUCT_ARGUMENTS codes, scales, call, x, out
+    global const void *restrict x, global const BIAS_TYPE *restrict bias, global void *restrict out
+#define PRODUCT_ARGUMENTS codes, scales, call, x, bias, out
 
 typedef struct {
     global const void *values;
@@ -81,7 +83,7 @@ INLINE void store_result(PRODUCT_PARAMETERS, int token, int row, float sum)
     const long at = (long)token * call.n + row;
     const int type = OUT_CODE_IN(call.flags);
     const float old = call.beta == 0.0f ? 0.0f : call.beta * load1_either(out, type, at);
-    store1_either(out, type, at, call.alpha * sum + old);
+    store1_either(out, type, at, activated(call.alpha * sum + old + bias_at(bias, row)));
 }
 
 #if ROWS == STRIP
@@ -90,6 +92,7 @@ INLINE void store_strip(PRODUCT_PARAMETERS, int token, int row, float8 sums)
     const long at = (long)token * call.n + row;
     const int type = OUT_CODE_IN(call.flags);
     const float8 old = call.beta == 0.0f ? (float8)(0.0f) : call.beta * load8_either(out, type, at, call.n - row);
-    store8_either(out, type, at, call.alpha * sums + old, call.n - row);
+    const float8 added = HAS_BIAS ? load_vector(bias, row, call.n - row, false, 0.0f) : (float8)(-0.0f);
+    store8_either(out, type, at, activated(call.alpha * sums + old + added), call.n - row);
 }
 #endif

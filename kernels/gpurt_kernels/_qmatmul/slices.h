@@ -165,6 +165,10 @@ INLINE void multiply_tile(PRODUCT_PARAMETERS, local float4 *room, int token, int
 /* `room` has SHARES * TOKENS floats for each work-item, and at least two stages for each slice. */
 INLINE void multiply(PRODUCT_PARAMETERS, local float4 *room)
 {
+    const int first = get_global_id(0);
+    if (first % STRIP == 0 && first < call.n && SLICE == 0 && get_group_id(1) == 0)
+        prefetch_strip(rows_of(PRODUCT_ARGUMENTS, first), 0, call.ahead);
+    gpurt_await_earlier_launch();
     for (uint token = get_group_id(1) * TOKENS; token < call.m; token += get_num_groups(1) * TOKENS)
         for (uint row = get_group_id(0) * WIDTH; row < call.n; row += get_global_size(0))
             multiply_tile(PRODUCT_ARGUMENTS, room, token, row);

@@ -3,10 +3,9 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-import numpy as np
-
 from gpurt import Variant
 from gpurt_kernels._qmatmul.problem import Problem
+from gpurt_kernels._qmatmul.tiling import FAMILIES
 
 WARP = BAND = 32
 RUN_COLUMNS = 128
@@ -63,28 +62,65 @@ _VECTORS = Way(
     family="vectors",
 )
 _PORTABLE = Way("portable", work_group_size=32, parameters={"GROUP": 32}, family="portable")
-VARIANTS = (_MMA_2, _MMA_8, _MMA_16, _MMA_32, _LANES_1, _LANES_8, _VECTORS, _PORTABLE)
+_PANELS, _TENSOR = (
+    Way(
+        family,
+        kinds=("gpu",),
+        features=frozenset({feature}),
+        work_group_size=4 * WARP,
+        local_memory=FAMILIES[family].local_memory,
+        tunable={"TOKENS": (0, *sorted({tile.tokens for tile in FAMILIES[family].tiles}))},
+        family=family,
+    )
+    for family, feature in (("panels", "panel_mma"), ("tensor", "mma"))
+)
+_SLABS = Way("slabs", kinds=("gpu",), work_group_size=2 * WARP, family="slabs")
+VARIANTS = (
+    _PANELS,
+    _TENSOR,
+    _MMA_2,
+    _MMA_8,
+    _MMA_16,
+    _MMA_32,
+    _SLABS,
+    _LANES_1,
+    _LANES_8,
+    _VECTORS,
+    _PORTABLE,
+)
 
 _UNSTAGED = {way: way.at(STAGED=0) for way in (_MMA_16, _MMA_32)}
 """For so few rows that no group has two bands to share x."""
 
+_FEWEST_FOR_SLABS = 128
+"""With fewer tokens, writing the weights out and reading them again costs more than gemm saves."""
+
 
 def chosen(problem: Problem, name: str | None) -> Way:
+    """A named variant that would be wrong for this call gives way to the first that is right."""
     device, m = problem.weights.runtime.device, problem.m
-    lanes = _LANES_1 if m <= 2 else _LANES_8
-    # The MMA takes halves, and float32 x is never narrowed.
+    # The MMA takes 16 bits, and float32 x is never narrowed.
+    narrow, has_work = problem.kernel_dtype.itemsize == 2, bool(problem.out.size and problem.alpha)
+    tiled = [_PANELS, _TENSOR] * (has_work and problem.may_round)
+    mma = next((way for way in (_MMA_2, _MMA_8, _MMA_16) if m <= way.parameters["TOKENS"]), _MMA_32)
+    slabs = [_SLABS] * (has_work and not problem.int8)
+    plain = [_LANES_1 if m <= 2 else _LANES_8, _VECTORS, _PORTABLE]
     if name is not None:
         way = Way.choose(VARIANTS, device, name)
-        return lanes if way.family == "mma" and problem.kernel_dtype != np.float16 else way
-    others = (lanes, _VECTORS, _PORTABLE)
-    if problem.kernel_dtype != np.float16:
-        return Way.choose(others, device, tuned=("qmatmul", "float32, few" if m <= 2 else "float32, many"))
-    mma = next((way for way in (_MMA_2, _MMA_8, _MMA_16) if m <= way.parameters["TOKENS"]), _MMA_32)
-    tokens = mma.parameters["TOKENS"]
-    narrow = (
-        mma in _UNSTAGED and problem.weights.shape[0] * max(m, tokens) <= BAND * tokens * device.compute_units
-    )
-    shape = f"halves, tiles of {tokens}" + ", narrow" * narrow
+        able = [*tiled, *[mma] * narrow, *slabs, *plain]
+        if way.family in {each.family for each in able}:
+            return way
+        return next(each for each in (*[mma] * narrow, *plain) if each.lacks(device) is None)
+    others = slabs * (m >= _FEWEST_FOR_SLABS) + plain
+    if not narrow:
+        size = "few" if m <= 2 else "many" if m < _FEWEST_FOR_SLABS else "prompt"
+        return Way.choose(others, device, tuned=("qmatmul", f"float32, {size}"))
+    if tiled and m > 8:
+        size = "rounded, many" if m < _FEWEST_FOR_SLABS else "rounded, prompt"
+        return Way.choose((*tiled, mma, *others), device, tuned=("qmatmul", size))
+    tokens, units = mma.parameters["TOKENS"], device.compute_units
+    thin = mma in _UNSTAGED and problem.weights.shape[0] * max(m, tokens) <= BAND * tokens * units
+    shape = f"halves, tiles of {tokens}" + ", narrow" * thin
     return Way.choose(
-        (mma, *others), device, tuned=("qmatmul", shape), default=_UNSTAGED[mma] if narrow else ()
+        (mma, *others), device, tuned=("qmatmul", shape), default=_UNSTAGED[mma] if thin else ()
     )

@@ -16,6 +16,9 @@ from gpurt_kernels._weights.formats import BLOCK, Bytes, Fields, Format
 STRIP = 8
 """The rows that lie interleaved."""
 
+_LARGEST_ROUNDED = 65_400
+"""Rounded twice, a weight of this size is still a finite float16."""
+
 _DECODERS = {
     "int4": "Q4",
     "q4_0": "Q4",
@@ -38,6 +41,7 @@ class DeviceWeights:
     _codes: Buffer
     _scales: Buffer
     _span: int
+    _fit_halves: bool
 
     @classmethod
     def upload(
@@ -54,11 +58,14 @@ class DeviceWeights:
         scale_bytes = len(range(*form.scale_bytes)) + (2 * span // BLOCK if form.span > BLOCK else 0)
         codes = np.empty((strips, spans * span // BLOCK, form.bits, STRIP), np.uint32)
         scales = np.empty((strips, spans, STRIP * scale_bytes), np.uint8)
+        largest = 0.0
         for rows, fields in runs:
+            largest = max(largest, _largest(form, fields))
             at = slice(rows.start // STRIP, ceil_div(rows.stop, STRIP))
             codes[at] = _interleaved(_words(fields.codes, form.bits))
             scales[at] = _scale_records(fields)
-        return cls(form.name, shape, group_size, runtime.upload(codes), runtime.upload(scales), span)
+        buffers = runtime.upload(codes), runtime.upload(scales)
+        return cls(form.name, shape, group_size, *buffers, span, largest <= _LARGEST_ROUNDED)
 
     @property
     def runtime(self) -> Runtime:
@@ -83,6 +90,11 @@ def decoder(weights: DeviceWeights) -> str:
     return f"WEIGHTS_{_DECODERS[weights.format]}"
 
 
+def fit_halves(weights: DeviceWeights) -> bool:
+    """Whether no code, with any of the scales, makes a weight that would overflow float16."""
+    return weights._fit_halves
+
+
 def kernel_arguments(weights: DeviceWeights) -> tuple[Buffer, Buffer, int, int, int]:
     """What `WEIGHTS_PARAMETERS` of `weights.h` takes."""
     return weights._codes, weights._scales, *weights.shape, (weights._span // BLOCK).bit_length() - 1
@@ -93,6 +105,13 @@ def check_weights(name: str, weights: object) -> None:
         uploads = type(weights).__name__ == "QuantizedWeights"
         cure = f"{name}.to(rt)" if uploads else "quantize(array).to(rt)"
         raise ArgumentError(f"{name} is a {type(weights).__name__}; pass {cure}")
+
+
+def _largest(form: Format, fields: Fields) -> float:
+    """The largest weight that any code could give."""
+    scales, offsets = formats.scales_and_offsets(fields)
+    terms = abs(scales) * (form.bias or 2**form.bits - 1)
+    return float((terms if offsets is None else terms + abs(offsets)).max())
 
 
 def _words(codes: Bytes, bits: int) -> NDArray[np.uint32]:

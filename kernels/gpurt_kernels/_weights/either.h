@@ -1,4 +1,4 @@
-/* Floats of either type, chosen at run time by its code: one program then serves every mix of types.
+/* Floats of any of the three types, chosen at run time by its code: one program then serves every mix of types.
  *
  * `count` is how many elements exist from `at` on. It may be more than eight, or none.
  */
@@ -8,28 +8,26 @@
 
 #include "library.h"
 
-INLINE float load1_either(global const void *p, int type, long at)
-{
-    return type != FLOAT32 ? load1((global const half *)p + at) : load1((global const float *)p + at);
-}
+#define AS_TYPE(type, access, qualifiers, p, ...) \
+    (type == FLOAT16   ? access((qualifiers half *)p + __VA_ARGS__) \
+     : type == FLOAT32 ? access((qualifiers float *)p + __VA_ARGS__) \
+                       : access((qualifiers ushort *)p + __VA_ARGS__))
+
+INLINE float load1_either(global const void *p, int type, long at) { return AS_TYPE(type, load1, global const, p, at); }
 
 INLINE void store1_either(global void *p, int type, long at, float x)
 {
-    if (type != FLOAT32)
-        store1((global half *)p + at, x);
-    else
-        store1((global float *)p + at, x);
+    AS_TYPE(type, store1, global, p, at, x);
 }
 
 INLINE float8 load8_whole(global const void *p, int type, long at)
 {
-    return type != FLOAT32 ? load8_unaligned((global const half *)p + at)
-                           : load8_unaligned((global const float *)p + at);
+    return AS_TYPE(type, load8_unaligned, global const, p, at);
 }
 
 INLINE float8 load8_aligned(global const void *p, int type, long at)
 {
-    return type != FLOAT32 ? load8((global const half *)p + at) : load8((global const float *)p + at);
+    return AS_TYPE(type, load8, global const, p, at);
 }
 
 /* Elements that do not exist are 0. */
@@ -47,11 +45,8 @@ INLINE float8 load8_either(global const void *p, int type, long at, int count)
 
 INLINE void store8_either(global void *p, int type, long at, float8 x, int count)
 {
-    const bool is_half = type != FLOAT32;
-    if (count >= 8 && is_half) {
-        store8_unaligned((global half *)p + at, x);
-    } else if (count >= 8) {
-        store8_unaligned((global float *)p + at, x);
+    if (count >= 8) {
+        AS_TYPE(type, store8_unaligned, global, p, at, x);
     } else {
 #pragma unroll 1
         for (int i = 0; i < count; i++, x = x.s12345670)

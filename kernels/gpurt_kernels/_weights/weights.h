@@ -67,6 +67,10 @@
 
 #define SCALING_WORDS (4 / SCALINGS)
 
+/* Which word has the higher bits that go with word w, and how they are moved to the low bits of its nibbles. */
+#define HIGH_WORD(w) (4 + (w) * (BITS - 4) / 4)
+#define HIGH_BITS(words, w) ((words) >> (w) * (BITS - 4) % 4 & ((1u << (BITS - 4)) - 1) * 0x11111111u)
+
 #define PASTE(a, b) a##b
 #define JOIN(a, b) PASTE(a, b)
 
@@ -130,16 +134,29 @@ typedef struct {
     Values scale, offset;
 } Scaling;
 
+/* Those of a row, which are whole spans. */
+INLINE int stored_blocks(int k, int shift) { return (k + (BLOCK << shift) - 1) >> (5 + shift) << shift; }
+
 /* `first` is a multiple of ROWS. Rows past the last strip repeat it, so loading them needs no test. */
 INLINE Rows rows_at(WEIGHTS_PARAMETERS, int first)
 {
-    const long strip = smaller(first, n - 1) / STRIP, spans = (k + (BLOCK << shift) - 1) >> (5 + shift);
+    const long strip = smaller(first, n - 1) / STRIP, spans = stored_blocks(k, shift) >> shift;
     const int in_strip = first % STRIP;
     const Rows rows = {
         codes + (strip * spans << shift) * (BITS * STRIP) + in_strip, scales + strip * spans * RECORD_BYTES,
         in_strip, shift,
     };
     return rows;
+}
+
+/* A hint that blocks `first` to `end` of the strip that starts with these rows will be read. */
+INLINE void prefetch_strip(Rows rows, int first, int end)
+{
+    if (first >= end)
+        return;
+    const int span = first >> rows.shift, spans = ((end - 1) >> rows.shift) + 1 - span;
+    gpurt_prefetch((global const uint4 *)(rows.records + (long)span * RECORD_BYTES), spans * (RECORD_BYTES / 16));
+    gpurt_prefetch((global const uint4 *)rows.codes + (long)first * (BITS * 2), (end - first) * (BITS * 2));
 }
 
 /* Four rows are a GPU's. Its nearest cache is better spent on x. */
@@ -156,12 +173,8 @@ INLINE Codes load_codes(Rows rows, long block, int word)
 {
     global const uint *words = rows.codes + block * (BITS * STRIP);
     Codes codes = {load_words(words + word * STRIP), (Words)(0)};
-#if BITS == 8
-    codes.high = load_words(words + (4 + word) * STRIP);
-#elif BITS == 6
-    codes.high = load_words(words + (4 + word / 2) * STRIP) >> word % 2 * 2 & 0x33333333u;
-#elif BITS == 5
-    codes.high = load_words(words + 4 * STRIP) >> word & 0x11111111u;
+#if BITS > 4
+    codes.high = HIGH_BITS(load_words(words + HIGH_WORD(word) * STRIP), word);
 #endif
     return codes;
 }
@@ -238,5 +251,17 @@ INLINE Values weight_value(Codes codes, Scaling scaling, int column)
 {
     return scaled(scaling, code_value(codes, column), 1.0f);
 }
+
+#if ROWS == 1
+/* From a column that is a multiple of eight. */
+INLINE float8 eight_weights(Rows rows, int column)
+{
+    const int block = column / BLOCK, word = column % BLOCK / 8;
+    const Codes eight = load_codes(rows, block, word);
+    const Scaling scaling = load_scaling(rows, block, word / SCALING_WORDS);
+#define WEIGHT(i) weight_value(eight, scaling, i)
+    return (float8)(WEIGHT(0), WEIGHT(1), WEIGHT(2), WEIGHT(3), WEIGHT(4), WEIGHT(5), WEIGHT(6), WEIGHT(7));
+}
+#endif
 
 #endif

@@ -93,6 +93,7 @@ def test_a_cpu_quantizes_a_long_row_piece_by_piece(driver, m):
         ("nvidia", 28, np.float16, "mma_32"),
         ("nvidia", 1, np.float32, "lanes_1"),
         ("amd", 28, np.float16, "lanes_8"),
+        ("amd", 200, np.float16, "slabs"),
     ],
 )
 def test_the_variant_suits_the_device_the_tokens_and_the_type(profile, m, dtype, variant):
@@ -100,6 +101,12 @@ def test_the_variant_suits_the_device_the_tokens_and_the_type(profile, m, dtype,
         weights = quantize(np.ones((4, 8))).to(runtime)
         problem = Problem(runtime.empty((m, 8), dtype), weights, runtime.empty((m, 4)), m, False, 1, 0)
         assert variants.chosen(problem, None).name == variant
+
+
+def test_many_tokens_with_a_narrow_result_go_in_tiles(rt):
+    x, out = rt.empty((9, 8), np.float16), rt.empty((9, 4), np.float16)
+    problem = Problem(x, quantize(np.ones((4, 8))).to(rt), out, 9, False, 1, 0)
+    assert variants.chosen(problem, None).name == "tensor"
 
 
 def test_int8_ties_go_to_even_on_a_driver(driver):
@@ -114,7 +121,8 @@ def test_fifty_new_shapes_compile_nothing(python, tmp_path):
         for activations in ("float", "int8"):
             np.testing.assert_allclose(qmatmul(x, weights, activations=activations).read(), k, rtol=2e-3)
         embedding(weights, rt.zeros(m, np.int32), dtype)
-    use(1, 32, 32)"""
+    use(1, 32, 32)
+    embedding(quantize(np.ones((1, 32))).to(rt), rt.zeros(1, np.int32), np.float32)  # Built for each type."""
     later = """for i in range(50):
         use(1 + i, 7 + 13 * i, 1 + 5 * i, 32 << i % 3, "int4" if i % 4 else "q4_0", "ef"[i % 2], i % 3)
     use(70_000, 8, 17), use(1, 8, 1_100_000)"""
@@ -158,6 +166,9 @@ def test_a_remembered_call_keeps_no_weights_alive(rt):
             "another runtime",
         ),
         (lambda rt, x, w: {"activations": "int4"}, 'must be "float" or "int8"'),
+        (lambda rt, x, w: {"bias": rt.zeros(7)}, "bias has shape"),
+        (lambda rt, x, w: {"activation": "tanh"}, "it must be 'relu', 'gelu', 'silu' or None"),
+        (lambda rt, x, w: {"fast_accumulate": "yes"}, "must be true or false"),
         (lambda rt, x, w: {"alpha": [1]}, "must be a number"),
         (lambda rt, x, w: {"beta": 1, "out": None}, "pass out="),
         (lambda rt, x, w: {"out": rt.zeros((8, 9))}, "out has shape"),
@@ -191,6 +202,6 @@ def test_a_new_shape_of_one_class_builds_nothing_on_a_gpu(rt):
     for m in (1, 3, 9, 17):
         use(m, 8, 1, "int4")
     builds = rt.stats.builds
-    for m in (2, 8, 16, 33):
+    for m in (2, 8, 16, 32):
         use(m, 40, 9, "q4_0")
     assert rt.stats.builds == builds
