@@ -92,7 +92,7 @@ VARIANTS = (
 _UNSTAGED = {way: way.at(STAGED=0) for way in (_MMA_16, _MMA_32)}
 """For so few rows that no group has two bands to share x."""
 
-_FEWEST_FOR_SLABS = 128
+_FEWEST_FOR_SLABS = 64
 """With fewer tokens, writing the weights out and reading them again costs more than gemm saves."""
 
 
