@@ -2,8 +2,8 @@
 
     python benchmarks/encoder.py [SPEC]
 
-Both sides have random weights in the architecture of all-MiniLM-L6-v2. Each call goes from token ids on the host
-to unit vectors on the host. A second batch has 128 tokens in every sentence, so that there is no padding to skip.
+Both sides have random weights in the architecture of all-MiniLM-L6-v2. Each call goes from token ids on the
+host to unit vectors on the host. A second batch has 128 tokens in every sentence, and so no padding to skip.
 """
 
 import sys

@@ -26,7 +26,7 @@ SETTINGS = {
     "is_decoder": False,
 }
 PADDING, ROW_PADDING = 8, 256
-"""Lengths and the count of rows are rounded up to multiples of these, so that similar batches share a graph."""
+"""Lengths and the count of rows are rounded up to these, so that similar batches share a graph."""
 
 
 class Batch(NamedTuple):

@@ -15,6 +15,7 @@ from gpurt import (
     BuildError,
     DeviceInfo,
     Expression,
+    KernelFault,
     Queue,
     operation,
 )
@@ -91,9 +92,12 @@ class Elementwise:
         after: After = (),
         **operands: Buffer | float,
     ) -> Buffer:
-        return _elementwise(
-            self.expression, (*operands,), (*operands.values(),), dtype, out, queue=queue, after=after
-        )
+        given = (*operands,), (*operands.values(),)
+        try:
+            return _elementwise(self.expression, *given, dtype, out, queue=queue, after=after)
+        except KernelFault as fault:
+            fault.__traceback__ = None  # It then ends at the user's call.
+            raise
 
 
 @dataclass(frozen=True)
@@ -117,7 +121,11 @@ class Reduction:
         **operands: Buffer | float,
     ) -> Buffer:
         given = (*operands,), (*operands.values(),)
-        return _reduction(self, *given, axis, keepdims, dtype, out, queue=queue, after=after)
+        try:
+            return _reduction(self, *given, axis, keepdims, dtype, out, queue=queue, after=after)
+        except KernelFault as fault:
+            fault.__traceback__ = None
+            raise
 
 
 def _undefined(**_: object) -> NoReturn:

@@ -15,8 +15,8 @@ _MOST_DEPTH = 128
 _LEAST_ROW, _LEAST_COLUMNS = 16, 32
 """Fewer would leave vectors mostly idle. All results are then taken as columns."""
 
-_HURRY = 2
 _NARROW = 256
+"""Columns under which a tall matrix is folded."""
 
 _ITEMS_PER_UNIT = 1024
 _LEAST_DEPTH, _USUAL_DEPTH, _UNSPLIT_DEPTH = 4, 16, 16
@@ -97,7 +97,7 @@ def group_cut(problem: Problem, group: int, units: int, *, is_spaced: bool) -> C
 
     # This many vectors for each work-item would fill the device once.
     filling = problem.matrices * problem.size // (8 * _ITEMS_PER_UNIT * units)
-    hurry = _HURRY if is_spaced else 1  # Spaced vectors are loaded one at a time.
+    hurry = 2 if is_spaced else 1  # Spaced vectors are loaded one at a time.
     depth = min(max(filling, _LEAST_DEPTH // hurry), _USUAL_DEPTH)
     team = min(max(power_of_two(ceil_div(vectors, depth)), least), most)
     is_split = ceil_div(vectors, team) > min(max(2 * filling, _UNSPLIT_DEPTH // hurry), _MOST_DEPTH)

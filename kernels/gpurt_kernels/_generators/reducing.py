@@ -153,10 +153,12 @@ class _Groups:
     def _is_spaced(self, problem: Problem, layouts: list[Layout]) -> bool:
         """This changes the order of the terms, so it must not depend on an address."""
         if problem.by_rows:  # A row's two ragged ends take two members.
-            is_ragged = problem.terms % 8 and (problem.terms < _LEAST_RAGGED_ROW or self.group == 1)
+            is_ragged = problem.terms % 8 > 0 and (problem.terms < _LEAST_RAGGED_ROW or self.group == 1)
         else:
-            is_ragged = problem.columns * problem.fold % 8 or (problem.size % 8 and problem.matrices > 1)
-        return bool(is_ragged or not layouts or not all(each.has_runs(8) for each in layouts))
+            is_ragged = problem.columns * problem.fold % 8 > 0 or (
+                problem.size % 8 > 0 and problem.matrices > 1
+            )
+        return is_ragged or not layouts or not all(each.has_runs(8) for each in layouts)
 
 
 def _arguments(problem: Problem, cut: Cut) -> tuple[int, ...]:

@@ -19,7 +19,7 @@ TRANSPOSE = [
     Case(x=Random((2, 16, 24), float16), axes=(0, 2, 1)),
     Case(x=Random((2, 136, 64), float16), axes=(0, 2, 1)),
     Case(x=Random((9, 11), float16)),
-    Case(x=Random((2, 700, 3)), axes=(0, 2, 1)),
+    *(Case(x=Random((2, 700, width)), axes=(0, 2, 1)) for width in (3, 7)),
     Case(x=Random((5, 9, 31), float16), axes=(1, 2, 0)),
     Case(x=Bfloats((33, 45))),
     Case(x=_BITS),

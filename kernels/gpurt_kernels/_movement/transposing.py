@@ -27,12 +27,13 @@ _TILES, _ELEMENTS, _SERIAL = (
 
 MOST_AXES = 4
 
-_LEAST_TILED_SIDE = 64
+_LEAST_TILED_SIDE, _LEAST_TILED_AREA = 32, 4096
 """Smaller matrices would leave most of a tile of blocks empty."""
 
+_LEAST_HEIGHT, _LEAST_ROW_BYTES, _LEAST_AREA = 64, 24, 1024
+"""A GPU gathers a flatter, narrower or smaller matrix: its cache holds what neighbours will read."""
+
 _GROUP, _EACH, _CPU_TILE = 256, 8, 4096
-_LEAST_HEIGHT, _LEAST_ROW_BYTES = 64, 9
-"""A GPU gathers a flatter or narrower matrix: its cache holds what neighbours will read."""
 
 
 def _needs(setting: Mapping[str, int]) -> dict[str, int] | None:
@@ -93,10 +94,8 @@ def transposed(x: Buffer, order: tuple[int, ...], out: Buffer, variant: str | No
         Variant.choose(VARIANTS, device, variant)
     if x.size and 1 in x.shape and not is_serial(device):  # PoCL would compile for a new shape.
         axes = [axis for axis, size in enumerate(x.shape) if size > 1]
-        squeezed = (each.reshape([size for size in each.shape if size > 1]) for each in (x, out))
-        transposed(
-            next(squeezed), tuple(axes.index(axis) for axis in order if axis in axes), next(squeezed), variant
-        )
+        source, target = (each.reshape([size for size in each.shape if size > 1]) for each in (x, out))
+        transposed(source, tuple(axes.index(axis) for axis in order if axis in axes), target, variant)
         return out
     if not x.size or x.dtype != out.dtype or order[-1:] in ((), (x.ndim - 1,)):
         return converted(view, out.dtype, out)
@@ -110,11 +109,8 @@ def transposed(x: Buffer, order: tuple[int, ...], out: Buffer, variant: str | No
         launch_tasks(kernel, tiles, *tile, *arguments, vectors=min(height * width, _CPU_TILE) // 8)
         return out
 
-    if (
-        bits.itemsize in (2, 4)
-        and min(height, width) >= _LEAST_TILED_SIDE
-        and are_aligned(x, out, steps=(height, width))
-    ):
+    is_large = min(height, width) >= _LEAST_TILED_SIDE and height * width >= _LEAST_TILED_AREA
+    if is_large and bits.itemsize in (2, 4) and are_aligned(x, out, steps=(height, width)):
         chosen = Variant.choose(VARIANTS, device, variant, tuned=("transpose", f"{bits.itemsize} bytes"))
         if chosen.name == TILES.name:
             down, across = (16 // bits.itemsize * chosen.parameters[side] for side in ("DOWN", "ACROSS"))
@@ -123,14 +119,13 @@ def transposed(x: Buffer, order: tuple[int, ...], out: Buffer, variant: str | No
             launch_groups(kernel, tiles, chosen.work_group_size, *arguments)
             return out
 
-    if height < _LEAST_HEIGHT or width * bits.itemsize < _LEAST_ROW_BYTES or height * width < 1024:
+    if height < _LEAST_HEIGHT or width * bits.itemsize < _LEAST_ROW_BYTES or height * width < _LEAST_AREA:
         return converted(view, out.dtype, out)
     group = group_size(device, _GROUP)
     tile = matrices.tile(group * _EACH)
     tiles, arguments = matrices.cut(tile, *moved)
-    kernel = build(
-        runtime, _ELEMENTS, {"GROUP": group, "EACH": _EACH, "IS_WIDE": bits.itemsize == 8}, x=bits
-    ).kernel("transpose_elements")
+    defines = {"GROUP": group, "EACH": _EACH, "IS_WIDE": bits.itemsize == 8}
+    kernel = build(runtime, _ELEMENTS, defines, x=bits).kernel("transpose_elements")
     launch_groups(kernel, tiles, group, *(side.bit_length() - 1 for side in tile), *arguments)
     return out
 

@@ -15,7 +15,7 @@ DOT = [
     Case(x=np.array([256, 256], float16), y=np.array([256, -256], float16)),
     Case(x=Random(301, float16), y=Random(301, float16)),
     # Small terms come while the total is large, and last.
-    Case(x=np.repeat(float16([64, 0.1, -64, 0.5]), [256, 64, 256, 3]), y=np.ones(579, float16)),
+    Case(x=np.repeat(np.array([64, 0.1, -64, 0.5], float16), [256, 64, 256, 3]), y=np.ones(579, float16)),
     Case(x=Random(300, float16, low=0.5), y=Random(300, low=0.5)),
 ]
 

@@ -35,7 +35,7 @@ _OUT_OF_RANGE = [
 ]
 
 # The squares of the second overflow.
-_BFLOATS = [Bfloats((3, 264)), Bfloats((2, 37), -1e30, 1e30)]
+_BFLOATS = [(Bfloats((3, n), -size, size), Bfloats(n)) for n, size in ((264, 1), (37, 1e30))]
 
 
 def _norm(x: Random | np.ndarray, dtype: DTypeLike, *names: str, **more: object) -> Case:
@@ -46,13 +46,13 @@ RMSNORM = [
     *(_norm(x, dtype, "weight") for x, dtype in _NORM_INPUTS),
     _norm(Random((2, 16)), float32, "weight", eps=0.5),
     *(_norm(x, float32, "weight", eps=eps) for x, eps in _OUT_OF_RANGE),
-    *(Case(x=x, weight=Bfloats(x.shape[-1])) for x in _BFLOATS),
+    *(Case(x=x, weight=vector) for x, vector in _BFLOATS),
 ]
 LAYERNORM = [
     *(_norm(x, dtype, "weight", "bias") for x, dtype in _NORM_INPUTS),
     _norm(Random((2, 16)), float32, "weight", "bias", eps=0.5),
     *(_norm(x, float32, "weight", "bias", eps=eps) for x, eps in _OUT_OF_RANGE),
-    *(Case(x=x, **dict.fromkeys(("weight", "bias"), Bfloats(x.shape[-1]))) for x in _BFLOATS),
+    *(Case(x=x, weight=vector, bias=vector) for x, vector in _BFLOATS),
 ]
 
 _EDGES = [[0, -inf, 1], [-inf, -inf, 5], [-inf] * 3, [3e38, -3e38, 3e38], [-1e4, -1e4, -10_001], [0, nan, 1]]

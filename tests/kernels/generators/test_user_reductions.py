@@ -93,3 +93,12 @@ def test_the_total_holds_the_terms_and_the_type_asked_for(rt, reduction, x, dtyp
 def test_mistakes_are_refused(rt, attempt, error, complaint):
     with pytest.raises(error, match=complaint):
         attempt(rt.zeros((4, 4)))
+
+
+@pytest.mark.parametrize(
+    "generated", [ops.elementwise("1 / x"), ops.reduction("a + b", 0, "1 / x")], ids=repr
+)
+def test_the_traceback_of_a_fault_ends_at_the_users_call(generated):
+    with gpurt.open("reference", check="all") as checker, pytest.raises(gpurt.KernelFault) as caught:
+        generated(x=checker.zeros(3, np.int32))
+    assert {str(entry.path) for entry in caught.traceback} == {__file__}

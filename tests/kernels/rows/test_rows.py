@@ -4,7 +4,7 @@ import pytest
 import gpurt
 import gpurt_kernels as ops
 from gpurt import Case, Random
-from gpurt_kernels import _rows
+from gpurt_kernels._rows import launches
 from tests.kernels.layers import cases_of, fault, fault_in_place, mutated
 
 VECTORS = {ops.rmsnorm: ["weight"], ops.layernorm: ["weight", "bias"], ops.softmax: []}
@@ -70,7 +70,7 @@ def in_half(step, sums):
     ],
 )
 def test_the_cases_reject_a_mutant(rt, monkeypatch, tmp_path, op, old, new, dtype):
-    monkeypatch.setattr(_rows, "_SERIAL", mutated(_rows._SERIAL, tmp_path, old, new))
+    monkeypatch.setattr(launches, "_SERIAL", mutated(launches._SERIAL, tmp_path, old, new))
     assert any(fault(rt, op, case, variant="serial") for case in cases_of(op, dtype))
 
 
