@@ -37,12 +37,15 @@ FUNCTIONS = {
     "GetPipelineCacheData": "r pppp",
     "CreateComputePipelines": "r ppuppp",
     "DestroyPipeline": "v ppp",
+    "AllocateDescriptorSets": "r ppp",
+    "UpdateDescriptorSets": "v pupup",
     "AllocateCommandBuffers": "r ppp",
     "FreeCommandBuffers": "v ppup",
     "BeginCommandBuffer": "r pp",
     "EndCommandBuffer": "r p",
     "CmdPipelineBarrier": "v puuuupupup",
     "CmdBindPipeline": "v pup",
+    "CmdBindDescriptorSets": "v pupuupup",
     "CmdPushConstants": "v ppuuup",
     "CmdDispatch": "v puuu",
     "CmdCopyBuffer": "v pppup",
@@ -57,6 +60,8 @@ for _kind in (
     "CommandPool",
     "QueryPool",
     "ShaderModule",
+    "DescriptorSetLayout",
+    "DescriptorPool",
     "PipelineLayout",
     "PipelineCache",
 ):
@@ -96,8 +101,10 @@ MEMORY_PROPERTY_HOST_CACHED_BIT = 0x8
 MEMORY_ALLOCATE_DEVICE_ADDRESS_BIT = 0x2
 BUFFER_USAGE_TRANSFER_SRC_BIT = 0x1
 BUFFER_USAGE_TRANSFER_DST_BIT = 0x2
+BUFFER_USAGE_UNIFORM_BUFFER_BIT = 0x10
 BUFFER_USAGE_STORAGE_BUFFER_BIT = 0x20
 BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT = 0x20000
+DESCRIPTOR_TYPE_UNIFORM_BUFFER_DYNAMIC = 8
 SEMAPHORE_TYPE_TIMELINE = 1
 COMMAND_POOL_CREATE_RESET_COMMAND_BUFFER_BIT = 0x2
 COMMAND_BUFFER_LEVEL_PRIMARY = 0

@@ -16,14 +16,14 @@ from gpurt_vulkan import api
 from gpurt_vulkan.api import Call
 from gpurt_vulkan.commands import Work
 from gpurt_vulkan.device import Device
-from gpurt_vulkan.memory import Heap, Lease, Region
+from gpurt_vulkan.memory import Lease, Region
 from gpurt_vulkan.pipelines import Disk, Pipelines
 from gpurt_vulkan.program import Program
+from gpurt_vulkan.uniforms import Uniforms
 
 # In the order in which they follow the arguments, with their codes for `Packer`.
 _HIDDEN: dict[Hidden, str] = {
     "printf": "Q",
-    "arguments": "Q",
     "data": "Q",
     "work_dim": "Q",
     "global_offset": "s",
@@ -66,16 +66,16 @@ class Kernel:
         self,
         device: Device,
         disk: Disk,
-        constants: Heap,
+        uniforms: Uniforms,
         barrier: Call,
         program: Program,
         signature: Signature,
     ) -> None:
-        self._device, self._constants, self._barrier, self._program = device, constants, barrier, program
+        self._device, self._uniforms, self._barrier, self._program = device, uniforms, barrier, program
         self._name = signature.name
         self.entry = entry = program.translation.entries[signature.name]
         self.prints = "printf" in entry.hidden
-        self._pipelines = Pipelines(device, disk, signature.name, entry)
+        self._pipelines = Pipelines(device, disk, uniforms, signature.name, entry)
         self._plans: dict[tuple[Geometry, int, int], tuple[Call, list[_Piece]]] = {}
         self._latest: tuple[Geometry | None, Sequence[Any], Work] = (None, (), Work())
         self._local_alignments = {
@@ -95,7 +95,7 @@ class Kernel:
             for index, (name, code) in enumerate(_HIDDEN.items(), len(arguments))
             if name in entry.hidden
         }
-        spills = "arguments" in entry.hidden
+        spills = entry.argument_bytes > 0
         self._spilled = Packer(arguments, entry.argument_bytes) if spills else None
         self._pushed = Packer(hidden if spills else arguments | hidden, entry.push_bytes)
         self._push, self._range = device.vk.command(
@@ -118,15 +118,15 @@ class Kernel:
 
         text = block = then = None
         if self.prints:
-            text = self._constants.holding(
+            text = self._uniforms.constants.holding(
                 PRINTF_HEADER.pack(0, _PRINTF_BYTES), PRINTF_HEADER.size + _PRINTF_BYTES
             )
             then = partial(_print, self._program.translation.formats, text)
-        if self._spilled:
-            block = self._constants.holding(self._spilled(fields))
-        fields += (text and text.region.address, block and block.region.address)
-
         calls = [self._barrier, bind]
+        if self._spilled:
+            show, block = self._uniforms.bound(self._pipelines.layout, self._spilled(fields))
+            calls.append(show)
+        fields.append(text and text.region.address)
         for dispatch, hidden in pieces:
             if self.entry.push_bytes:
                 calls.append((self._push, (*self._range, self._pushed([*fields, *hidden]))))

@@ -45,7 +45,8 @@ class Slab:
     def __init__(self, device: Device, nbytes: int, wanted: int) -> None:
         vk, doing = device.vk, f"allocating {nbytes:,} bytes"
         size = nbytes + ALIGNMENT  # A buffer's address may have less alignment.
-        buffer = device.create(self, "Buffer", size=size, usage=_USAGE)
+        usage = _USAGE | api.BUFFER_USAGE_UNIFORM_BUFFER_BIT * bool(wanted & MAPPED)
+        buffer = device.create(self, "Buffer", size=size, usage=usage)
         needs = structs.MemoryRequirements()
         vk.GetBufferMemoryRequirements(device.handle, buffer, byref(needs))
         physical = device.physical
@@ -105,8 +106,8 @@ class Block(NamedTuple):
 class Lease:
     """Memory that goes back to its heap once this is dropped."""
 
-    def __init__(self, region: Region) -> None:
-        self.region = region
+    def __init__(self, slab: Slab, region: Region) -> None:
+        self.slab, self.region = slab, region
 
 
 class Heap:
@@ -143,7 +144,7 @@ class Heap:
 
     def lease(self, nbytes: int) -> Lease:
         block = self.allocate(nbytes)
-        lease = Lease(block.region.part(0, nbytes))
+        lease = Lease(block.slab, block.region.part(0, nbytes))
         self._device.at_end(lease, partial(self.release, block))
         return lease
 

@@ -14,6 +14,7 @@ from gpurt.clc.spirv.interface import DYNAMIC_LOCAL_ID, ENTRY_POINT, LOCAL_SIZE_
 from gpurt.grid import Axes
 from gpurt_vulkan import api, structs
 from gpurt_vulkan.device import Device
+from gpurt_vulkan.uniforms import Uniforms
 
 _IDS = (*LOCAL_SIZE_IDS, DYNAMIC_LOCAL_ID)
 _EMPTY_CACHE_BYTES = 32
@@ -46,7 +47,7 @@ class _Cache:
 
 
 class Pipelines:
-    def __init__(self, device: Device, disk: Disk, name: str, entry: Entry) -> None:
+    def __init__(self, device: Device, disk: Disk, uniforms: Uniforms, name: str, entry: Entry) -> None:
         self._device, self._disk, self._name = device, disk, name
         self._private_memory = entry.private_memory
         self._made: dict[tuple[int, ...], int] = {}
@@ -57,6 +58,8 @@ class Pipelines:
         self.layout = device.create(
             self,
             "PipelineLayout",
+            setLayoutCount=int(entry.argument_bytes > 0),
+            pSetLayouts=uniforms.layouts,
             pushConstantRangeCount=int(entry.push_bytes > 0),
             pPushConstantRanges=pushed,
         )

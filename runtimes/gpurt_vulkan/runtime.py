@@ -32,6 +32,7 @@ from gpurt_vulkan.pipelines import Disk
 from gpurt_vulkan.program import Program
 from gpurt_vulkan.streams import Stream
 from gpurt_vulkan.transfers import Transfers, staging_heap
+from gpurt_vulkan.uniforms import Uniforms
 
 _SLABS = 512  # With what is too large to share one, at most 1,536 allocations fill the device.
 _LEAST_SLAB_BYTES = 16 << 20
@@ -69,8 +70,9 @@ class VulkanRuntime(Runtime):
             (LOCAL | MAPPED | CACHED, LOCAL) if unified and "mapping" not in physical.without else (LOCAL,)
         )
         self._heap = Heap(logical, max(device.global_memory // _SLABS, _LEAST_SLAB_BYTES), *choices)
-        self._constants = Heap(logical, _CONSTANTS_SLAB_BYTES, LOCAL | MAPPED, MAPPED)
-        self._commands = commands = Commands(logical, self._constants)
+        constants = Heap(logical, _CONSTANTS_SLAB_BYTES, LOCAL | MAPPED, MAPPED)
+        self._commands = commands = Commands(logical, constants)
+        self._uniforms = Uniforms(logical, constants)
         self._clock = Clock(logical)
         staging = staging_heap(logical)
         # A queue's transfers go to the same queue of the driver's as its work: changing queues is slow.
@@ -144,7 +146,7 @@ class VulkanRuntime(Runtime):
     def _kernel(self, program: Program, signature: Signature) -> LoadedKernel:
         self._logical.sweep()
         disk = Disk(self._stored, self._store)
-        kernel = Kernel(self._logical, disk, self._constants, self._commands.barrier, program, signature)
+        kernel = Kernel(self._logical, disk, self._uniforms, self._commands.barrier, program, signature)
         return LoadedKernel(kernel, self._largest_group, kernel.entry.local_memory)
 
     def _launch(self, queue: Queue, kernel: Kernel, geometry: Geometry, values: Sequence[Any]) -> Event:

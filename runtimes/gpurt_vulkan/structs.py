@@ -81,6 +81,15 @@ CommandBufferInheritanceInfo 41: u64 _[5]
 CommandBufferBeginInfo 42: u32 flags; ptr pInheritanceInfo
 QueryPoolCreateInfo 11: u32 flags queryType queryCount pipelineStatistics
 
+DescriptorSetLayoutBinding: u32 binding descriptorType descriptorCount stageFlags; ptr pImmutableSamplers
+DescriptorSetLayoutCreateInfo 32: u32 flags bindingCount; ptr pBindings
+DescriptorPoolSize: u32 type descriptorCount
+DescriptorPoolCreateInfo 33: u32 flags maxSets poolSizeCount; ptr pPoolSizes
+DescriptorSetAllocateInfo 34: u64 descriptorPool; u32 descriptorSetCount; ptr pSetLayouts
+DescriptorBufferInfo: u64 buffer offset range
+WriteDescriptorSet 35: u64 dstSet; u32 dstBinding dstArrayElement descriptorCount descriptorType;
+    ptr pImageInfo pBufferInfo pTexelBufferView
+
 ShaderModuleCreateInfo 16: u32 flags; u64 codeSize; ptr pCode
 PushConstantRange: u32 stageFlags offset size
 PipelineLayoutCreateInfo 30: u32 flags setLayoutCount; ptr pSetLayouts; u32 pushConstantRangeCount;

@@ -67,16 +67,12 @@ def scalar_of(type: Type) -> Scalar:
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Value:
-    """A scalar, or else a whole array or record.
-
-    `known` is an integer constant's value, and `made_by` the operator and operands of a computed number.
-    """
+    """A scalar, or else a whole array or record. `known` is an integer constant's value."""
 
     code: "Code"
     id: int
     type: Type
     known: int | None = None
-    made_by: "tuple[str, Value, Value] | None" = None
 
     @property
     def scalar(self) -> Scalar:
@@ -117,9 +113,7 @@ class Value:
     def _computed(self, operator: str, right: "Value") -> "Value":
         if operator == "%" and self.kind == SIGNED_KIND:  # Vulkan leaves OpSRem of a negative undefined.
             return self - self._computed("/", right) * right
-        op = _ARITHMETIC[operator][self.kind]
-        id = self.code.result(op, self.code.module.type(self.type), self.id, right.id)
-        return Value(self.code, id, self.type, made_by=(operator, self, right))
+        return self.code.value(_ARITHMETIC[operator][self.kind], self.type, self.id, right.id)
 
     def compared(self, operator: str, other: "Value | float") -> "Value":
         return self.code.value(_COMPARISONS[operator][self.kind], TRUTH, self.id, self.like(other).id)

@@ -191,6 +191,7 @@ class Mode(IntEnum):
 
 class Storage(IntEnum):
     Input = 1
+    Uniform = 2
     Workgroup = 4
     Private = 6
     Function = 7
@@ -204,6 +205,8 @@ class Decoration(IntEnum):
     ArrayStride = 6
     BuiltIn = 11
     Aliased = 20
+    Binding = 33
+    DescriptorSet = 34
     Offset = 35
     NoContraction = 42
 

@@ -41,6 +41,23 @@ class PushConstants(Memory):
         return [(word >> (at & 3) * 8).resized(run.word) for word, at in zip(words, offsets, strict=True)]
 
 
+class UniformBlock(PushConstants):
+    """An array of `uint4`, the only kind whose elements may lie side by side there."""
+
+    storage = Storage.Uniform
+
+    def __init__(self, module: Module, nbytes: int) -> None:
+        super().__init__(module)
+        quads = module.block(Vector(UINT, 4), module.uint(-(-nbytes // WIDEST_ACCESS)))
+        module.variable(self.storage, quads, self.id)
+        module.decorate(self.id, Decoration.DescriptorSet, 0)
+        module.decorate(self.id, Decoration.Binding, 0)
+
+    def pointer(self, address: Value, type: Type) -> int:
+        code, indices = address.code, (address >> 4, address >> 2 & 3)
+        return code.chain(self.storage, type, self.id, code.module.uint(0), *(each.id for each in indices))
+
+
 class Context:
     """`data` and `formats` belong to the whole program. `functions` are those that the kernel reaches."""
 

@@ -11,9 +11,15 @@ from gpurt.clc.errors import unsupported
 from gpurt.clc.spirv.code import scalar_of
 from gpurt.clc.spirv.memory import WIDEST_ACCESS
 from gpurt.clc.tree import Expression
-from gpurt.clc.types import Array, Pointer, Record, Type, Vector, rounded_up
+from gpurt.clc.types import Array, Pointer, Record, Scalar, Type, Vector, rounded_up
 
 _UNARY = {"-": np.negative, "~": np.invert}
+_ARITHMETIC = tree.Constant | tree.Convert | tree.Unary | tree.Binary | tree.Compare | tree.Conditional
+
+
+def _is_whole(node: Expression) -> bool:
+    is_unusual = isinstance(node, tree.Convert) and (node.saturate or node.rounding)
+    return isinstance(node.type, Scalar) and node.type.dtype.kind in "iu" and not is_unusual
 
 
 class Data:
@@ -51,6 +57,14 @@ class Data:
         raise unsupported(
             "this is too intricate for a program-scope initializer", "initializer", place.position
         )
+
+    def integer(self, value: Expression) -> int | None:
+        """None unless it is plain arithmetic on integer constants."""
+        for part in (value, *tree.descendants(value)):
+            if not isinstance(part, _ARITHMETIC) or not _is_whole(part):
+                return None
+        with np.errstate(all="ignore"):
+            return int(self._numbers(value)[0])
 
     def _reserve(self, key: tree.Variable | bytes, type: Type, alignment: int) -> int:
         self.alignment = max(self.alignment, alignment)

@@ -1,6 +1,6 @@
 """What the translation needs to know of a device, and what a runtime needs to know of the result.
 
-Modules are SPIR-V 1.5, for Vulkan 1.2, and have no descriptors. A device must have these enabled:
+Modules are SPIR-V 1.5, for Vulkan 1.2, and have at most one descriptor. A device must have these enabled:
 `bufferDeviceAddress`, `shaderInt8`, `shaderInt16`, `shaderInt64`, `storageBuffer8BitAccess`,
 `storageBuffer16BitAccess`, `shaderSubgroupExtendedTypes` and `vulkanMemoryModel`; and it must have the basic,
 arithmetic, ballot and shuffle operations of sub-groups.
@@ -18,6 +18,8 @@ ENTRY_POINT = "main"
 
 MOST_ITEMS = 1024
 """In a work-group."""
+MOST_ARGUMENT_BYTES = 16384
+"""What every device lets a uniform buffer hold."""
 
 LOCAL_SIZE_IDS = (0, 1, 2)
 """The specialization constants, each a `uint32`, for the local size."""
@@ -26,13 +28,11 @@ DYNAMIC_LOCAL_ID = 3
 PRINTF_HEADER = struct.Struct("=II")
 """What the buffer for `printf` starts with; see `Translation`."""
 
-Hidden: TypeAlias = Literal[
-    "work_dim", "global_offset", "num_groups", "first_group", "data", "printf", "arguments"
-]
+Hidden: TypeAlias = Literal["work_dim", "global_offset", "num_groups", "first_group", "data", "printf"]
 """The values that a launch passes besides the user's. Each is a `uint64`, or three for x, y and z.
 
-`num_groups` counts the whole grid, and `first_group` is where this dispatch of it starts. The last three are
-addresses: of `Translation.data`, of the buffer for `printf`, and of arguments too large for push constants.
+`num_groups` counts the whole grid, and `first_group` is where this dispatch of it starts. The last two are
+addresses: of `Translation.data`, and of the buffer for `printf`.
 """
 
 
@@ -65,6 +65,8 @@ class Features:
     """The widths that have the fused multiply-add of `VK_KHR_shader_fma`."""
     always_fuses: bool = False
     """Whether the driver is known to fuse the plain `Fma` in every width, which Vulkan leaves open."""
+    trusts_exp2: bool = False
+    """Whether its own `Exp2` of a `float` is known to keep OpenCL's bound."""
     matrix_shape: tuple[int, int, int] = (0, 0, 0)
     """M, N and K of `VK_KHR_cooperative_matrix`, for float16 operands and float32 sums, or zeros.
     It needs `float16`, and pipelines that require full sub-groups."""
@@ -86,8 +88,8 @@ class Entry:
     `global` or `constant` pointer and an image are 64-bit addresses. A `local` pointer is a `uint32`: its
     offset among the bytes of `DYNAMIC_LOCAL_ID`. All else is the value's own bytes.
 
-    The offsets are into the push constants, unless `hidden` has "arguments": they are then into a block of
-    `argument_bytes` at that address, which is a multiple of 16.
+    The offsets are into the push constants, unless `argument_bytes` is more than zero. They are then into a
+    uniform buffer of that size, rounded up to 16, at binding 0 of set 0.
     """
 
     code: bytes

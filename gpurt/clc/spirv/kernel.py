@@ -10,10 +10,10 @@ from gpurt.clc.passes.functions import FunctionInfo, analyze
 from gpurt.clc.spirv import mathematics
 from gpurt.clc.spirv.code import Code
 from gpurt.clc.spirv.codes import BuiltIn, Decoration, Op, Storage
-from gpurt.clc.spirv.context import Context
+from gpurt.clc.spirv.context import Context, UniformBlock
 from gpurt.clc.spirv.data import Data
 from gpurt.clc.spirv.expressions import in_variables
-from gpurt.clc.spirv.interface import Entry, Features, Format, Translation
+from gpurt.clc.spirv.interface import MOST_ARGUMENT_BYTES, Entry, Features, Format, Translation
 from gpurt.clc.spirv.memory import WIDEST_ACCESS
 from gpurt.clc.spirv.statements import Function
 from gpurt.clc.types import UINT, ULONG, VOID, Type, Vector, rounded_up
@@ -78,12 +78,15 @@ def _call(context: Context, code: Code, kernel: tree.Function) -> tuple[tuple[in
     types = [each.type for each in kernel.parameters]
     passed = [UINT if type in context.local_arguments else type for type in types]
     offsets, end = _laid_out(passed, context.push_bytes)
+    block = context.pushed(code, VOID, 0, WIDEST_ACCESS)
     if end <= context.module.features.push_constant_bytes:
         context.push_bytes, end = end, 0
-        block = context.pushed(code, VOID, 0, WIDEST_ACCESS)
     else:
         offsets, end = _laid_out(passed, 0)
-        block = context.at(context.hidden(code, "arguments"), VOID, WIDEST_ACCESS)
+        if end > MOST_ARGUMENT_BYTES:
+            problem = f"Vulkan takes {MOST_ARGUMENT_BYTES:,} bytes of arguments, not {end:,}; pass a buffer"
+            raise unsupported(problem, "parameters", kernel.position)
+        block = replace(block, memories=[UniformBlock(context.module, end)])
     arguments = []
     for type, stored, offset in zip(types, passed, offsets, strict=True):
         place = replace(block, type=stored, address=block.address + offset, alignment=_alignment(stored))

@@ -18,20 +18,10 @@ from gpurt.clc.types import UINT, VOID, Scalar, Type, Vector, rounded_up
 TAGS = {"local": 0x41, "private": 0x42}
 """The top byte of a pointer. That of a device address is all zeros or all ones."""
 
-_MARGIN, _LARGEST_REGION = 1 << 20, 1 << 30
-
 _NARROW_ACCESS = {
     1: Capability.WorkgroupMemoryExplicitLayout8BitAccessKHR,
     2: Capability.WorkgroupMemoryExplicitLayout16BitAccessKHR,
 }
-
-
-def _is_multiple(value: Value, size: int) -> bool:
-    """Whether that is plain from how it was made."""
-    match value.made_by:
-        case "*", _, factor:
-            return _is_multiple(factor, size)
-    return value.known is not None and value.known % size == 0
 
 
 class Region(Memory):
@@ -58,23 +48,8 @@ class Region(Memory):
     def finish(self) -> None:
         """Declares what had to wait until every access was known."""
 
-    def _index(self, address: Value, type: Type, *, is_term: bool = False) -> Value:
-        """A sum is divided term by term, so that a driver sees which accesses lie at constant distances.
-
-        Without the mask, LLVM would add the terms up again first. The margin is for a pointer that lies
-        before the start until the next term is added.
-        """
-        if address.made_by is not None:
-            operator, left, right = address.made_by
-            if operator == "*" and right.known is not None and _is_multiple(right, type.size):
-                return left.resized(UINT) * (right.known // type.size)
-            if operator == "+" and _is_multiple(right, type.size):
-                return self._index(left, type, is_term=True) + self._index(right, type)
-        offset, shift = address.resized(UINT), type.size.bit_length() - 1
-        if not is_term:
-            return offset >> shift
-        index = offset + _MARGIN >> shift
-        return (index & _LARGEST_REGION // type.size - 1) - _MARGIN // type.size
+    def _index(self, address: Value, type: Type) -> Value:
+        return address.resized(UINT) >> type.size.bit_length() - 1
 
     def _length(self, element: Type) -> int:
         """The id of the number of elements that cover it."""

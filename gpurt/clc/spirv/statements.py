@@ -9,14 +9,16 @@ from gpurt.clc.spirv.codes import LoopControl, Op
 from gpurt.clc.spirv.context import Context
 from gpurt.clc.spirv.expressions import Expressions
 from gpurt.clc.spirv.module import literal
+from gpurt.clc.spirv.trips import trip_count
 
 _UNROLLING = {None: LoopControl.Default, 1: LoopControl.DontUnroll}
 _MOST_PARAMETERS, _MOST_CASES = 255, 16_383
+_MOST_UNROLLED = 32
 
 
 class Function:
     def __init__(self, context: Context, function: tree.Function, *, may_contract: bool) -> None:
-        self._function, self._module = function, context.module
+        self._function, self._module, self._data = function, context.module, context.data
         id, types = context.function_ids[function.name], [each.type for each in function.parameters]
         if len(types) > _MOST_PARAMETERS:
             problem = f"SPIR-V allows {_MOST_PARAMETERS} parameters, and an image takes two; use a struct"
@@ -84,6 +86,13 @@ class Function:
     def _loop(self, node: tree.Loop) -> None:
         code, expressions = self._code, self._expressions
         self._statement(node.start)
+        # NVIDIA's driver ignores the hint if the body is long, and the arrays that it indexes go to memory.
+        count = trip_count(node, _MOST_UNROLLED, self._data) if node.unroll == 0 else None
+        if node.step and count is not None:
+            for _ in range(count):
+                self._statement(node.body)
+                self._statement(tree.Evaluate(node.step.position, node.step))
+            return
         head, latch, end = code.loop(_UNROLLING.get(node.unroll, LoopControl.Unroll))
         if node.condition is not None and node.form != "do":
             self._mark(node.condition.position)

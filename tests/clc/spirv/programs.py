@@ -63,6 +63,16 @@ PROGRAMS = {
         given[i] = (float4)(i); BARRIER;
         local float4 *shifted = given - 20 - i;
         r = shifted[35].x + ((local float *)shifted)[4 * (20 + i) + 5];""",
+    "loops that are to be unrolled": """
+        #define UNROLL _Pragma("unroll")
+        UNROLL for (int n = 0; n < (8 > 2 ? 12 : 1) / 4; n++) UNROLL for (uint m = 7; m >= 2; m -= 2) {
+            int kept[2] = {n}; kept[i & 1] += m; r = r * 3 + kept[0]; }
+        UNROLL for (int n = 0; n < 0; n++) r = 0;
+        UNROLL for (uint n = -2; n != 1; n++) r += n;
+        UNROLL for (int n = 0; n < 6; n++) { r += n; n += i & 1; }
+        UNROLL for (int n = 0; n < 6; n++) { if (n == i) continue; if (n > i) break; r *= 2; }
+        UNROLL for (int n = 0; n < i; n++) r++;
+        UNROLL for (int n = 0; n < 3; n++) if (n == i) { *out = -r; return; }""",
     "a float that goes through a half": """
         ushort bits; vstore_half(2049.0f + i, 0, (half *)&bits); r = vload_half(0, (half *)&bits);""",
 }

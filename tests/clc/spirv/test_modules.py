@@ -40,8 +40,8 @@ SOURCES = {
     "collectives": (collectives.TEXT, CARD),
     "round NVIDIA's faults": (
         """kernel void k(global half *p, global int *n) {
-            vstore_half_rtz((float)sub_group_reduce_max(n[0]), 0, p); }""",
-        replace(CARD, breaks_reductions=True, undoes_rounding=True),
+            vstore_half_rtz(exp2((float)sub_group_reduce_max(n[0])), 0, p); }""",
+        replace(CARD, breaks_reductions=True, trusts_exp2=True, undoes_rounding=True),
     ),
     "shared math": ("kernel void k(global float *p) { *p = sin(*p) + tan(*p) + tgamma(*p); }", PHONE),
     "fused": (
@@ -121,6 +121,14 @@ def test_global_accesses_are_ordered_only_in_a_kernel_that_fences_them(memory, o
     assert found.count("NonPrivate") == 3 * ordered
 
 
+@pytest.mark.parametrize(("limit", "loops"), [("64 / 16", 0), ("*p", 1), ("100", 1)])
+def test_a_loop_of_a_few_known_turns_is_unrolled_when_asked(limit, loops, listing):
+    found = listing(
+        f"kernel void k(global int *p) {{\n#pragma unroll\nfor (int i = 1; i < {limit}; i++) p[i]++; }}"
+    )
+    assert found.count("OpLoopMerge") == loops
+
+
 def test_statements_have_their_lines(listing):
     found = listing("kernel void k(global int *p) {\n*p = 1;\n\n  if (p[1])\n    p[2] = abs(*p); }")
     assert re.findall(r"OpLine \S+ (\d+)", found) == ["2", "4", "5"]
@@ -137,7 +145,7 @@ def test_arguments_leave_the_push_constants_only_when_they_must(count, pushed):
     entry = translated(f"kernel void k({parameters}) {{}}", PHONE).entries["k"]
     assert entry.offsets == tuple(range(0, 8 * count, 8))
     sizes = (dict(entry.hidden), entry.push_bytes, entry.argument_bytes)
-    assert sizes == (({}, 128, 0) if pushed else ({"arguments": 0}, 8, 136))
+    assert sizes == (({}, 128, 0) if pushed else ({}, 0, 136))
 
 
 @pytest.mark.parametrize(
@@ -147,6 +155,7 @@ def test_arguments_leave_the_push_constants_only_when_they_must(count, pushed):
         ("kernel void k(local long *p) { atom_inc(p); atomic_inc((local int *)p); }", "both 32 and 64 bits"),
         ("kernel void k(global int *p) { *p = ({ if (*p) return; 1; }); }", "statement expression"),
         pytest.param(f"kernel void k({', '.join(f'int a{n}' for n in range(256))}) {{}}", "255", id="long"),
+        ("typedef struct { int a[5000]; } S; kernel void k(S s) {}", "16,384 bytes"),
         ('kernel void k() { printf("%d %d", 1); }', "does not match"),
     ],
 )
