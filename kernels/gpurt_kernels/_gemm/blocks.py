@@ -93,16 +93,24 @@ def _filled(setting: Variant, problem: Problem, down: int, across: int) -> Tile:
 def _microseconds(setting: Variant, problem: Problem, division: Division) -> float:
     """Work is counted in runs of 32 work-items."""
     (tile, groups, span), (a, b, out) = division, problem.in_quads
-    stack, runs = setting.parameters["ITEM_M"] // 4, setting.work_group_size // 32
-    slices, steps = span / (4 * tile.deep), ceil_div(tile.deep, tile.teams)
+    stack, in_quads = setting.parameters["ITEM_M"] // 4, out or groups[1] > 1
+    slices, steps, rows = (
+        span / (4 * tile.deep),
+        ceil_div(tile.deep, tile.teams),
+        ceil_div(4 * stack, tile.teams),
+    )
     summing = ceil_div(tile.matrices * tile.down // stack * tile.across * tile.teams, 32)
-    each_slice = 0.0024 * runs + summing * steps * (0.0053 + 0.011 * stack)
+    each_slice = summing * steps * (0.0063 + 0.0075 * stack) + 0.005
     for operand, lines, aligned in ((problem.a, tile.down, a), (problem.b, tile.across, b)):
         cache_lines = 8 / min(tile.deep if operand.along_k else lines, 8)
         fetching = ceil_div(tile.matrices * lines * tile.deep, 32)
-        each_slice += fetching * (0.0046 + 0.012 * cache_lines) * (1 if aligned else 1.4)
-    ending = summing * ceil_div(4 * stack, tile.teams) * (0.022 if out or groups[1] > 1 else 0.031)
-    busy = 0.036 * runs + slices * each_slice + ending
-    alone = 1.4 + slices * (0.52 + 0.06 * steps * stack) + 0.017 * tile.teams + 0.39 * busy
-    resident = _resident(setting, one_slice=slices == 1)
-    return timing.of_launch(problem, groups, busy=busy, alone=alone, resident=resident)
+        each_slice += fetching * (0.0135 + 0.0097 * cache_lines) * (1 if aligned else 1.12)
+    ending = summing * rows * (0.016 if in_quads else 0.023)
+    busy = 0.033 * setting.work_group_size / 32 + slices * each_slice + ending
+    waits = slices * (0.2 + 0.075 * steps * stack) + 0.022 * tile.teams + rows * (0.09 if in_quads else 0.27)
+    alone = 0.72 + waits + 0.75 * busy
+
+    # Groups that start early crowd onto the units that come free first, which lengthens a short last round.
+    resident, turns = _resident(setting, one_slice=slices == 1), ceil_div(math.prod(groups), problem.units)
+    crowding = 1 + 0.37 * (-turns % resident) / turns if turns > 1 else 1
+    return timing.of_launch(problem, groups, busy=busy * crowding, alone=alone, resident=resident)

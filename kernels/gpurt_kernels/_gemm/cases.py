@@ -32,6 +32,12 @@ def _halves(m: int, k: int, n: int, trans_a: bool = False, trans_b: bool = False
     return _case(m, k, n, trans_a, trans_b, dtypes=(np.float16, np.float16), **more)
 
 
+def _layer(m: int, k: int, n: int, low: float = -1, **more: object) -> Case:
+    """A batch of bfloat16 that broadcasts both ways, with a bias and an activation."""
+    operands = {"a": Bfloats((2, m, k), low), "b": Bfloats((2, 1, k, n), low), "bias": Bfloats((n,))}
+    return Case(**operands, activation="silu", **more)
+
+
 def _nans(*shape: int, dtype: DTypeLike = np.float32) -> np.ndarray:
     return np.full(shape, np.nan, dtype)
 
@@ -68,16 +74,6 @@ CASES = [
     Case(a=Random((3, 5, 6)), b=Random((6, 7)), beta=-1.0, out=Random((3, 5, 7))),
     Case(a=Random((1, 5, 6)), b=Random((2, 6, 7))),
     Case(a=Random((0, 5, 6)), b=Random((0, 6, 7))),
-    # Each count of batch axes that can't be merged, and each epilogue, is a program of its own.
-    Case(
-        a=Random((2, 1, 2, 5, 7)),
-        b=Random((3, 1, 7, 10)),
-        alpha=3.0,
-        beta=0.5,
-        out=Random((2, 3, 2, 5, 10)),
-        bias=Random(10),
-        activation="gelu",
-    ),
     Case(a=Random((2, 2, 3, 8)), b=Random((2, 1, 8, 4))),
     # Terms of one sign: a narrow accumulator's error can't cancel. So few results are split along k.
     *(Case(a=Random((3, k), low=0.5), b=Random((k, 5), low=0.5)) for k in (300, 1030)),
@@ -99,17 +95,21 @@ CASES = [
     ),
     # Products past float16's range, whose sum is within it.
     Case(a=np.array([[256, 256]], np.float16), b=np.array([[256], [-256]], np.float16)),
-    _case(20, 24, 36, False, True, dtypes=(np.float32, np.float16)),
-    _halves(9, 392, 20, True, True, out=_nans(9, 20)),  # Long enough for panels under the strict bound.
-    Case(a=Bfloats((20, 35)), b=Bfloats((35, 24)), alpha=-0.3, beta=1.5, out=Bfloats((20, 24))),
+    # So is each epilogue, and each count of batch axes that can't be merged.
     Case(
-        a=Bfloats((2, 1, 17, 16)),
-        b=Bfloats((2, 64, 16)),
+        a=Random((2, 1, 2, 20, 24)),
+        b=Random((2, 1, 36, 24), np.float16),
         trans_b=True,
-        bias=Bfloats((64,)),
-        activation="silu",
+        beta=0.5,
+        out=Random((2, 2, 2, 20, 36)),
+        bias=Random(36),
+        activation="gelu",
     ),
-    Case(a=Bfloats((2, 3, 600), low=0.5), b=Bfloats((600, 5), low=0.5)),
+    _case(1, 259, 21, False, True),
+    _halves(9, 392, 20, True, True, out=_nans(9, 20)),  # Long enough for panels under the strict bound.
+    _layer(20, 35, 24, alpha=-0.3, beta=1.5, out=Bfloats((2, 2, 20, 24))),
+    _layer(17, 16, 64),
+    _layer(3, 600, 21, low=0.5),
 ]
 
 LARGE_CASES = [
@@ -162,6 +162,7 @@ LARGE_CASES = [
         for m, k, n in ((1500, 264, 2056), (150, 2048, 8200), (3, 8192, 517))
     ),
     Case(a=Random((4, 2, 3, 130, 64), np.float16), b=Random((2, 1, 200, 64), np.float16), trans_b=True),
+    _halves(24, 1030, 1032, True),
     # Tall, and a batch of tiny ones.
     _case(100_003, 13, 22, True),
     Case(a=Random((3001, 18, 64)), b=Random((3001, 7, 64)), trans_b=True),
@@ -172,6 +173,7 @@ TUNING_CASES = [
     _case(1024, 3072, 3072),
     _case(1024, 1024, 1024),
     _case(50, 768, 2048),
+    _case(8, 4096, 4096, False, True),
     _case(256, 512, 256, False, True),
     _halves(2048, 2048, 4096),
     _halves(1024, 1024, 1024, False, True),

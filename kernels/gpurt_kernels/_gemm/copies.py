@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from gpurt import Buffer
 from gpurt_kernels._gemm.problem import Operand
 from gpurt_kernels._gemm.programs import FOLDER
 from gpurt_kernels._launching import build, ceil_div, strided_grid
@@ -20,7 +19,7 @@ def readable(operand: Operand, *, in_chunks: bool) -> Operand:
 
     if not is_readable(operand):
         operand = replace(operand, buffer=operand.buffer.contiguous())
-    return operand if is_readable(operand) else replace(operand, buffer=_padded(operand.buffer))
+    return operand if is_readable(operand) else padded(operand)
 
 
 def turned(operand: Operand) -> Operand:
@@ -29,12 +28,14 @@ def turned(operand: Operand) -> Operand:
     return replace(operand, buffer=transposed.contiguous(), along_k=not operand.along_k)
 
 
-def _padded(matrices: Buffer) -> Buffer:
-    runtime, device, (*outer, length) = matrices.runtime, matrices.runtime.device, matrices.shape
-    padded = runtime.empty((*outer, 8 * ceil_div(length, 8)), matrices.dtype)
+def padded(operand: Operand, *, turn: bool = False) -> Operand:
+    """A copy of a contiguous 16-bit operand with rows of whole chunks, and with `turn` also turned."""
+    source, runtime, device = operand.buffer, operand.buffer.runtime, operand.buffer.runtime.device
+    rows, length = source.shape[:-3:-1] if turn else source.shape[-2:]
+    copy = runtime.empty((*source.shape[:-2], rows, 8 * ceil_div(length, 8)), source.dtype)
     group = min(_GROUP, device.max_work_group_size, device.max_work_item_sizes[0])
     build(runtime, FOLDER / "pad.cl").kernel("gemm_pad_rows").launch(
-        strided_grid(runtime, ceil_div(padded.size // 8, group), group),
-        *(matrices.size // length, length, matrices.view(np.uint16), padded.view(np.uint32)),
+        strided_grid(runtime, ceil_div(copy.size // 8, group), group),
+        *(copy.size // 8, length, rows if turn else 1, source.view(np.uint16), copy.view(np.uint32)),
     )
-    return padded
+    return replace(operand, buffer=copy, along_k=operand.along_k != turn)

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from gpurt import Buffer, Grid, Program, Variant, tile_map
 from gpurt_kernels._gemm import batch, blocks, packed, panels, streams, tiles
-from gpurt_kernels._gemm.copies import readable
+from gpurt_kernels._gemm.copies import padded, readable
 from gpurt_kernels._gemm.problem import Operand, Problem
 from gpurt_kernels._gemm.programs import program_of
 from gpurt_kernels._launching import ceil_div, has_aligned_rows
@@ -21,6 +21,8 @@ _NO_MAP = tile_map((1, 8), 1)
 
 def run(problem: Problem, variant: Variant) -> None:
     if problem.is_read:
+        if variant.name == "panels" and panels.wants_a_turned(problem):
+            problem = replace(problem, a=padded(problem.a, turn=True))
         a, b = (readable(each, in_chunks=variant.name in _IN_CHUNKS) for each in (problem.a, problem.b))
         problem = replace(problem, a=a, b=b)
     _LAUNCHERS[variant.name](problem, variant)
@@ -123,14 +125,9 @@ def _mapped(
     unit = math.gcd(*steps) or operand.pitch
     steps = tuple(step // unit for step in steps)
     count = 1 + sum((size - 1) * step for size, step in zip(sizes, steps, strict=True))
-    (rows, columns), strides = operand.buffer.shape[-2:], (unit, operand.pitch)
-    if operand.along_k:
-        tops = lines, 4 * ceil_div(operand.extent % lines or lines, 4)
-        return steps, (operand.memory, *(tile_map((count, rows, columns), top, strides) for top in tops))
-    # But for the last few, rows run on into the next, to fill whole tiles.
-    overrun = -columns % 64 if operand.buffer.is_contiguous and rows > 64 else 0
-    shapes = (count, rows - ceil_div(overrun, columns), columns + overrun), (count, rows, columns)
-    return steps, (operand.memory, *(tile_map(shape, 64, strides) for shape in shapes))
+    shape, strides = (count, *operand.buffer.shape[-2:]), (unit, operand.pitch)
+    heights = (lines, 4 * ceil_div(operand.extent % lines or lines, 4)) if operand.along_k else (64, 64)
+    return steps, (operand.memory, *(tile_map(shape, rows, strides) for rows in heights))
 
 
 def _layouts(problem: Problem) -> dict[str, int]:

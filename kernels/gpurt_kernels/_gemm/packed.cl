@@ -19,9 +19,9 @@
 
 #include "gemm.h"
 
-/* The pieces that are summed side by side. One is too few registers of AVX-512 to hide an addition's latency. */
+/* The pieces that are summed side by side. Four take 24 of AVX-512's 32 registers. */
 #ifdef __AVX512F__
-#define ABREAST 2
+#define ABREAST 4
 #else
 #define ABREAST 1
 #endif

@@ -9,17 +9,16 @@ from gpurt import Buffer, Grid, Local, Variant
 from gpurt_kernels._gemm import batch
 from gpurt_kernels._gemm.problem import Problem
 from gpurt_kernels._gemm.programs import FOLDER, program_of
-from gpurt_kernels._launching import build, ceil_div, strided_grid
+from gpurt_kernels._launching import build, ceil_div, is_serial, strided_grid
 
 PACKED = Variant("packed", kinds=("cpu",), parameters={"PANEL_M": 6}, tunable={"PANEL_M": (4, 6, 8, 12)})
 
 _PANEL_N = 16
 _PACK = {"PACK_PANELS": 8, "PACK_DEPTH": 64}
 
-_MOST_FLOATS = 60 << 10
-"""Of local memory. They stay in a second-level cache."""
-_MOST_COLUMNS, _MOST_DEPTH = 64, 512
-_LEAST_ROWS, _TASKS_A_CORE = 48, 8
+_LEAST_FLOATS, _MOST_FLOATS = 60 << 10, 256 << 10
+_MOST_DEPTH = 512
+_LEAST_ROWS, _TASKS_A_CORE = 48, 4
 _GROUP_WORK = 1 << 16
 """Multiply-adds that are worth a work-group's start."""
 
@@ -33,10 +32,11 @@ class _Task(NamedTuple):
 
 def launch(problem: Problem, variant: Variant) -> None:
     (count, m, k, n), height = problem.shape, variant.parameters["PANEL_M"]
+    device = problem.out.runtime.device
     a, axes, a_strides = _panels_of_a(problem, height)
     task = _task(problem, height)
     tasks = count * ceil_div(m, task.rows) * ceil_div(n, task.columns)
-    share = ceil_div(_GROUP_WORK, task.rows * task.columns * max(k, 1))
+    share = ceil_div(_GROUP_WORK, task.rows * task.columns * max(k, 1)) if is_serial(device) else 1
     floats = task.columns * (task.depth + (task.rows if k > task.depth else height))
     program_of(problem, variant, AXES=len(axes)).kernel("gemm_packed").launch(
         _grid(problem, ceil_div(tasks, share)),
@@ -53,15 +53,19 @@ def _grid(problem: Problem, groups: int) -> Grid:
 def _task(problem: Problem, height: int) -> _Task:
     """Half of the room is for b's panels. The rest takes as many rows as leave every core some tasks."""
     count, m, k, n = problem.shape
-    floats = min(problem.out.runtime.device.local_memory // 4, _MOST_FLOATS)
-    columns = equal_part(n, _MOST_COLUMNS, 2 * _PANEL_N if n > _PANEL_N else _PANEL_N)
-    depth = equal_part(k, min(_MOST_DEPTH, floats // 2 // columns), 4)
+    if not is_serial(problem.out.runtime.device):
+        return _Task(2 * height, _PANEL_N, 32)  # Tasks run side by side there, so many small ones are best.
+    # PoCL's local memory is as large as the second-level cache, of which a needs some too.
+    local = problem.out.runtime.device.local_memory // 4
+    floats = min(local, max(local // 2, _LEAST_FLOATS), _MOST_FLOATS)
+    columns = _equal_part(n, 128 if floats == _MOST_FLOATS else 64, 64 if n > 64 else _PANEL_N)
+    depth = _equal_part(k, min(_MOST_DEPTH, floats // 2 // columns), 4)
     most = (floats // columns - depth) // height * height
     blocks = ceil_div(_TASKS_A_CORE * problem.units, max(count * ceil_div(n, columns), 1))
-    return _Task(equal_part(m, min(most, max(ceil_div(m, blocks), _LEAST_ROWS)), height), columns, depth)
+    return _Task(_equal_part(m, min(most, max(ceil_div(m, blocks), _LEAST_ROWS)), height), columns, depth)
 
 
-def equal_part(total: int, most: int, unit: int) -> int:
+def _equal_part(total: int, most: int, unit: int) -> int:
     """The size of equal parts, in whole units: a driver deals each thread an equal number of tasks."""
     total = max(total, 1)
     return unit * ceil_div(total, unit * ceil_div(total, most))

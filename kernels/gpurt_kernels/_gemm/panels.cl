@@ -53,20 +53,18 @@ INLINE int3 place_of(uint tile, int m, int n)
     return (int3)(within / height * TILE_N, (top + within % height) * TILE_M, matrix);
 }
 
-/* What a tile takes of an operand. The copy engine is slow to make zeros, so lines past the edge hold anything, and
- * spoil only sums that nothing uses. Along k, the `edge` map has fewer rows, for the last tile. Across k, `map` lets a
- * row run on into the next seven, and `edge` is the true one, for the slices near the end. */
+/* What a tile takes of an operand. The copy engine is slow to make zeros, so lines past the edge are left as they
+ * are, and spoil only sums that nothing uses. A tile at the edge has a map of its own, with fewer rows. */
 typedef struct {
     global const void *matrices;
     const gpurt_tile_map *map;
     int line, lines, matrix;
 } Source;
 
-INLINE Source source_of(bool along_k, int size, global const void *matrices, const gpurt_tile_map *map,
-                        const gpurt_tile_map *edge, int line, int extent, int k_left, int matrix)
+INLINE Source source_of(int size, global const void *matrices, const gpurt_tile_map *map, const gpurt_tile_map *edge,
+                        int line, int extent, int matrix)
 {
-    const bool at_edge = along_k ? extent - line < size : k_left < TILE_K + 7;
-    const Source source = {matrices, at_edge ? edge : map, line, min(size, extent - line + 3 & ~3), matrix};
+    const Source source = {matrices, extent - line < size ? edge : map, line, min(size, extent - line + 3 & ~3), matrix};
     return source;
 }
 
@@ -168,10 +166,10 @@ void gemm_panels(int m, int n, int k, int span, uint tiles, float alpha, Batch b
 
 #define FETCH(stage) \
     if (next_tile < tiles) { \
-        const int first = start + next_slice * TILE_K; \
         fetch(sub_group, stages + stage * LAYERS * LAYER, \
-              source_of(A_ALONG_K, TILE_M, a, &a_map, &a_edge, next.y, m, k - first, matrices.x), \
-              source_of(B_ALONG_K, TILE_N, b, &b_map, &b_edge, next.x, n, k - first, matrices.y), first, full + stage); \
+              source_of(TILE_M, a, &a_map, &a_edge, next.y, m, matrices.x), \
+              source_of(TILE_N, b, &b_map, &b_edge, next.x, n, matrices.y), \
+              start + next_slice * TILE_K, full + stage); \
         if (++next_slice == slices) { \
             next_slice = 0; \
             next = place_of(next_tile += groups, m, n); \

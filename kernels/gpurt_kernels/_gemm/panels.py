@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from gpurt import Variant
-from gpurt_kernels._gemm.problem import Shape
+from gpurt_kernels._gemm.problem import Problem, Shape
 from gpurt_kernels._gemm.timing import slowest
 from gpurt_kernels._launching import ceil_div
 
@@ -101,6 +101,13 @@ def division(setting: Variant, shape: Shape, units: int) -> Division:
     _, swapped, span = _best(setting.parameters, shape, groups)
     tiles, splits = _tiles(setting.parameters, _seen(shape, swapped)), max(ceil_div(shape.k, span), 1)
     return Division(swapped, (min(tiles, groups // splits), splits), tiles, span)
+
+
+def wants_a_turned(problem: Problem) -> bool:
+    """Short rows that are no whole cache lines slow every copy of a tile. Turning a small `a` costs less."""
+    a, (_, m, k, n) = problem.a, problem.shape
+    is_small = m < 512 <= min(k, n) and 8 * m <= n
+    return is_small and m % 64 != 0 and not a.along_k and a.buffer.is_contiguous
 
 
 def _seen(shape: Shape, swapped: bool) -> Shape:

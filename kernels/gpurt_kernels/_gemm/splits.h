@@ -60,7 +60,6 @@ kernel __attribute__((reqd_work_group_size(GROUP, 1, 1)))
 void gemm_add_splits(int m, int n, int splits, global const float4 *restrict partials, float beta,
                      global const BIAS_TYPE *bias, global OUT_TYPE *restrict out, int out_aligned)
 {
-    gpurt_await_earlier_launch();
     const uint quad = get_global_id(0), width = CEIL_DIV(n, 4), quads = m * width;
     const long matrix = get_global_id(1);
     if (quad >= quads)

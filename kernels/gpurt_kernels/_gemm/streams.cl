@@ -91,24 +91,23 @@ INLINE void across_k(int m, int width, int k, global const A_TYPE *a, long a_lin
         add_slice(1, m, width, a + i * a_step, a_line, a_step, b + i * b_step, b_step, sums, pitch);
 }
 
-/* `room` holds `rows` rounded up to ROWS, by `columns`, which is a multiple of 16. */
+/* `room` holds m rounded up to ROWS, by `columns`, which is a multiple of 16. */
 kernel __attribute__((reqd_work_group_size(1, 1, 1)))
-void gemm_streams(long tasks, int rows, int columns, int b_along_k, int m, int n, int k, float alpha, Batch batch,
+void gemm_streams(long tasks, int columns, int b_along_k, int m, int n, int k, float alpha, Batch batch,
                   global const A_TYPE *a, long a_line, long a_step, global const B_TYPE *b, long b_line, long b_step,
                   float beta, global const BIAS_TYPE *bias, global OUT_TYPE *out, local float16 *room)
 {
-    const int down = CEIL_DIV(m, rows), across = CEIL_DIV(n, columns);
+    const int across = CEIL_DIV(n, columns);
     local float *sums = (local float *)room;
     for (long task = get_global_id(0); task < tasks; task += get_global_size(0)) {
-        const long matrix = task / across / down;
-        const int top = task / across % down * rows, left = task % across * columns;
-        const int height = smaller(rows, m - top), width = smaller(columns, n - left);
-        const long2 starts = starts_of(batch, matrix) + (long2)(top * a_line, left * b_line);
+        const long matrix = task / across;
+        const int left = task % across * columns, width = smaller(columns, n - left);
+        const long2 starts = starts_of(batch, matrix) + (long2)(0, left * b_line);
         if (b_along_k)
-            along_k(height, width, k, a + starts.x, a_line, b + starts.y, b_line, sums, columns);
+            along_k(m, width, k, a + starts.x, a_line, b + starts.y, b_line, sums, columns);
         else
-            across_k(height, width, k, a + starts.x, a_line, a_step, b + starts.y, b_step, sums, columns);
-        for (int r = 0; r < height; r++)
-            finish_row(sums + r * columns, left, width, alpha, beta, bias, out + (matrix * m + top + r) * n);
+            across_k(m, width, k, a + starts.x, a_line, a_step, b + starts.y, b_step, sums, columns);
+        for (int r = 0; r < m; r++)
+            finish_row(sums + r * columns, left, width, alpha, beta, bias, out + (matrix * m + r) * n);
     }
 }

@@ -250,7 +250,9 @@ INLINE void gemm(bool aligned, Task task, global const A_TYPE *restrict a, long 
         store_item(result, task.row + row, task.column + column, sums);
 }
 
-/* The two kernels differ in one constant: whether every row of a and b is whole, aligned quads. */
+/* The two kernels differ in one constant: whether every row of a and b is whole, aligned quads.
+ *
+ * They do not start early: their groups would crowd onto the compute units that come free first. */
 #define GEMM_KERNEL(name, aligned)                                                                            \
     kernel __attribute__((reqd_work_group_size(GROUP, 1, 1)))                                                 \
     void name(int m, int n, int k, int span, float alpha, Batch batch, global const A_TYPE *restrict a,       \
@@ -258,7 +260,6 @@ INLINE void gemm(bool aligned, Task task, global const A_TYPE *restrict a, long 
               global const BIAS_TYPE *bias, global OUT_TYPE *restrict out, int out_aligned,                   \
               global float4 *restrict partials)                                                               \
     {                                                                                                         \
-        gpurt_await_earlier_launch();                                                                         \
         local float4 slices[SLICES > TEAM_TILES ? SLICES : TEAM_TILES];                                       \
         const long2 starts = starts_of(batch, get_group_id(2));                                               \
         gemm(aligned, own_task(m, n, k, span), a + starts.x, a_pitch, b + starts.y, b_pitch,                  \

@@ -112,10 +112,10 @@ def _microseconds(setting: Variant, problem: Problem, groups: timing.Groups, spa
     if setting.name == TILED.name:
         a, b, out = problem.in_quads
         reads = area / parameters["ITEM_M"] + area / parameters["ITEM_N"]
-        each_k = area / 220e3 + reads / 970e3 + lines / (18e3 if a and b else 16e3)
-        ending = area / 11e3 * (parameters["TEAMS"] + (0 if out or groups[1] > 1 else 1.1))
-        busy = span * each_k + ending + 0.04
-        alone = 1.1 + 0.52 * slices + 0.33 * busy
+        each_k = area / 259e3 + reads / 348e3 + lines / (18e3 if a and b else 15e3)
+        ending = area / 19e3 * (parameters["TEAMS"] + (0 if out or groups[1] > 1 else 5.5))
+        busy = span * each_k + ending + 0.3
+        alone = 1.4 + 0.21 * slices + 0.86 * busy
     else:
         # The matrix units, and the copies into one compute unit.
         busy = span * timing.slowest(area / 2e6, lines / 32e3) + area / 13e3

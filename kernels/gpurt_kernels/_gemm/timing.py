@@ -20,8 +20,8 @@ def of_launch(problem: Problem, groups: Groups, *, busy: float, alone: float, re
     """For groups that keep a compute unit `busy` so long, or take so long `alone`, `resident` at a time."""
     (count, m, k, n), splits = problem.shape, groups[1]
     turns = ceil_div(math.prod(groups), problem.units)
-    memory = count * (m * k + k * n + m * n) * problem.b.buffer.dtype.itemsize / 3.1e6
-    adding = 1.9 + splits * count * m * n / 0.53e6 if splits > 1 else 0
+    memory = count * (m * k + k * n + m * n) * problem.b.buffer.dtype.itemsize / 3.7e6
+    adding = 2 + splits * count * m * n / 0.64e6 if splits > 1 else 0
     return slowest(turns * busy, ceil_div(turns, resident) * alone, memory) + adding
 
 

@@ -23,13 +23,12 @@ _LEAST_PANEL_DEPTH = 384
 _SMALL_WORK = 1 << 22
 """Products of up to so many multiply-adds share one setting, and so one build."""
 _SHORT_SIDE = 64
-"""`blocks` is worth an estimate up to this."""
 _TINY_SIDE = 16
 """A batch of such matrices would leave the tensor cores' tiles nearly empty."""
 
 
 def choose(problem: Problem, name: str | None) -> Variant:
-    """A named variant that would be wrong for this call gives way to the first that is right."""
+    """A named variant that can't take this call gives way to one that can."""
     device, able = problem.out.runtime.device, _able(problem)
     usable = [each for each in able if each.lacks(device) is None]
     best = _best(problem, usable)
@@ -37,7 +36,8 @@ def choose(problem: Problem, name: str | None) -> Variant:
     if name is None:
         return Variant.choose(able, device, tuned=tuned, default=best or ())
     chosen = Variant.choose(VARIANTS, device, name, tuned=tuned)
-    named = next((each for each in usable if each.name == chosen.name), usable[0])
+    instead = PACKED if chosen.name == STREAMS.name else usable[0]
+    named = next((each for each in usable if each.name == chosen.name), instead)
     if named.name == chosen.name != name:
         return chosen  # The caller gave every parameter.
     return Variant.choose(able, device, named.name, tuned=tuned, default=_best(problem, [named]) or ())
@@ -47,13 +47,17 @@ def _able(problem: Problem) -> list[Variant]:
     """Tensor cores take 16 bits, and a float32 operand is never narrowed."""
     a, b = problem.a.buffer.dtype, problem.b.buffer.dtype
     narrow = a.itemsize == b.itemsize == 2
-    on_tensor_cores = {
+    conditions = {
         PANELS: narrow and (problem.fast or problem.k >= _LEAST_PANEL_DEPTH),
         TENSOR: narrow,
         COOPERATIVE: a == b == np.float16,
+        TILED: True,
+        BLOCKS: min(problem.a.extent, problem.b.extent) <= _SHORT_SIDE,
+        PACKED: True,
+        STREAMS: streams.takes(problem.shape),
+        PORTABLE: True,
     }
-    others = (each for each in VARIANTS if each not in on_tensor_cores)
-    return [*(each for each, is_able in on_tensor_cores.items() if is_able), *others]
+    return [variant for variant, is_able in conditions.items() if is_able]
 
 
 def _best(problem: Problem, usable: Sequence[Variant]) -> Variant | None:
@@ -71,8 +75,7 @@ def _best(problem: Problem, usable: Sequence[Variant]) -> Variant | None:
             return COOPERATIVE if is_small else _fastest(problem, tiles.COOPERATIVE_SETTINGS)
     if is_small:
         return next((each for each in (BLOCKS, TILED) if each in usable), None)
-    is_short = BLOCKS in usable and min(m, n) <= _SHORT_SIDE
-    return _fastest(problem, tiles.TILED_SETTINGS * (TILED in usable) + blocks.SETTINGS * is_short)
+    return _fastest(problem, tiles.TILED_SETTINGS * (TILED in usable) + blocks.SETTINGS * (BLOCKS in usable))
 
 
 def _fastest(problem: Problem, settings: Sequence[Variant]) -> Variant | None:

@@ -165,6 +165,13 @@ def test_panels_swap_the_operands_of_a_product_just_past_a_tile(m, swapped):
     assert panels.division(panels.fastest(shape, 132, fast=True), shape, 132).swapped == swapped
 
 
+def test_panels_turn_a_short_transposed_a(hopper):
+    a, b = drawn((2, 515, 3), np.float16), drawn((515, 512), np.float16, seed=1)
+    a_there, b_there = hopper.upload(a), hopper.upload(b)
+    assert panels.wants_a_turned(Problem.checked(a_there, b_there, True, False, 1, 0, None))
+    assert gemm.judge(gemm(a_there, b_there, trans_a=True).read(), {"a": a, "b": b, "trans_a": True}) is None
+
+
 def test_a_batch_of_tiny_matrices_shares_work_groups(rt):
     values = {"a": drawn((601, 3, 6), np.float32), "b": drawn((601, 6, 5), np.float32, seed=1)}
     a, b = map(rt.upload, values.values())
