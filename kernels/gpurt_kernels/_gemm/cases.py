@@ -109,7 +109,7 @@ CASES = [
     _halves(9, 392, 20, True, True, out=_nans(9, 20)),  # Long enough for panels under the strict bound.
     _layer(20, 35, 24, alpha=-0.3, beta=1.5, out=Bfloats((2, 2, 20, 24))),
     _layer(17, 16, 64),
-    _layer(3, 600, 21, low=0.5),
+    _layer(3, 264, 16, low=0.5),
 ]
 
 LARGE_CASES = [

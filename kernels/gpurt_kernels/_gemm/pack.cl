@@ -6,6 +6,7 @@
  */
 
 #include "batch.h"
+#include "vectors.h"
 
 /* Copies `depth` values of each of `lines` lines into one panel. */
 INLINE void pack_panel(int lines, int depth, global const A_TYPE *restrict from, long line_stride, long step,
@@ -22,7 +23,7 @@ INLINE void pack_panel(int lines, int depth, global const A_TYPE *restrict from,
     }
 }
 
-kernel __attribute__((reqd_work_group_size(1, 1, 1)))
+kernel __attribute__((reqd_work_group_size(1, 1, 1))) IN_VECTORS
 void gemm_pack(long tasks, int m, int k, Batch batch, global const A_TYPE *a, long line_stride, long step,
                global float *to)
 {

@@ -18,6 +18,7 @@
  */
 
 #include "gemm.h"
+#include "vectors.h"
 
 /* The pieces that are summed side by side. Four take 24 of AVX-512's 32 registers. */
 #ifdef __AVX512F__
@@ -98,7 +99,7 @@ MULTIPLY(multiply_one, 1)
 MULTIPLY(multiply_abreast, ABREAST)
 
 /* `room` holds b's panels, and then the sums: of all rows if k is longer than `depth`, and else of one panel. */
-kernel __attribute__((reqd_work_group_size(1, 1, 1)))
+kernel __attribute__((reqd_work_group_size(1, 1, 1))) IN_VECTORS
 void gemm_packed(long tasks, int rows, int columns, int depth, int m, int n, int k, float alpha, Batch batch,
                  global const float *a, long a_panel, long a_line, long a_step,
                  global const B_TYPE *b, long b_line, long b_step,

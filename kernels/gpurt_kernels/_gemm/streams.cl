@@ -5,6 +5,7 @@
  */
 
 #include "gemm.h"
+#include "vectors.h"
 
 /* The rows of b that are read side by side. Dot products need a register for each, and for each row of a. */
 #define STREAMS 8
@@ -92,7 +93,7 @@ INLINE void across_k(int m, int width, int k, global const A_TYPE *a, long a_lin
 }
 
 /* `room` holds m rounded up to ROWS, by `columns`, which is a multiple of 16. */
-kernel __attribute__((reqd_work_group_size(1, 1, 1)))
+kernel __attribute__((reqd_work_group_size(1, 1, 1))) IN_VECTORS
 void gemm_streams(long tasks, int columns, int b_along_k, int m, int n, int k, float alpha, Batch batch,
                   global const A_TYPE *a, long a_line, long a_step, global const B_TYPE *b, long b_line, long b_step,
                   float beta, global const BIAS_TYPE *bias, global OUT_TYPE *out, local float16 *room)

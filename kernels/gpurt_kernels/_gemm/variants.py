@@ -28,19 +28,15 @@ _TINY_SIDE = 16
 
 
 def choose(problem: Problem, name: str | None) -> Variant:
-    """A named variant that can't take this call gives way to one that can."""
+    """A named variant that can't take this call gives way to the usual choice."""
     device, able = problem.out.runtime.device, _able(problem)
-    usable = [each for each in able if each.lacks(device) is None]
-    best = _best(problem, usable)
+    best = _best(problem, [each for each in able if each.lacks(device) is None])
     tuned = "gemm", _class_of(problem, best)
-    if name is None:
-        return Variant.choose(able, device, tuned=tuned, default=best or ())
-    chosen = Variant.choose(VARIANTS, device, name, tuned=tuned)
-    instead = PACKED if chosen.name == STREAMS.name else usable[0]
-    named = next((each for each in usable if each.name == chosen.name), instead)
-    if named.name == chosen.name != name:
-        return chosen  # The caller gave every parameter.
-    return Variant.choose(able, device, named.name, tuned=tuned, default=_best(problem, [named]) or ())
+    if name is not None:
+        chosen = Variant.choose(VARIANTS, device, name, tuned=tuned)
+        if named := [each for each in able if each.name == chosen.name]:
+            return Variant.choose(named, device, name, tuned=tuned, default=_best(problem, named) or ())
+    return Variant.choose(able, device, tuned=tuned, default=best or ())
 
 
 def _able(problem: Problem) -> list[Variant]:
@@ -80,7 +76,8 @@ def _best(problem: Problem, usable: Sequence[Variant]) -> Variant | None:
 
 def _fastest(problem: Problem, settings: Sequence[Variant]) -> Variant | None:
     def microseconds(setting: Variant) -> float:
-        return (blocks if setting.name == BLOCKS.name else tiles).estimate(setting, problem)[0]
+        estimate = blocks.estimate if setting.name == BLOCKS.name else tiles.estimate
+        return estimate(setting, problem)[0]
 
     device = problem.out.runtime.device
     return min((each for each in settings if each.lacks(device) is None), key=microseconds, default=None)
