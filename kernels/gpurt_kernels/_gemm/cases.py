@@ -76,7 +76,8 @@ CASES = [
     Case(a=Random((0, 5, 6)), b=Random((0, 6, 7))),
     Case(a=Random((2, 2, 3, 8)), b=Random((2, 1, 8, 4))),
     # Terms of one sign: a narrow accumulator's error can't cancel. So few results are split along k.
-    *(Case(a=Random((3, k), low=0.5), b=Random((k, 5), low=0.5)) for k in (300, 1030)),
+    Case(a=Random((3, 300), low=0.5), b=Random((300, 5), low=0.5)),
+    Case(a=Random((19, 1030), low=0.5), b=Random((1030, 16), low=0.5)),
     # Each form and mix of types is a program of its own. These two forms give each operand both layouts.
     _halves(136, 40, 136),
     _halves(129, 35, 67, True, True),
