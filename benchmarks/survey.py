@@ -32,6 +32,8 @@ import gpurt
 
 ROTATED_BYTES, MOST_COPIES, LEAST_CALLS = 128 << 20, 1024, 4
 WORST = 3
+FINALISTS = 2
+"""Of torch's ways, so many are timed in full after a short heat."""
 TOLERANCES = {"float32": 1e-4, "float16": 4e-3, "bfloat16": 3e-2}
 """Of the norm of the difference from torch's result, over the norm of that."""
 REFUSALS = gpurt.ArgumentError, gpurt.UnsupportedError
@@ -136,6 +138,9 @@ def measure(family: str, task: Task, runtimes: Sequence[gpurt.Runtime]) -> Itera
             if (result := ways[0][name]()) is not None:
                 check(name, torch.as_tensor(result))
             peers[name] = rotating([way[name] for way in ways], None, on_gpu)
+    if on_gpu and len(peers) > FINALISTS:
+        heats = race({name: rival for name, (rival, _) in peers.items()}, calls=2, brisk=True)
+        peers = {name: peers[name] for name in sorted(peers, key=heats.get)[:FINALISTS]}
     rivals = own | peers
     times = race({name: rival for name, (rival, _) in rivals.items()}, brisk=on_gpu)
     seconds = {name: times[name] / count for name, (_, count) in rivals.items()}
