@@ -143,7 +143,6 @@ class Physical:
             rounds_to_even=self._widths("RoundingModeRTE", self.properties["roundingModeIndependence"]),
             fused=frozenset(bits for bits in (16, 32, 64) if has({f"shaderFmaFloat{bits}"})),
             always_fuses=is_nvidias,
-            trusts_exp2=is_nvidias,
             matrix_shape=self._matrix_shape(),
         )
 

@@ -12,7 +12,6 @@ from gpurt.clc.types import LONG, UINT, ULONG
 _INSTRUCTIONS = {
     "sqrt": Glsl.Sqrt,
     "rsqrt": Glsl.InverseSqrt,
-    "exp2": Glsl.Exp2,
     "fabs": Glsl.FAbs,
     "floor": Glsl.Floor,
     "ceil": Glsl.Ceil,
@@ -21,7 +20,7 @@ _INSTRUCTIONS = {
     "fmin": Glsl.NMin,
     "fmax": Glsl.NMax,
 }
-_NATIVE = {name: Glsl[name.title()] for name in ("exp", "log", "log2", "sin", "cos", "tan", "pow")}
+_NATIVE = {name: Glsl[name.title()] for name in ("exp", "exp2", "log", "log2", "sin", "cos", "tan", "pow")}
 _EXTREMES = {"min": (Glsl.UMin, Glsl.SMin, Glsl.NMin), "max": (Glsl.UMax, Glsl.SMax, Glsl.NMax)}
 
 

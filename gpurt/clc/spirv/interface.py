@@ -65,8 +65,6 @@ class Features:
     """The widths that have the fused multiply-add of `VK_KHR_shader_fma`."""
     always_fuses: bool = False
     """Whether the driver is known to fuse the plain `Fma` in every width, which Vulkan leaves open."""
-    trusts_exp2: bool = False
-    """Whether its own `Exp2` of a `float` is known to keep OpenCL's bound."""
     matrix_shape: tuple[int, int, int] = (0, 0, 0)
     """M, N and K of `VK_KHR_cooperative_matrix`, for float16 operands and float32 sums, or zeros.
     It needs `float16`, and pipelines that require full sub-groups."""

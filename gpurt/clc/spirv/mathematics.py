@@ -74,8 +74,6 @@ def _replacement(node: Expression, features: Features, options: tuple[str, ...])
         case tree.Primitive(name="fma"):
             is_fused = features.always_fuses or 8 * type.size in features.fused
             return None if is_fused or _UNSAFE.intersection(options) else "exact_fma"
-        case tree.Primitive(name="exp2") if type == FLOAT and features.trusts_exp2:
-            return None
         case tree.Primitive(name="rsqrt"):
             return "rsqrt" if type == DOUBLE else None
         case tree.Primitive(name=name, native=True) if type == FLOAT and name != "log10":

@@ -40,8 +40,8 @@ SOURCES = {
     "collectives": (collectives.TEXT, CARD),
     "round NVIDIA's faults": (
         """kernel void k(global half *p, global int *n) {
-            vstore_half_rtz(exp2((float)sub_group_reduce_max(n[0])), 0, p); }""",
-        replace(CARD, breaks_reductions=True, trusts_exp2=True, undoes_rounding=True),
+            vstore_half_rtz((float)sub_group_reduce_max(n[0]), 0, p); }""",
+        replace(CARD, breaks_reductions=True, undoes_rounding=True),
     ),
     "shared math": ("kernel void k(global float *p) { *p = sin(*p) + tan(*p) + tgamma(*p); }", PHONE),
     "fused": (
