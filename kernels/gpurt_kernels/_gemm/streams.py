@@ -11,7 +11,8 @@ from gpurt_kernels._launching import ceil_div, strided_grid
 
 STREAMS = Variant("streams", kinds=("cpu",))
 
-_MOST_ROWS, _LEAST_DEPTH, _LEAST_WIDTH = 32, 256, 256
+_MOST_ROWS, _MOST_DOT_ROWS = 32, 20
+_LEAST_DEPTH = _LEAST_WIDTH = 256
 _MOST_FLOATS = 32 << 10
 """Of local memory, for a task's sums."""
 
@@ -20,9 +21,10 @@ def takes(shape: Shape) -> bool:
     return 0 < shape.m <= _MOST_ROWS and shape.k >= _LEAST_DEPTH
 
 
-def suits(shape: Shape) -> bool:
-    """Whether it beats `packed`, on a shape that it takes."""
-    return shape.n >= _LEAST_WIDTH
+def suits(problem: Problem) -> bool:
+    """Whether it beats `packed`, on a shape that it takes. Its dot products have no form for AVX-512."""
+    _, m, _, n = problem.shape
+    return n >= _LEAST_WIDTH and (m <= _MOST_DOT_ROWS or not problem.b.along_k)
 
 
 def launch(problem: Problem, variant: Variant) -> None:

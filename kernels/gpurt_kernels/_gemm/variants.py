@@ -17,6 +17,9 @@ PORTABLE = Variant("portable")
 
 VARIANTS = (PANELS, TENSOR, TILED, BLOCKS, COOPERATIVE, PACKED, STREAMS, PORTABLE)
 
+_SETTINGS = {TENSOR: tiles.TENSOR_SETTINGS, TILED: tiles.TILED_SETTINGS, BLOCKS: blocks.SETTINGS}
+"""Those that an estimate of time chooses among."""
+
 _LEAST_PANEL_DEPTH = 384
 """A product of panels may cut 19 epsilons off its sum. A shorter k's strict bound has no room for that."""
 
@@ -30,12 +33,13 @@ _TINY_SIDE = 16
 def choose(problem: Problem, name: str | None) -> Variant:
     """A named variant that can't take this call gives way to the usual choice."""
     device, able = problem.out.runtime.device, _able(problem)
-    best = _best(problem, [each for each in able if each.lacks(device) is None])
+    best = _best(problem, able)
     tuned = "gemm", _class_of(problem, best)
     if name is not None:
-        chosen = Variant.choose(VARIANTS, device, name, tuned=tuned)
+        chosen = Variant.choose(VARIANTS, device, name, tuned=tuned, default=tiles.TILED_SETTINGS)
         if named := [each for each in able if each.name == chosen.name]:
-            return Variant.choose(named, device, name, tuned=tuned, default=_best(problem, named) or ())
+            default = _best(problem, named) or tiles.TILED_SETTINGS
+            return Variant.choose(named, device, name, tuned=tuned, default=default)
     return Variant.choose(able, device, tuned=tuned, default=best or ())
 
 
@@ -56,31 +60,27 @@ def _able(problem: Problem) -> list[Variant]:
     return [variant for variant, is_able in conditions.items() if is_able]
 
 
-def _best(problem: Problem, usable: Sequence[Variant]) -> Variant | None:
+def _best(problem: Problem, variants: Sequence[Variant]) -> Variant | None:
     """The setting that should be fastest, of these variants. None leaves it to their order."""
     device, (count, m, k, n) = problem.out.runtime.device, problem.shape
     if device.kind != "gpu":
-        return STREAMS if STREAMS in usable and streams.suits(problem.shape) else None
-    is_small = count * m * n * max(k, 64) <= _SMALL_WORK
-    if not (BLOCKS in usable and count >= problem.units and max(m, n) <= _TINY_SIDE):
-        if PANELS in usable:
-            return panels.fastest(problem.shape, problem.units, fast=problem.fast)
-        if TENSOR in usable:
-            return TENSOR if is_small else _fastest(problem, tiles.TENSOR_SETTINGS)
-        if COOPERATIVE in usable:
-            return COOPERATIVE if is_small else _fastest(problem, tiles.COOPERATIVE_SETTINGS)
-    if is_small:
-        return next((each for each in (BLOCKS, TILED) if each in usable), None)
-    return _fastest(problem, tiles.TILED_SETTINGS * (TILED in usable) + blocks.SETTINGS * (BLOCKS in usable))
+        return STREAMS if STREAMS in variants and streams.suits(problem) else None
 
+    def fitting(*wanted: Variant) -> list[Variant]:
+        settings = (each for one in wanted if one in variants for each in _SETTINGS.get(one, [one]))
+        return [each for each in settings if each.lacks(device) is None]
 
-def _fastest(problem: Problem, settings: Sequence[Variant]) -> Variant | None:
     def microseconds(setting: Variant) -> float:
         estimate = blocks.estimate if setting.name == BLOCKS.name else tiles.estimate
         return estimate(setting, problem)[0]
 
-    device = problem.out.runtime.device
-    return min((each for each in settings if each.lacks(device) is None), key=microseconds, default=None)
+    is_tiny = count >= problem.units and max(m, n) <= _TINY_SIDE and fitting(BLOCKS)
+    if not is_tiny and fitting(PANELS):
+        return panels.fastest(problem.shape, problem.units, fast=problem.fast)
+    on_tensor_cores = [] if is_tiny else fitting(TENSOR) or fitting(COOPERATIVE)
+    settings = on_tensor_cores or fitting(BLOCKS, TILED)
+    is_small = count * m * n * max(k, 64) <= _SMALL_WORK
+    return min(settings[:1] if is_small else settings, key=microseconds, default=None)
 
 
 def _class_of(problem: Problem, best: Variant | None) -> str:

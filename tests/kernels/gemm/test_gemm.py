@@ -172,6 +172,15 @@ def test_panels_turn_a_short_transposed_a(hopper):
     assert gemm.judge(gemm(a_there, b_there, trans_a=True).read(), {"a": a, "b": b, "trans_a": True}) is None
 
 
+@pytest.mark.parametrize("name", [None, "tiled"])
+@pytest.mark.parametrize("side", [80, 4096])
+def test_a_gpu_with_little_local_memory_gets_a_tile_that_fits(name, side):
+    with gpurt.open("reference:mali") as mali:
+        a = mali.empty((side, side), np.float32)
+        chosen = variants.choose(Problem.checked(a, a, False, False, 1, 0, None), name)
+    assert (chosen.name, chosen.lacks(mali.device)) == ("tiled", None)
+
+
 def test_a_batch_of_tiny_matrices_shares_work_groups(rt):
     values = {"a": drawn((601, 3, 6), np.float32), "b": drawn((601, 6, 5), np.float32, seed=1)}
     a, b = map(rt.upload, values.values())
