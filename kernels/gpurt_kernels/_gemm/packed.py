@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpurt import Buffer, Grid, Local, Variant
+from gpurt import Buffer, Local, Variant
 from gpurt_kernels._gemm import batch
 from gpurt_kernels._gemm.problem import Problem
 from gpurt_kernels._gemm.programs import FOLDER, program_of
@@ -14,7 +14,7 @@ from gpurt_kernels._launching import build, ceil_div, is_serial, strided_grid
 PACKED = Variant("packed", kinds=("cpu",), parameters={"PANEL_M": 6}, tunable={"PANEL_M": (4, 6, 8, 12)})
 
 _PANEL_N = 16
-_PACK = {"PACK_PANELS": 8, "PACK_DEPTH": 64}
+_PACK_PANELS, _PACK_DEPTH = 8, 64
 
 _LEAST_FLOATS, _MOST_FLOATS = 60 << 10, 256 << 10
 _MOST_DEPTH = 512
@@ -39,15 +39,11 @@ def launch(problem: Problem, variant: Variant) -> None:
     share = ceil_div(_GROUP_WORK, task.rows * task.columns * max(k, 1)) if is_serial(device) else 1
     floats = task.columns * (task.depth + (task.rows if k > task.depth else height))
     program_of(problem, variant, AXES=len(axes)).kernel("gemm_packed").launch(
-        _grid(problem, ceil_div(tasks, share)),
+        strided_grid(problem.out.runtime, ceil_div(tasks, share), 1),
         *(tasks, *task, m, n, k, problem.alpha, batch.argument(axes)),
         *(a, *a_strides, problem.memory_of(problem.b), *problem.b.strides),
         *(problem.beta, problem.epilogue.bias, problem.out, Local(4 * floats)),
     )
-
-
-def _grid(problem: Problem, groups: int) -> Grid:
-    return strided_grid(problem.out.runtime, groups, 1)
 
 
 def _task(problem: Problem, height: int) -> _Task:
@@ -75,30 +71,18 @@ def _panels_of_a(
     problem: Problem, height: int
 ) -> tuple[Buffer | None, list[batch.Axis], tuple[int, int, int]]:
     """`a` in float32, the batch, and the strides from one panel, one line and one k to the next."""
-    a, k, runtime, (line, step) = (
-        problem.a,
-        problem.k * problem.is_read,
-        problem.out.runtime,
-        problem.a.strides,
-    )
+    a, (line, step) = problem.a, problem.a.strides
+    # Across k, a long pitch would make each value a miss of the cache.
     if a.buffer.dtype == np.float32 and (a.along_k or a.pitch <= 64):
         return problem.memory_of(a), problem.axes, (height * line, line, step)
+    runtime, k = problem.out.runtime, problem.k * problem.is_read
     shape, panels = a.buffer.shape[:-2], ceil_div(a.extent, height)
     packed = runtime.empty((*shape, panels * k, height), np.float32)
     own = batch.merged(shape, batch.steps_of(a.buffer, len(shape)), (0,) * len(shape))
-    tasks = math.prod(shape) * ceil_div(panels, _PACK["PACK_PANELS"]) * ceil_div(k, _PACK["PACK_DEPTH"])
-    program = build(
-        runtime, FOLDER / "pack.cl", {**_PACK, "PANEL_M": height, "AXES": len(own)}, a=a.buffer.dtype
-    )
-    program.kernel("gemm_pack").launch(
-        _grid(problem, tasks),
-        tasks,
-        a.extent,
-        k,
-        batch.argument(own),
-        problem.memory_of(a),
-        line,
-        step,
-        packed,
+    tasks = math.prod(shape) * ceil_div(panels, _PACK_PANELS) * ceil_div(k, _PACK_DEPTH)
+    defines = {"PANEL_M": height, "PACK_PANELS": _PACK_PANELS, "PACK_DEPTH": _PACK_DEPTH, "AXES": len(own)}
+    build(runtime, FOLDER / "pack.cl", defines, a=a.buffer.dtype).kernel("gemm_pack").launch(
+        strided_grid(runtime, tasks, 1),
+        *(tasks, a.extent, k, batch.argument(own), problem.memory_of(a), line, step, packed),
     )
     return packed, problem.axes_of(packed, problem.b.buffer), (height * k, 1, height)
