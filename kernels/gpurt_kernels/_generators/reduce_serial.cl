@@ -32,7 +32,8 @@ void reduce_serial(CUT, Index share, Index all_places, OPERANDS ENDS)
                     start = first, limit = all_places;
                     BUFFERS(FIND_STRETCH)
                 }
-                for (const long stop = smaller(line_end, (long)limit); first + 32 <= stop; first += 32, turn += 4) {
+                const long stop = smaller(line_end, (long)limit);
+                for (; first + 32 <= stop; first += 32, turn += 4) {
                     Result8 four[4];
                     FOR_EACH(i, 4) {
                         const long here = first + 8 * i;
@@ -44,6 +45,12 @@ void reduce_serial(CUT, Index share, Index all_places, OPERANDS ENDS)
                         total = combined(total, combined(combined(four[0], four[1]), combined(four[2], four[3])));
                     else
                         FOR_EACH(i, 4) totals[turn + i] = combined(totals[turn + i], four[i]);
+                }
+                for (; by_rows && first + 8 <= stop; first += 8) {
+                    const long here = first;
+                    BUFFERS(LOAD_IN_STRETCH)
+                    NUMBER_TERMS(here, 1);
+                    total = combined(total, MAPPED);
                 }
                 if (first == line_end)
                     break;

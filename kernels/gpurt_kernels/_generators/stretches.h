@@ -19,9 +19,14 @@ INLINE bool are_in_line(const Layout *layout, Places places)
     return places.first + 8 <= end_of_line(layout, places.first, places.end);
 }
 
+/* An only buffer hardly ever stands still, so its loops do not ask. */
+#define COUNT_ONE(name, Bits, Value, decoder) +1
+enum { BUFFER_COUNT = 0 BUFFERS(COUNT_ONE) };
+#define MOVES(layout) (BUFFER_COUNT == 1 || step_of(layout))
+
 INLINE bool has_stretches(const Layout *layout)
 {
-    return step_of(layout) <= 1 && (!layout->rank || layout->axes[0].size >= 8);
+    return step_of(layout) == (MOVES(layout) ? 1 : 0) && (!layout->rank || layout->axes[0].size >= 8);
 }
 
 /* Lowers `limit` to the end of the buffer's stretch from `place` on, and gives that place's offset. */
@@ -70,7 +75,7 @@ EACH_WIDTH(ACCESS_BY_VECTOR)
 #define LOAD_IN_STRETCH(name, Bits, Value, decoder)                                                \
     global const Bits *name##_start = MEMORY(name, Bits) + name##_at;                              \
     const Value##8 name =                                                                          \
-        decoder(step_of(&name##_layout) ? LOAD_LOOSELY(Bits, name##_start + (here - start)) : (Bits##8)(*name##_start));
+        decoder(MOVES(&name##_layout) ? LOAD_LOOSELY(Bits, name##_start + (here - start)) : (Bits##8)(*name##_start));
 
 #define LOAD_PLACES(name, Bits, Value, decoder) \
     const Value##8 name = decoder(load(MEMORY(name, Bits), &name##_layout, places));
