@@ -55,7 +55,8 @@ class Family(Enum):
     newest `pending`."""
 
     PIPELINE = auto()
-    """The meaning of `<gpurt/pipeline.h>`, for a back end that has the feature `panel_mma` but not `ptx`."""
+    """The meaning of `<gpurt/pipeline.h>` and of overlapped launches, for a back end that has the feature
+    `panel_mma` but not `ptx`."""
 
     MATRIX = auto()
     """Those of `<gpurt/cooperative.h>`, for a back end that has the feature `cooperative_matrix`. A load, a
@@ -119,7 +120,7 @@ _NAMES = {
     Family.BLOCK: "sub_group_block",
     Family.ASYNC: "async_copy wait_group_events item_copy item_copy_commit item_copy_wait",
     Family.PIPELINE: """tile_expect tile_load tile_await tile_store tile_finish tile_publish
-        product_start product_start_held product_wait product_take""",
+        product_start product_start_held product_wait product_take launch_await""",
     Family.MATRIX: """matrix_fill matrix_load_a matrix_load_b matrix_load_sums matrix_multiply_add matrix_add
         matrix_store""",
     Family.PRINT: "printf",

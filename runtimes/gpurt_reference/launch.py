@@ -16,6 +16,7 @@ from gpurt.backend.primitives import STRIDED_COPY, KernelAccess
 from gpurt.clc.tree import Variable
 from gpurt.clc.types import Pointer
 from gpurt_reference.batch import Active, Batch, Fences, NDRange, Regions
+from gpurt_reference.checks import launches
 from gpurt_reference.checks.faults import Fault
 from gpurt_reference.checks.handovers import OrderedHistory
 from gpurt_reference.checks.ordering import Ordering
@@ -135,6 +136,8 @@ class Launch:
                 region.takes_undefined = self._kernel.info.function.name == STRIDED_COPY
                 if index < own and "read-only" in self._kinds:
                     watches.protect(region, parameter, view.access)
+                if "launch_await" in self._kernel.info.primitives and "race" in self._kinds:
+                    launches.watch(region)
 
     def _describe_images(self, arguments: Sequence[Argument]) -> None:
         function = self._kernel.info.function

@@ -81,6 +81,17 @@ def test_attention_reads_the_parts_of_one_projection_and_a_slice_of_a_mask_in_pl
     assert count == least
 
 
+def test_attention_copies_a_view_that_it_could_reach_only_through_its_parent():
+    """Its result may be a sub-buffer of that parent."""
+    with gpurt.open("reference:minimal", check="all") as rt:
+        arena, q = drawn(rt, (2, 4, 2, 8)), drawn(rt, (8, 1, 8))
+        cache, out = arena[0, :, :1], arena[1].reshape(q.shape)
+        least, expected = launches_of(attention, q, cache.contiguous(), cache.contiguous(), causal=False)
+        count, result = launches_of(attention, q, cache, cache, causal=False, out=out)
+    assert np.array_equal(result, expected)
+    assert count == least + 2
+
+
 @pytest.mark.parametrize("step", [1, 2], ids=["in place", "through copies"])
 def test_self_attention_adds_rows_to_caches_that_are_views(rt, step):
     qkv, apart = drawn(rt, (2, 3, 8)), rt.zeros((2, 4, 1, 8))

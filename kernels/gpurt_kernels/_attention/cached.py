@@ -75,10 +75,8 @@ def self_attention(
         )
     pairing = _pairing(dim, theta, interleaved, divisors, out, keys, values)
     options = as_scale(scale, dim), as_window(window, causal=True)
-    k, v = batched(keys), batched(values)
-    _run(
-        Problem(batched(qkv), k, v, batched(out), True, start + tokens, positions, *options), pairing, variant
-    )
+    q, k, v, result = map(batched, (qkv, keys, values, out))
+    _run(Problem(q, k, v, result, True, start + tokens, positions, *options), pairing, variant)
     for cache, written in ((keys, k), (values, v)):
         if cache.size and not cache.overlaps(written):
             cache.copy_from(written.reshape(cache.shape))

@@ -9,13 +9,14 @@ from numpy import float16, float32, int32
 from numpy.typing import DTypeLike
 
 from gpurt import Case, Random
+from gpurt_kernels._samples import Bfloats
 
 
 @dataclass(frozen=True)
 class _Cache:
     """Random rows, and NaN from each sequence's length on."""
 
-    rows: Random
+    rows: Random | Bfloats
     lengths: np.ndarray
 
     @property
@@ -32,6 +33,10 @@ class _Cache:
         return str(self.rows)
 
 
+def _random(shape: tuple[int, ...], dtype: DTypeLike) -> Random | Bfloats:
+    return Bfloats(shape, -2, 2) if dtype == "bfloat16" else Random(shape, dtype, -2, 2)
+
+
 def _case(
     tokens: int,
     heads: tuple[int, int],
@@ -43,8 +48,8 @@ def _case(
 ) -> Case:
     """`heads` and `dtypes` are those of the queries and of the cache."""
     lengths = np.asarray(more.get("length", capacity))
-    cache = _Cache(Random((*batch, capacity, heads[1], dim), dtypes[1], -2, 2), lengths)
-    return Case(q=Random((*batch, tokens, heads[0], dim), dtypes[0], -2, 2), k=cache, v=cache, **more)
+    cache = _Cache(_random((*batch, capacity, heads[1], dim), dtypes[1]), lengths)
+    return Case(q=_random((*batch, tokens, heads[0], dim), dtypes[0]), k=cache, v=cache, **more)
 
 
 def _on_device(*lengths: int) -> np.ndarray:
@@ -67,8 +72,8 @@ def _step(
     **more: object,
 ) -> Case:
     """A case of self_attention."""
-    cache = _Cache(Random((*batch, capacity, heads[1], dim), dtypes[1], -2, 2), np.asarray(position))
-    qkv = Random((*batch, tokens, heads[0] + 2 * heads[1], dim), dtypes[0], -2, 2)
+    cache = _Cache(_random((*batch, capacity, heads[1], dim), dtypes[1]), np.asarray(position))
+    qkv = _random((*batch, tokens, heads[0] + 2 * heads[1], dim), dtypes[0])
     return Case(qkv=qkv, keys=cache, values=cache, position=position, **more)
 
 
@@ -131,7 +136,7 @@ LARGE_CASES = [
         _case(1, (14, 2), 64, 900, dtypes, (3,), length=_on_device(900, 1, 517), window=600),
         _case(300, (4, 2), 160, 400, dtypes, (2,), length=_on_device(399, 310), window=200),
         _case(150, (3, 3), 32, 150, dtypes, (4,), causal=False, mask=_pattern(4, 1, 1, 150)),
-        _case(150, (4, 2), 128, 270, dtypes, mask=Random((4, 150, 270), dtypes[0], -4, 4)),
+        _case(150, (4, 2), 128, 270, dtypes, mask=_random((4, 150, 270), dtypes[0])),
     )
 ]
 
@@ -168,7 +173,7 @@ SELF_LARGE_CASES = [
             _on_device(5000),
             dtypes,
             divisors=Random(64, low=1, high=8),
-            out=Random((1, 32, 128), dtypes[0]),
+            out=_random((1, 32, 128), dtypes[0]),
         ),
         _step(1, (32, 8), 128, 8192, _on_device(5000), dtypes),
         _step(67, (9, 3), 64, 512, 200, dtypes),

@@ -87,7 +87,7 @@ def _parts(qkv: Array, keys: Array) -> list[Array]:
 
 
 def _end(qkv: Array, position: Count) -> Array:
-    return np.asarray(position, object) + qkv.shape[-3]
+    return np.asarray(np.asarray(position, object) + qkv.shape[-3])
 
 
 def _turned(qkv: Array, keys: Array, position: Count, options: dict[str, Any], errors: bool = False) -> Array:

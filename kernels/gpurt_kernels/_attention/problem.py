@@ -81,20 +81,29 @@ class Problem:
         _, capacity, kv_heads, _ = self.k.shape
         shape = (tokens, heads, max(kv_heads, 1), dim, capacity, self.causal, self.window)
         length = (self.length, self.lengths, self.lengths is not None and self.lengths.size > 1)
-        mask = (None, (0,) * 4) if self.mask is None else _described(self.mask.view(self.types["mask"]))
+        mask = (
+            (None, (0,) * 4)
+            if self.mask is None
+            else _described(self.mask.view(self.types["mask"]), (0, 2, 1))
+        )
         operands = (*_described(self.q), *_described(self.k), *_described(self.v), *mask, self.out)
         return (*shape, *length, self.scale, self.aligned, *operands)
 
 
-def _described(operand: Buffer) -> tuple[Buffer, tuple[int, ...]]:
-    """Its memory, and its layout."""
-    memory, first = operand.span()
-    return memory, (*strides_in(operand, operand.shape)[:3], first)
+def _described(operand: Buffer, axes: tuple[int, ...] = (0, 1, 2)) -> tuple[Buffer, tuple[int, ...]]:
+    """Its memory, and its layout. `axes` are those of its sequences, tokens and heads."""
+    memory, first = (operand, 0) if operand.is_contiguous else operand.span()
+    strides = strides_in(operand, operand.shape)
+    return memory, (*(strides[axis] for axis in axes), first)
 
 
 def batched(operand: Buffer) -> Buffer:
-    """With four axes, of which the last is contiguous. Only that may take a copy."""
-    if operand.ndim and operand.shape[-1] > 1 and operand.strides[-1] != operand.dtype.itemsize:
+    """With four axes, of which the last is contiguous.
+
+    Without `offset_views` a view's span is its parent, which a launch can't take beside a sub-buffer of it.
+    """
+    is_stepped = operand.ndim and operand.shape[-1] > 1 and operand.strides[-1] != operand.dtype.itemsize
+    if is_stepped or "offset_views" not in operand.runtime.device.features:
         operand = operand.contiguous()
     return operand[(None,) * (4 - operand.ndim)]
 
@@ -127,7 +136,6 @@ def as_counters(name: str, value: object, q: Buffer, *written: Buffer) -> tuple[
 
 
 def as_mask(mask: Buffer | None, q: Buffer, k: Buffer, out: Buffer) -> Buffer | None:
-    """Its axes come in the order of q's."""
     if mask is None:
         return None
     shape = (len(q) if q.ndim == 4 else 1, q.shape[-2], q.shape[-3], k.shape[-3])
@@ -140,7 +148,7 @@ def as_mask(mask: Buffer | None, q: Buffer, k: Buffer, out: Buffer) -> Buffer | 
         )
     if mask.overlaps(out):
         raise ArgumentError("out overlaps mask, which is still being read; use another buffer")
-    return batched(mask).permute(0, 2, 1, 3)
+    return batched(mask)
 
 
 def check_shapes(q: tuple[int, ...], k: tuple[int, ...]) -> None:

@@ -9,7 +9,7 @@ from gpurt.clc import tree
 from gpurt.clc.passes import formats, printing
 from gpurt.clc.primitives import PRIMITIVES, Family
 from gpurt_reference.batch import Active, Site
-from gpurt_reference.checks import uses
+from gpurt_reference.checks import launches, uses
 from gpurt_reference.checks.definedness import componentwise
 from gpurt_reference.compile import ordered
 from gpurt_reference.compile.places import pointer_type
@@ -65,6 +65,7 @@ _PIPELINE: dict[str, Callable[..., None]] = {
     "product_start_held": products.start,
     "product_wait": products.wait,
     "product_take": products.take,
+    "launch_await": launches.await_earlier,
 }
 
 _MATRIX: dict[str, Callable[..., Value]] = {

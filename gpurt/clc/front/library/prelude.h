@@ -83,6 +83,7 @@ void __gpurt_product_start(void *, int, int, int, __local const __gpurt_piece *,
 void __gpurt_product_start_held(void *, int, int, int, __local const __gpurt_piece *, int, __gpurt_words);
 void __gpurt_product_wait(int);
 void __gpurt_product_take(void *, int);
+void __gpurt_launch_await(void);
 
 // The same for <gpurt/cooperative.h>, which completes the structs.
 typedef float __gpurt_quad __attribute__((ext_vector_type(4)));

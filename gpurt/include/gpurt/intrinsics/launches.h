@@ -20,6 +20,11 @@ __GPURT_INLINE void gpurt_prefetch(global const uint4 *from, uint count)
 #else
 
 __GPURT_INLINE void gpurt_prefetch(global const uint4 *from, uint count) {}
+
+#ifdef GPURT_HAS_PANEL_MMA
+#define gpurt_await_earlier_launch() __gpurt_launch_await() /* The checker's own. */
+#else
 #define gpurt_await_earlier_launch() ((void)0)
+#endif
 
 #endif
