@@ -16,7 +16,6 @@ from gpurt.backend.primitives import STRIDED_COPY, KernelAccess
 from gpurt.clc.tree import Variable
 from gpurt.clc.types import Pointer
 from gpurt_reference.batch import Active, Batch, Fences, NDRange, Regions
-from gpurt_reference.checks import launches
 from gpurt_reference.checks.faults import Fault
 from gpurt_reference.checks.handovers import OrderedHistory
 from gpurt_reference.checks.ordering import Ordering
@@ -24,7 +23,7 @@ from gpurt_reference.checks.queues import Extent, Footprint
 from gpurt_reference.checks.races import History
 from gpurt_reference.compile.program import Kernel, deep_and_quiet
 from gpurt_reference.execute import copies
-from gpurt_reference.memory import watches
+from gpurt_reference.memory import launches, watches
 from gpurt_reference.memory.regions import Region
 from gpurt_reference.memory.storage import Storage
 from gpurt_reference.values import NULL, Address, Value, reinterpreted

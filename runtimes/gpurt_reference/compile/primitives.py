@@ -9,7 +9,7 @@ from gpurt.clc import tree
 from gpurt.clc.passes import formats, printing
 from gpurt.clc.primitives import PRIMITIVES, Family
 from gpurt_reference.batch import Active, Site
-from gpurt_reference.checks import launches, uses
+from gpurt_reference.checks import uses
 from gpurt_reference.checks.definedness import componentwise
 from gpurt_reference.compile import ordered
 from gpurt_reference.compile.places import pointer_type
@@ -18,7 +18,7 @@ from gpurt_reference.execute import block_io, collectives, copies, matrices, pro
 from gpurt_reference.execute.atomics import Operation, atomic
 from gpurt_reference.execute.mathematics import FUNCTIONS
 from gpurt_reference.frame import Code, Frame
-from gpurt_reference.memory import pointers
+from gpurt_reference.memory import launches, pointers
 from gpurt_reference.memory.regions import Access
 from gpurt_reference.values import (
     Address,
