@@ -1,6 +1,7 @@
 """How each variant of attention is launched."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -41,6 +42,9 @@ def short(problem: Problem, variant: Variant, step: tuple[object, ...] = _NO_STE
 
 def serial(problem: Problem, variant: Variant, step: tuple[object, ...] = _NO_STEP) -> None:
     runtime = problem.q.runtime
+    if runtime.device.kind == "gpu" and not runtime.device.simulated:
+        # NVIDIA's driver sets aside private memory for every work-item that fits: 14 GB for 16 rows.
+        variant = replace(variant, parameters={**variant.parameters, "ROWS": 1})
     # Smaller blocks load the keys more often, which is better than idle cores.
     block = min(
         max(problem.rows * problem.all_heads // runtime.device.compute_units, 1), variant.parameters["ROWS"]

@@ -69,13 +69,14 @@ _CANDIDATES = tuple(
         (128, 224, 64, 2, 4),
         (128, 256, 64, 2, 4),
         (192, 192, 64, 3, 4),
-        (256, 160, 64, 2, 4),
         (256, 192, 64, 2, 3),
     )
 )
 """Enough shapes of tile that one of them nearly fills the compute units in its last round."""
 _LARGEST_STRICT = PANELS.at(TILE_M=256, CREWS=2)
 """The largest tile that leaves registers for a product beside its sums."""
+_SHORT_RESULT = PANELS.at(TILE_M=256, TILE_N=160, CREWS=2, FILL=1)
+"""Only for exchanged operands: otherwise it spills, and takes 10 to 40% longer than its estimate."""
 
 _LEAST_SPAN = 256
 
@@ -92,6 +93,7 @@ class Division(NamedTuple):
 
 def fastest(shape: Shape, units: int, *, fast: bool) -> Variant:
     candidates = _CANDIDATES if fast else (*_CANDIDATES, _LARGEST_STRICT)
+    candidates += (_SHORT_RESULT,) * _best(_SHORT_RESULT.parameters, shape, units)[1]
     able = (each for each in candidates if _has_registers(each.parameters, fast=fast))
     return min(able, key=lambda each: _best(each.parameters, shape, units))
 
