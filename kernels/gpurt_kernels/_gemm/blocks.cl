@@ -156,8 +156,10 @@ void gemm_blocks(uint count, uint matrices, uint down, uint across, uint deep, u
     FOR_EACH(r, ITEM_M)
         sums[r] = 0.0f;
 
+    /* An empty k is one slice of zeros. PoCL 7.1 loses the sums if the barriers of a single turn can be skipped. */
+    int rest = depth;
 #pragma unroll 1
-    for (int rest = depth; rest > 0; rest = ONE_SLICE ? 0 : rest - step) {
+    do {
         if (a_own.x < matrices)
             FOR_EACH(r, 4) a_planes[r * PLANE + place_of(a_slice, a_own.x, a_own.y, a_own.z)] = a_block[r];
         if (b_own.x < matrices)
@@ -178,7 +180,7 @@ void gemm_blocks(uint count, uint matrices, uint down, uint across, uint deep, u
             }
         }
         barrier(CLK_LOCAL_MEM_FENCE);
-    }
+    } while (!ONE_SLICE && (rest -= step) > 0);
 
     FOR_EACH(r, ITEM_M)
         planes[r * GROUP + item] = sums[r];
