@@ -15,6 +15,7 @@ TRANSPOSE = [
     *(Case(x=Random(shape)) for shape in ((), (5,), (0, 3), (1, 9), (9, 1), (72, 80), (67, 70))),
     *(Case(x=Random((2, 3, 9, 8)), axes=axes) for axes in ((0, 2, 1, 3), (0, 2, 3, 1), (3, 0, 2, 1))),
     Case(x=Random((3, 4, 11)), axes=(-2, 0, -1)),
+    *(Case(x=Random((3, 2, 4, depth)), axes=(2, 1, 0, 3)) for depth in (3, 43)),
     Case(x=Random((5, 1, 3, 2)), axes=(3, 0, 1, 2)),
     Case(x=Random((2, 16, 24), float16), axes=(0, 2, 1)),
     Case(x=Random((2, 136, 64), float16), axes=(0, 2, 1)),

@@ -27,7 +27,7 @@ void transpose_elements(uint first_tile, int height_bits, int width_bits, MATRIC
 {
     local Word tile[TILE + TILE / 32];
     gpurt_await_earlier_launch();
-    FIND_TILE(first_tile + get_group_id(0), 1 << height_bits, 1 << width_bits);
+    FIND_TILE(first_tile + get_group_id(0), 1 << height_bits, 1 << width_bits, 1);
 
     Word own[EACH];
     FOR_EACH(n, EACH) {

@@ -10,11 +10,12 @@
     uint down, uint across, long height, long width, uint inner, long4 x_strides, global const X_TYPE *restrict x, \
         long4 out_strides, global X_TYPE *restrict out
 
-/* Declares where a tile starts in x and in out, and how many `rows` and `columns` of x it has. */
-#define FIND_TILE(tile, tile_height, tile_width)                                                   \
+/* Declares where a tile starts in x and in out, and how many `rows` and `columns` of x it has.
+ * An entry of a matrix is `depth` elements. */
+#define FIND_TILE(tile, tile_height, tile_width, depth)                                            \
     const uint band = (uint)(tile) / across, matrix = band / down;                                 \
     const long top = (long)(band % down) * (tile_height), left = (long)((uint)(tile) % across) * (tile_width); \
     const long i = matrix / inner, j = matrix % inner;                                             \
     const int rows = smaller(height - top, (long)(tile_height)), columns = smaller(width - left, (long)(tile_width)); \
-    global const X_TYPE *from = x + i * x_strides.x + j * x_strides.y + top * x_strides.z + left;  \
-    global X_TYPE *to = out + i * out_strides.x + j * out_strides.y + left * out_strides.z + top
+    global const X_TYPE *from = x + i * x_strides.x + j * x_strides.y + top * x_strides.z + left * (depth); \
+    global X_TYPE *to = out + i * out_strides.x + j * out_strides.y + left * out_strides.z + top * (depth)

@@ -1,4 +1,7 @@
-/* A transposition for CPUs; see matrices.h. A task is a tile, which it turns in blocks of 8 x 8 in registers. */
+/* A transposition for CPUs; see matrices.h. A task is a tile, which it turns in blocks of 8 x 8 in registers.
+ *
+ * If the last axis stays in place, each entry of a matrix is `depth` neighbouring elements, which move together.
+ */
 
 #include "matrices.h"
 
@@ -24,13 +27,33 @@ INLINE void interleave(const Row *rows, Row *mixed)
     }
 }
 
+INLINE void move_entry(global X_TYPE *to, global const X_TYPE *from, long depth)
+{
+    if (depth < 8) {
+        FOR_EACH(n, 7)
+            if (n < depth)
+                to[n] = from[n];
+        return;
+    }
+    long at = 0;
+    for (; at + 32 <= depth; at += 32)
+        FOR_EACH(n, 4)
+            store_row(to + at + 8 * n, load_row(from + at + 8 * n));
+    for (; at < depth; at += 8)
+        store_row(to + smaller(at, depth - 8), load_row(from + smaller(at, depth - 8)));
+}
+
 kernel IN_VECTORS
-void transpose_serial(long tiles, long share, int tile_height, int tile_width, MATRICES)
+void transpose_serial(long tiles, long share, int tile_height, int tile_width, long depth, MATRICES)
 {
     const long x_pitch = x_strides.z, out_pitch = out_strides.z;
     FOR_EACH_TASK(tile, tiles, share) {
-        FIND_TILE(tile, tile_height, tile_width);
-        if (rows >= 8 && columns >= 8) {
+        FIND_TILE(tile, tile_height, tile_width, depth);
+        if (depth > 1) {
+            for (int row = 0; row < rows; row++)
+                for (int column = 0; column < columns; column++)
+                    move_entry(to + column * out_pitch + row * depth, from + row * x_pitch + column * depth, depth);
+        } else if (rows >= 8 && columns >= 8) {
             /* A last block overlaps the one before it. */
             for (int next_column = 0; next_column < columns; next_column += 8) {
                 for (int next_row = 0; next_row < rows; next_row += 8) {

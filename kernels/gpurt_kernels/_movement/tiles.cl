@@ -36,7 +36,7 @@ void transpose_tiles(uint first_tile, MATRICES)
 {
     local uint4 blocks[DOWN * ACROSS * SIDE];
     gpurt_await_earlier_launch();
-    FIND_TILE(first_tile + get_group_id(0), DOWN * SIDE, ACROSS * SIDE);
+    FIND_TILE(first_tile + get_group_id(0), DOWN * SIDE, ACROSS * SIDE, 1);
 
     int row = get_local_id(0) / ACROSS, column = get_local_id(0) % ACROSS;
     if (SIDE * row < rows && SIDE * column < columns) {

@@ -1,4 +1,4 @@
-"""The variants of transpose, and the launches of those that move the last axis."""
+"""The variants of transpose, and their launches."""
 
 import math
 from collections.abc import Mapping
@@ -33,7 +33,10 @@ _LEAST_TILED_SIDE, _LEAST_TILED_AREA = 32, 4096
 _LEAST_HEIGHT, _LEAST_ROW_BYTES, _LEAST_AREA = 64, 24, 1024
 """A GPU gathers a flatter, narrower or smaller matrix: its cache holds what neighbours will read."""
 
-_GROUP, _EACH, _CPU_TILE = 256, 8, 4096
+_GROUP, _EACH = 256, 8
+
+_CPU_TILE, _CPU_DEEP_TILE = 4096, 16_384
+"""Elements. Entries of several are read in x's own order, so their tile need not fit the nearest cache."""
 
 
 def _needs(setting: Mapping[str, int]) -> dict[str, int] | None:
@@ -54,22 +57,27 @@ VARIANTS = (TILES, PORTABLE)
 
 @dataclass(frozen=True)
 class _Matrices:
-    """x as [outer][inner][height][width], whose last axis and rows change places. See matrices.h."""
+    """x as [outer][inner][height][width][depth], whose height and width change places. See matrices.h."""
 
     shape: tuple[int, ...]
+    depth: int
     x_strides: tuple[int, ...]
     out_strides: tuple[int, ...]
 
     @classmethod
     def of(cls, shape: tuple[int, ...], order: tuple[int, ...]) -> Self:
+        depth = 1
+        if order[-1] == len(order) - 1:
+            shape, order, depth = shape[:-1], order[:-1], shape[-1]
         padding, last = MOST_AXES - len(shape), MOST_AXES - 1
         shape, order = (1,) * padding + shape, (*range(padding), *(axis + padding for axis in order))
         sizes = [shape[axis] for axis in order]
-        x_strides = [math.prod(shape[axis + 1 :]) for axis in range(MOST_AXES)]
-        out_strides = {axis: math.prod(sizes[place + 1 :]) for place, axis in enumerate(order)}
+        x_strides = [depth * math.prod(shape[axis + 1 :]) for axis in range(MOST_AXES)]
+        out_strides = {axis: depth * math.prod(sizes[place + 1 :]) for place, axis in enumerate(order)}
         batch = [axis for axis in order[:-1] if axis != last]
         return cls(
             tuple(shape[axis] for axis in (*batch, order[-1], last)),
+            depth,
             (*(x_strides[axis] for axis in (*batch, order[-1])), 0),
             (*(out_strides[axis] for axis in (*batch, last)), 0),
         )
@@ -92,22 +100,23 @@ def transposed(x: Buffer, order: tuple[int, ...], out: Buffer, variant: str | No
     runtime, device, view = x.runtime, x.runtime.device, x.permute(order)
     if variant is not None:
         Variant.choose(VARIANTS, device, variant)
-    if x.size and 1 in x.shape and not is_serial(device):  # PoCL would compile for a new shape.
-        axes = [axis for axis, size in enumerate(x.shape) if size > 1]
-        source, target = (each.reshape([size for size in each.shape if size > 1]) for each in (x, out))
-        transposed(source, tuple(axes.index(axis) for axis in order if axis in axes), target, variant)
-        return out
-    if not x.size or x.dtype != out.dtype or order[-1:] in ((), (x.ndim - 1,)):
+    if x.dtype != out.dtype:
         return converted(view, out.dtype, out)
 
-    matrices, bits = _Matrices.of(*_merged(x.shape, order)), np.dtype(f"u{x.dtype.itemsize}")
-    (height, width), moved = matrices.shape[2:], (x.view(bits), out.view(bits))
+    # A mere copy is one entry of a matrix, or none. With another kernel, PoCL would compile for a new shape.
+    as_copy = (min(x.size, 1), 1, max(x.size, 1)), (1, 0, 2)
+    matrices = _Matrices.of(*(as_copy if view.is_contiguous else _merged(x.shape, order)))
+    bits = np.dtype(f"u{x.dtype.itemsize}")
+    (height, width), depth, moved = matrices.shape[2:], matrices.depth, (x.view(bits), out.view(bits))
     if is_serial(device):
-        tile = matrices.tile(_CPU_TILE)
+        tile = matrices.tile(_CPU_TILE if depth == 1 else power_of_two(ceil_div(_CPU_DEEP_TILE, depth)))
         tiles, arguments = matrices.cut(tile, *moved)
         kernel = build(runtime, _SERIAL, x=bits).kernel("transpose_serial")
-        launch_tasks(kernel, tiles, *tile, *arguments, vectors=min(height * width, _CPU_TILE) // 8)
+        elements = min(height * width, math.prod(tile)) * depth
+        launch_tasks(kernel, tiles, *tile, depth, *arguments, vectors=elements // 8)
         return out
+    if depth > 1:
+        return converted(view, out.dtype, out)
 
     is_large = min(height, width) >= _LEAST_TILED_SIDE and height * width >= _LEAST_TILED_AREA
     if is_large and bits.itemsize in (2, 4) and are_aligned(x, out, steps=(height, width)):
@@ -131,7 +140,9 @@ def transposed(x: Buffer, order: tuple[int, ...], out: Buffer, variant: str | No
 
 
 def _merged(shape: tuple[int, ...], order: tuple[int, ...]) -> tuple[tuple[int, ...], tuple[int, ...]]:
-    """The same transposition, with one axis for each run of axes that stay neighbours."""
+    """The same transposition, with no axis of 1, and one axis for each run that stay neighbours."""
+    kept = [axis for axis, size in enumerate(shape) if size > 1]
+    shape, order = tuple(shape[axis] for axis in kept), tuple(kept.index(a) for a in order if a in kept)
     firsts = [axis for place, axis in enumerate(order) if not place or order[place - 1] != axis - 1]
     starts = sorted(firsts)
     sizes = (math.prod(shape[start:end]) for start, end in zip(starts, [*starts[1:], None], strict=True))
