@@ -8,6 +8,7 @@ from gpurt_kernels._attention.variants import (
     DECODE,
     MATRIX,
     MATRIX_DECODE,
+    NARROW,
     PANELS,
     PORTABLE,
     PROMPT,
@@ -46,7 +47,8 @@ def choose(problem: Problem, name: str | None) -> Variant:
     """A variant that is named, but can't hold the problem, leaves it to the best that can."""
     device, shape = problem.q.runtime.device, shape_class(problem)
     few = problem.rows <= _FEW_ROWS
-    plain = {"short": (SHORT, DECODE), "decode": (DECODE,)}.get(shape, (PROMPT,))
+    prompt = (NARROW, PROMPT) if 2 * blocks(NARROW, problem) >= device.compute_units else (PROMPT,)
+    plain = {"short": (SHORT, DECODE), "decode": (DECODE,)}.get(shape, prompt)
     ranked = (*(_for_decoding if few else _for_prompts)(problem), *plain, SERIAL, PORTABLE)
     able = [each for each in ranked if holds(each, problem) and each.lacks(device) is None]
     if name is not None and holds(chosen := Variant.choose(VARIANTS, device, name, default=able), problem):

@@ -27,7 +27,7 @@ def run(problem: Problem, variant: Variant) -> None:
 
 def _program(problem: Problem, variant: Variant) -> Program:
     defines = {name: value for name, value in variant.parameters.items() if name != "GROUPS_A_UNIT"}
-    if variants.on_tensor_cores(variant):
+    if variants.on_tensor_cores(variant) or variant.name == variants.NARROW.name:
         defines["DIM"] = variants.padded_dim(variant, problem)
     return build(problem.q.runtime, _SOURCES[variant.name], problem.defines | defines, (), **problem.types)
 

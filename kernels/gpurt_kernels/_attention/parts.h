@@ -48,6 +48,12 @@ INLINE int2 keys_of_part(int2 keys, int part, int parts, int tile)
     return (int2)((int)min(keys.x + part * span, (long)keys.y), (int)min(keys.x + (part + 1) * span, (long)keys.y));
 }
 
+INLINE float dot_onto(float sum, float8 a, float8 b)
+{
+    return sum + a.s0 * b.s0 + a.s1 * b.s1 + a.s2 * b.s2 + a.s3 * b.s3 + a.s4 * b.s4 + a.s5 * b.s5 +
+           a.s6 * b.s6 + a.s7 * b.s7;
+}
+
 /* Stores eight columns of what one part found for one query. */
 INLINE void deliver(long query, int column, float8 sums, float top, float total, int dim, int aligned,
                     global OUT_TYPE *out, int part, PART_PARAMETERS)

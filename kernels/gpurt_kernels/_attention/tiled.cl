@@ -23,12 +23,6 @@
 #define MOST_VECTORS (MOST_DIM / 8)
 #define BATCH 8
 
-INLINE float dot_onto(float sum, float8 a, float8 b)
-{
-    return sum + a.s0 * b.s0 + a.s1 * b.s1 + a.s2 * b.s2 + a.s3 * b.s3 + a.s4 * b.s4 + a.s5 * b.s5 +
-           a.s6 * b.s6 + a.s7 * b.s7;
-}
-
 /* Loading ahead hides a GPU's latency. A CPU's driver would only take longer to compile it. Values in batches
  * leave registers for three groups a compute unit, and decoding needs four. */
 #ifdef GPURT_CLANG_VECTORS

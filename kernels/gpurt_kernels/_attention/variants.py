@@ -66,9 +66,16 @@ SHORT = Variant(
 )
 DECODE = _tiled_variant("decode", 1)
 PROMPT = _tiled_variant("prompt", 4)
+NARROW = Variant(
+    "narrow",
+    kinds=("gpu",),
+    work_group_size=128,
+    local_memory=2 * 2048 * 4,
+    parameters={"GROUP": 128, "MOST_DIM": 64, "GROUPS_A_UNIT": 2},
+)
 SERIAL = Variant("serial", kinds=("cpu",), parameters={"ROWS": 16, "MOST_DIM": 256})
 PORTABLE = Variant("portable")
-VARIANTS = (PANELS, MATRIX, MATRIX_DECODE, SHORT, DECODE, PROMPT, SERIAL, PORTABLE)
+VARIANTS = (PANELS, MATRIX, MATRIX_DECODE, SHORT, DECODE, PROMPT, NARROW, SERIAL, PORTABLE)
 
 
 def holds(variant: Variant, problem: Problem) -> bool:
@@ -82,6 +89,8 @@ def holds(variant: Variant, problem: Problem) -> bool:
             and team(problem) <= min(device.sub_group_sizes, default=0)
             and problem.k.shape[1] <= _LONGEST_SHORT
         )
+    if variant.name == NARROW.name:
+        return problem.rows > 32 and problem.dim > 0
     if not on_tensor_cores(variant):
         return True
     if variant.name == PANELS.name and not (_has_tiles(problem.k) and _has_tiles(problem.v)):
@@ -114,7 +123,7 @@ def on_tensor_cores(variant: Variant) -> bool:
 
 
 def padded_dim(variant: Variant, problem: Problem) -> int:
-    """Tensor cores keep the sums in registers, so each such size is a build of its own."""
+    """For the variants that keep a row's sums in registers, where each such size is a build of its own."""
     step = 64 if variant.name == MATRIX_DECODE.name else 32
     return ceil_div(problem.dim, step) * step
 
@@ -129,5 +138,7 @@ def blocks(variant: Variant, problem: Problem) -> int:
     setting = variant.parameters
     if "QUADS" in setting:
         return problem.all_heads * ceil_div(problem.rows, 4 * setting["QUADS"]) * ceil_div(problem.dim, 128)
+    if variant.name == NARROW.name:
+        return problem.all_heads * ceil_div(problem.rows, setting["GROUP"])
     rows = 8 if variant.name == MATRIX_DECODE.name else variant.work_group_size // 2 * setting.get("SLABS", 1)
     return problem.all_heads * ceil_div(problem.rows, rows)

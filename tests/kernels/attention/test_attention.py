@@ -117,6 +117,11 @@ def test_keys_may_span_several_tiles_whole_or_in_parts(variant, profile):
         assert not fault(runtime, ops.attention, case_of(3, 3, 3, 8, 258, np.float16), variant=variant)
 
 
+def test_narrow_heads_may_have_their_keys_cut_into_parts():
+    with gpurt.open("reference:nvidia") as runtime:
+        assert not fault(runtime, ops.attention, case_of(33, 1, 1, 40, 140, np.float32), variant="narrow")
+
+
 @pytest.mark.parametrize(
     ("tokens", "dim", "length", "dtype", "chosen"),
     [
@@ -126,6 +131,9 @@ def test_keys_may_span_several_tiles_whole_or_in_parts(variant, profile):
         (1, 128, 600, np.float32, "decode"),
         (9, 8, 9, np.float16, "matrix"),
         (9, 8, 9, np.float32, "prompt"),
+        (64, 64, 64, np.float32, "prompt"),
+        (4224, 64, 4224, np.float32, "narrow"),
+        (4224, 72, 4224, np.float32, "prompt"),
         (9, 136, 9, "bfloat16", "matrix"),
         (1, 264, 9, np.float16, "portable"),
     ],
