@@ -7,7 +7,7 @@ import json
 from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -39,6 +39,13 @@ class Batch(NamedTuple):
     rows: Buffer
     """Of each place, as [sentences, tokens]."""
     lengths: Buffer
+
+    @classmethod
+    def within(cls, memory: Buffer | np.ndarray, sentences: int, tokens: int) -> Self:
+        """All are views of one vector, so that one transfer brings them to the device."""
+        padded = sentences * tokens
+        by_row = memory[padded:-sentences].reshape(3, -1)
+        return cls(*by_row, memory[:padded].reshape(sentences, tokens), memory[-sentences:])
 
 
 class Bert:
@@ -72,26 +79,27 @@ class Bert:
         if not lengths.size or lengths.min() < 1 or lengths.max() > self.positions:
             raise ValueError(f"a batch needs sentences, each of 1 to {self.positions} tokens")
         tokens = min(lengths.max() + -lengths.max() % PADDING, self.positions)
+        shape = len(lengths), tokens
         is_real = np.arange(tokens) < lengths[:, None]
         places = np.flatnonzero(is_real)
-        spare = min(-places.size % ROW_PADDING, is_real.size - places.size)
-        by_row = np.pad(
-            [np.concatenate(sentences), places % tokens, places], ((0, 0), (0, spare)), constant_values=-1
-        )
-        rows = np.where(is_real, is_real.cumsum().reshape(is_real.shape) - 1, -1)
+        count = places.size
+        rows = min(count + -count % ROW_PADDING, is_real.size)
 
-        graph, batch, embeddings = self._recorded(*rows.shape, places.size + spare)
-        for buffer, values in zip(batch, (*by_row, rows, lengths), strict=True):
-            buffer.write(values.astype(np.int32))
+        values = np.full(is_real.size + 3 * rows + len(lengths), -1, np.int32)
+        batch = Batch.within(values, *shape)
+        batch.ids[:count], batch.positions[:count] = np.concatenate(sentences), places % tokens
+        batch.places[:count], batch.rows[is_real], batch.lengths[:] = places, np.arange(count), lengths
+
+        graph, inputs, embeddings = self._recorded(values.size, *shape)
+        inputs.write(values)
         graph.replay()
         return embeddings.read()
 
-    def _record(self, sentences: int, tokens: int, rows: int) -> tuple[gpurt.Graph, Batch, Buffer]:
-        shapes = (rows, rows, rows, (sentences, tokens), sentences)
-        batch = Batch(*(self.rt.empty(shape, np.int32) for shape in shapes))
+    def _record(self, size: int, sentences: int, tokens: int) -> tuple[gpurt.Graph, Buffer, Buffer]:
+        inputs = self.rt.empty(size, np.int32)
         with self.rt.record() as graph:
-            embeddings = self._forward(batch)
-        return graph, batch, embeddings
+            embeddings = self._forward(Batch.within(inputs, sentences, tokens))
+        return graph, inputs, embeddings
 
     def _forward(self, batch: Batch) -> Buffer:
         words, positions, types = (
