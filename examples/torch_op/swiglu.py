@@ -39,9 +39,3 @@ swiglu.register_autograd(
     lambda ctx, grad: tuple(backward(grad, *ctx.saved_tensors)),
     setup_context=lambda ctx, inputs, output: ctx.save_for_backward(*inputs),
 )
-
-if __name__ == "__main__":
-    gate, up = torch.randn(2, 8, dtype=torch.float64, requires_grad=True)
-    torch.testing.assert_close(swiglu(gate, up), torch.nn.functional.silu(gate) * up)
-    torch.autograd.gradcheck(swiglu, (gate, up))
-    print("the result and both gradients agree with torch's own")

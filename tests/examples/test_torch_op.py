@@ -1,7 +1,5 @@
 """The custom operator, and exchange with torch, on the CPU. tests/cuda/test_exchange.py has the GPU's."""
 
-import runpy
-
 import pytest
 
 import gpurt
@@ -18,9 +16,9 @@ def operands(*shape):
     )
 
 
-def test_the_example_agrees_with_torch(capsys):
-    runpy.run_path(example.__file__, run_name="__main__")
-    assert "agree" in capsys.readouterr().out
+def test_the_example_agrees_with_torch():
+    gate, up = operands(8)
+    torch.testing.assert_close(example.swiglu(gate, up), torch.nn.functional.silu(gate) * up)
 
 
 @pytest.mark.parametrize("shape", [(), (0, 2), (2, 3)])
