@@ -75,8 +75,9 @@ def _check_kind(parameter: Parameter, text: str, value: object) -> None:
 
 def for_op(op: Op[...], given: Mapping[str, Any]) -> dict[str, Any]:
     """A table has no type of its own, so one of whole numbers becomes float64 beside fractions, if it may."""
-    tables: set[str] = set()
-    arguments = {name: _for_op(op, name, value, tables) for name, value in given.items()}
+    found = {name: _for_op(op, name, value) for name, value in given.items()}
+    tables = {name for name, each in found.items() if isinstance(each, Stored) and each.is_table}
+    arguments = {name: _bare(each) for name, each in found.items()}
     takers = {name: each for name, each in arguments.items() if _FLOAT64 in op.dtypes.get(name, ())}
     if any(
         isinstance(each, float | np.ndarray) and element_type(np.result_type(each)).is_float
@@ -86,21 +87,25 @@ def for_op(op: Op[...], given: Mapping[str, Any]) -> dict[str, Any]:
     return arguments
 
 
-def _for_op(op: Op[...], name: str, value: Any, tables: set[str]) -> Any:
+def _bare(value: Any) -> Any:
+    return value.array if isinstance(value, Stored) else value
+
+
+def _for_op(op: Op[...], name: str, value: Any) -> Any:
     """An operation's cases show what kind of value each parameter takes."""
     examples = [case.arguments[name] for case in op.cases if case.arguments.get(name) is not None]
     if examples and all(isinstance(each, tuple) for each in examples) and isinstance(value, int):
         return (value,)
     if isinstance(value, list) or (examples and all(isinstance(each, list) for each in examples)):
         return [
-            _one_for_op(op, name, each, set()) for each in (value if isinstance(value, list) else [value])
+            _bare(_one_for_op(op, name, each)) for each in (value if isinstance(value, list) else [value])
         ]
     if name in op.readers and name not in op.dtypes and not isinstance(value, File | str):
         raise ArgumentError(f"{op.name} takes {name} only from a file, such as `gpurt quantize` writes")
-    return _one_for_op(op, name, value, tables)
+    return _one_for_op(op, name, value)
 
 
-def _one_for_op(op: Op[...], name: str, value: Any, tables: set[str]) -> Any:
+def _one_for_op(op: Op[...], name: str, value: Any) -> Any:
     if isinstance(value, str) and (name in op.dtypes or name in op.readers):
         value = File(*values.split_key(value))
     if isinstance(value, int | float) and name in op._varying:
@@ -114,9 +119,8 @@ def _one_for_op(op: Op[...], name: str, value: Any, tables: set[str]) -> Any:
     if name in op.readers:
         read = op.readers[name](value.path, value.key)
         return _op_array(op, name, value, Stored(read)) if isinstance(read, np.ndarray) else read
-    if (stored := files.read(value.path, value.key)).is_table:
-        tables.add(name)
-    return _op_array(op, name, value, stored)
+    stored = files.read(value.path, value.key)
+    return Stored(_op_array(op, name, value, stored), is_table=stored.is_table)
 
 
 def _op_array(op: Op[...], name: str, file: File, stored: Stored) -> NDArray[Any]:
