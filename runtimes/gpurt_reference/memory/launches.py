@@ -14,7 +14,9 @@ _waited: WeakKeyDictionary[Batch, Value] = WeakKeyDictionary()
 
 
 def await_earlier(active: Active, site: Site) -> None:
-    _waited.setdefault(active.batch, np.zeros(active.batch.count, np.bool_))[active.ids] = True
+    if active.batch not in _waited:
+        _waited[active.batch] = np.zeros(active.batch.count, np.bool_)
+    _waited[active.batch][active.ids] = True
 
 
 def watch(region: Region) -> None:
