@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping
+from itertools import pairwise
 from typing import TYPE_CHECKING
 
 from gpurt import clc
@@ -25,6 +26,10 @@ _ASSIGNMENT = r"([-+*/%&|^]|<<|>>)?=|\+\+|--"
 _TYPE = rf"({'|'.join(SCALARS)})(2|3|4|8|16)?|bool|(un)?signed|size_t"
 _OF_THE_COMPILER = r"_\w*|asm|sizeof|typeof|vec_step"
 _PLACED = r"<source>:(\d+):\d+: (.*)"
+_OPERAND = rf"(?!({_TYPE})$)\.?\w.*"
+_FOR_AMBIGUITY = (
+    "; give it arguments of one type, as 0.0f or (float)n beside a float, and use fabs for a float"
+)
 
 
 class Expression:
@@ -100,6 +105,7 @@ class Expression:
             if not (placed := re.match(_PLACED, str(error))):
                 raise
             token, problem = self._token_on(int(placed[1])), re.sub(r"'__(\w+)_'", r"'\1'", placed[2])
+            problem = problem.replace("__private ", "") + _FOR_AMBIGUITY * problem.endswith("is ambiguous")
             if isinstance(error, UnsupportedError):
                 raise unsupported(problem.partition(";")[0], error.feature, token.position) from None
             raise token.error(problem) from None
@@ -138,7 +144,17 @@ def _tokens(text: str, label: str) -> list[Token]:
             raise token.error("this bracket closes none")
     if opened:
         raise opened[-1].error("this bracket is never closed")
+    _refuse_python(tokens)
     return tokens
+
+
+def _refuse_python(tokens: list[Token]) -> None:
+    """Python's words would pass for operands, and the call would then ask for `else=` or `np=`."""
+    for first, second in pairwise(tokens):
+        if re.fullmatch(_OPERAND, first.text) and re.fullmatch(_OPERAND, second.text):
+            raise second.error("an operator is missing here; this is OpenCL C, with c ? x : y, &&, || and !")
+        if first.text == second.text == "*":
+            raise first.error("OpenCL C has no **; write pow(x, y)")
 
 
 def _free_names(tokens: list[Token]) -> Iterator[tuple[int, str]]:
@@ -157,6 +173,8 @@ def _free_names(tokens: list[Token]) -> Iterator[tuple[int, str]]:
             if before != "(" and not re.fullmatch(_TYPE, before):
                 raise token.error(f"'{name}' is a type; cast with ({name}), or give the operand another name")
         elif not (name in macros and name[0].isupper()):
+            if behind == ".":
+                raise token.error(f"'{name}' is a number, with no members; write exp(x), not np.exp(x)")
             yield at, name
 
 

@@ -52,7 +52,11 @@ def test_free_names_are_all_but_functions_types_components_and_constants():
         ("bias + fmx(x, 0)", 8, "undeclared identifier 'fmx'"),
         ("x +\n  y % 2", 5, "invalid operands"),
         ("x + ", 3, "expected expression"),
-        ("x y", 3, r"expected '\)'"),
+        ("(x) y", 5, r"expected '\)'"),
+        ("x if x > 0 else 0", 3, "operator is missing"),
+        ("x ** 2", 3, "write pow"),
+        ("1 + np.exp(x)", 5, "no members"),
+        ("max(x, 0)", 1, "ambiguous; give it arguments of one type"),
         ("(float2)(x, y)", 1, "must give one number"),
     ],
 )
