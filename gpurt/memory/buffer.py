@@ -244,6 +244,9 @@ class Buffer:
     def __complex__(self) -> complex:
         return complex(self.item())
 
+    def __format__(self, spec: str) -> str:
+        return format(self.item(), spec) if spec else str(self)
+
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         """A snapshot; with `copy=False`, the same memory."""
         if copy is False:

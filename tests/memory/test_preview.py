@@ -46,6 +46,7 @@ def test_a_buffer_that_cannot_be_read_says_why(rt):
 def test_a_buffer_of_one_element_converts_to_a_number(rt):
     total = ops.sum(rt.upload(np.array([1.5, 2], np.float32)))
     assert (float(total), int(total), complex(total), total.item()) == (3.5, 3, 3.5, 3.5)
+    assert (f"{total:.2f}", f"{total}") == ("3.50", repr(total))
     assert int(rt.upload(np.array([[2**62 + 1]]))) == 2**62 + 1
     assert float(rt.upload(np.array([0.5]).astype(bfloat16))) == 0.5
     with pytest.raises(TypeError, match="2 elements, not one"):
