@@ -124,3 +124,10 @@ def test_divisors_do_not_widen_the_result(rt):
 
 def test_float16_with_bfloat16_gives_float32(rt):
     assert ops.rmsnorm(rt.zeros(8, "bfloat16"), rt.zeros(8, np.float16)).dtype == np.float32
+
+
+def test_a_move_keeps_the_bits_of_a_16_bit_nan(rt):
+    bits = np.uint16([[[0x7F81, 0xFFC5]] * 2] * 2)
+    x = rt.upload(bits).view("bfloat16")
+    for moved in (ops.concat([x], 0), ops.transpose(x, (1, 0, 2))):
+        assert np.array_equal(moved.view(np.uint16).read(), bits)

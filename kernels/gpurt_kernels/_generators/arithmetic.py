@@ -50,6 +50,10 @@ def compute(
 
 def converted(x: Buffer, dtype: DType, out: Buffer | None = None) -> Buffer:
     """x as `dtype`. Floats become integers toward zero, saturating; integers wrap."""
+    if out is not None and x.dtype == out.dtype and element_type(x.dtype).is_float:
+        bits = np.dtype(f"u{x.dtype.itemsize}")  # By way of a float, a NaN would lose its bits.
+        converted(x.view(bits), bits, out.view(bits))
+        return out
     scalar = scalar_of(x.dtype)
     return mapped(Formula("x", {"x": scalar}, scalar), {"x": x}, dtype, out)
 
