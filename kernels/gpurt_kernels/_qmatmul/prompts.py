@@ -11,7 +11,7 @@ from gpurt_kernels._prefetching import prefetched
 from gpurt_kernels._qmatmul.problem import Problem
 from gpurt_kernels._qmatmul.tiling import Tiling, fastest
 from gpurt_kernels._qmatmul.variants import Way
-from gpurt_kernels._weights.device import decoder, kernel_arguments
+from gpurt_kernels._weights.device import STRIP, decoder, kernel_arguments
 
 _CALL = np.dtype(
     [(name, "i4") for name in ("n", "k", "shift", "m", "height")]
@@ -82,7 +82,8 @@ def in_slabs(problem: Problem, way: Way) -> None:
     kernel = build(runtime, Path(__file__).with_name("slabs.cl"), macros, slab=dtype).kernel("qmatmul_slabs")
     for first in range(0, n, height):
         rows, slab = slice(first, first + height), room[: n - first]
-        grid = strided_grid(runtime, ceil_div(slab.size, 8 * way.work_group_size), way.work_group_size)
+        tasks = ceil_div(len(slab), STRIP) * ceil_div(k, 8)
+        grid = strided_grid(runtime, ceil_div(tasks, way.work_group_size), way.work_group_size)
         kernel.launch(grid, *kernel_arguments(weights), first, len(slab), slab)
         gemm(
             x,
