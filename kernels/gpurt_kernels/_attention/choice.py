@@ -40,6 +40,7 @@ _SMALL_HEADS = PANELS.at(TILE=128, STAGES=2)
 _TWO_CREWS = PANELS.at(CREWS=2, STAGES=2)
 _LONG_PANELS = PANELS.at(CREWS=2, TILE=128)
 _NARROW_MATRICES = MATRIX.at(SLABS=1), MATRIX.at(SLABS=1, TILE=16)
+_SMALL_MATRIX = MATRIX.at(SLABS=1, TILE=64)
 _SMALL_DECODE = MATRIX_DECODE.at(SUB_GROUPS=4, GROUPS_A_UNIT=2)
 
 
@@ -83,7 +84,9 @@ def _for_prompts(problem: Problem) -> tuple[Variant, ...]:
         best = _LONG_PANELS
     else:
         best = PANELS
-    return (best, MATRIX, *_NARROW_MATRICES) if dim <= 128 and waves >= 2 else (best, *_NARROW_MATRICES)
+    if dim <= 128 and waves >= 1.5:
+        return best, MATRIX, *_NARROW_MATRICES
+    return (best, _SMALL_MATRIX, *_NARROW_MATRICES) if dim <= 64 else (best, *_NARROW_MATRICES)
 
 
 def shape_class(problem: Problem) -> str:

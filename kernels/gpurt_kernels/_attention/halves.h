@@ -23,6 +23,18 @@ INLINE float4 powers(float4 x)
     return (float4)(POWER(x.x), POWER(x.y), POWER(x.z), POWER(x.w));
 }
 
+/* Whether it holds in any lane of a whole sub-group. */
+INLINE bool in_any_lane(uint holds)
+{
+#ifdef GPURT_HAS_PTX
+    __asm__ volatile("{ .reg .pred p; setp.ne.u32 p, %0, 0; vote.sync.any.pred p, p, -1; selp.u32 %0, 1, 0, p; }"
+                     : "+r"(holds));
+    return holds;
+#else
+    return sub_group_any(holds);
+#endif
+}
+
 /* The MMA shares each row of its result between four neighbouring lanes. */
 INLINE float largest_in_row(float x)
 {

@@ -102,10 +102,8 @@ void attention_matrix(BLOCK_PARAMETERS, ATTENTION_PARAMETERS)
     for (int tile = keys.x; tile < keys.y; tile += TILE, stage = 2 * SIZE - stage) {
         gpurt_copy_wait(0);
         barrier(CLK_LOCAL_MEM_FENCE);
-        FETCH(tiles + 2 * SIZE - stage, tile + TILE)
-        if (first > block.last)
-            continue;
         multiply_keys(slabs, queries, tiles + stage);
+        FETCH(tiles + 2 * SIZE - stage, tile + TILE)
         weigh(slabs, scale * M_LOG2E_F, tile, tile, common, mask);
         settle(slabs);
         add_values(slabs, tiles + stage + SIZE);

@@ -8,7 +8,8 @@
 
 #include "halves.h"
 
-/* The sums are scaled down only when a score passes `top` by so much, which is rare. A half holds 2^8. */
+/* Lanes compare their scores, and scale their sums down, only when one passes `top` by so much, which is rare.
+ * A half holds 2^8. */
 #define HEADROOM 8.0f
 
 /* Past this, the rounding of `top` is too coarse to be taken from a score that is not rounded likewise. */
@@ -18,6 +19,7 @@ typedef struct {
     float4 scores[TILE / 8], sums[DIM / 8];
     uint4 weights[TILE / 16];
     float2 top, total, fade;
+    bool fades; /* in the first slab: whether this tile raised a top of the sub-group, and so set each `fade` */
     int2 ends; /* of the keys that each row sees */
     int window;
     long2 mask_rows;
@@ -55,6 +57,16 @@ INLINE void hide(Slab *slab, float factor, int start, int fresh, global const MA
     }
 }
 
+/* `own` has the largest scores of this lane's columns. */
+INLINE void raise_top(Slab *slab, float2 own)
+{
+    const float2 highest = (float2)(largest_in_row(own.x), largest_in_row(own.y));
+    const float2 top = highest - slab->top > HEADROOM ? highest : slab->top;
+    slab->fade = (float2)(POWER(slab->top.x - top.x), POWER(slab->top.y - top.y));
+    slab->top = top;
+    slab->total *= slab->fade;
+}
+
 /* Turns a tile's scores into their powers. Every row of the work-group sees the keys `common`. A tile of only those
  * takes one instruction to scale a score and subtract the top. */
 INLINE void weigh(Slab *slabs, float factor, int start, int fresh, int2 common, global const MASK_TYPE *mask)
@@ -64,19 +76,21 @@ INLINE void weigh(Slab *slabs, float factor, int start, int fresh, int2 common, 
             hide(slabs + s, factor, start, fresh, mask);
         factor = 1.0f;
     }
-    float largest = 0.0f;
+    float2 tops[SLABS];
+    bool rises = false;
     FOR_EACH(s, SLABS) {
-        Slab *slab = slabs + s;
-        float2 top = -INFINITY;
+        tops[s] = -INFINITY;
         FOR_EACH(n, TILE / 8)
-            top = fmax(top, fmax(slab->scores[n].even, slab->scores[n].odd));
-        top = (float2)(largest_in_row(top.x), largest_in_row(top.y)) * factor;
-        top = top - slab->top > HEADROOM ? top : slab->top;
-        slab->fade = (float2)(POWER(slab->top.x - top.x), POWER(slab->top.y - top.y));
-        slab->top = top;
-        slab->total *= slab->fade;
-        largest = fmax(largest, fmax(fabs(top.x), fabs(top.y)));
+            tops[s] = fmax(tops[s], fmax(slabs[s].scores[n].even, slabs[s].scores[n].odd));
+        tops[s] *= factor;
+        rises |= any(tops[s] - slabs[s].top > HEADROOM);
     }
+    slabs->fades = in_any_lane(rises);
+    if (slabs->fades)
+        FOR_EACH(s, SLABS) raise_top(slabs + s, tops[s]);
+    float largest = 0.0f;
+    FOR_EACH(s, SLABS)
+        largest = fmax(largest, fmax(fabs(slabs[s].top.x), fabs(slabs[s].top.y)));
     if (largest > COARSE) {
         FOR_EACH(s, SLABS) FOR_EACH(n, TILE / 8)
             slabs[s].scores[n] *= factor;
@@ -91,10 +105,7 @@ INLINE void weigh(Slab *slabs, float factor, int start, int fresh, int2 common, 
 /* Readies the sums and the weights for the tile's values. */
 INLINE void settle(Slab *slabs)
 {
-    float least = 1.0f;
-    FOR_EACH(s, SLABS)
-        least = fmin(least, fmin(slabs[s].fade.x, slabs[s].fade.y));
-    if (least < 1.0f)
+    if (slabs->fades)
         FOR_EACH(s, SLABS) FOR_EACH(c, DIM / 8)
             slabs[s].sums[c] *= slabs[s].fade.xxyy;
     FOR_EACH(s, SLABS) FOR_EACH(n, TILE / 16)
