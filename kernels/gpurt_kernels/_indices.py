@@ -16,14 +16,16 @@ def narrowed(indices: Buffer) -> Buffer:
     return indices if indices.dtype == np.int32 else mapped(_SATURATED, {"x": indices}, INT32, None)
 
 
-def as_counter(name: str, value: object, written: Buffer) -> tuple[int, Buffer | None]:
-    """A number or a one-element buffer, as a kernel's two parameters: the buffer counts unless null."""
+def as_counter(name: str, value: object, *written: Buffer, sequences: int = 1) -> tuple[int, Buffer | None]:
+    """A number or a buffer, as a kernel's two parameters: the buffer counts unless null."""
     if not isinstance(value, Buffer):
         return as_int32(name, value), None
-    if value.dtype not in INDICES or value.size != 1:
+    if value.dtype not in INDICES or (value.size != 1 and value.shape != (sequences,)):
+        each = f", or be [{sequences}] with one for each sequence" * (sequences != 1)
         raise ArgumentError(
-            f"{name} holds {value.size} of {value.dtype}; as a buffer it must hold one int32 or int64"
+            f"{name} is {value.dtype} of shape {value.shape}; "
+            f"as a buffer it must hold one int32 or int64{each}"
         )
-    if value.overlaps(written):
+    if any(map(value.overlaps, written)):
         raise ArgumentError(f"the result overlaps {name}; keep that in a buffer of its own")
     return 0, narrowed(value)

@@ -4,13 +4,14 @@ from gpurt import ArgumentError, Buffer, operation
 from gpurt_kernels._attention import cases, choice, definition, launches, variants
 from gpurt_kernels._attention.problem import (
     Problem,
-    as_counters,
     as_mask,
     as_scale,
     as_window,
     batched,
     check_shapes,
+    sequences_of,
 )
+from gpurt_kernels._indices import as_counter
 from gpurt_kernels._operands import INDICES, LAYER_FLOATS, as_flag, result_buffer
 
 
@@ -61,7 +62,9 @@ def attention(
     (tokens, _, dim), capacity = q.shape[-3:], k.shape[-3]
     causal = as_flag("causal", causal)
     out = result_buffer(out, q.shape, q=q, k=k, v=v)
-    count, lengths = as_counters("length", capacity if length is None else length, q, out)
+    count, lengths = as_counter(
+        "length", capacity if length is None else length, out, sequences=sequences_of(q)
+    )
     if not 0 <= count <= capacity:
         raise ArgumentError(f"length is {count}; it must be from 0 to the {capacity} rows of k")
     if lengths is None and causal and count < tokens:

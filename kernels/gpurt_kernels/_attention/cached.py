@@ -8,7 +8,8 @@ import numpy as np
 
 from gpurt import ArgumentError, Buffer, Variant, operation
 from gpurt_kernels._attention import cases, choice, definition, launches, variants
-from gpurt_kernels._attention.problem import Problem, as_counters, as_scale, as_window, batched, check_shapes
+from gpurt_kernels._attention.problem import Problem, as_scale, as_window, batched, check_shapes, sequences_of
+from gpurt_kernels._indices import as_counter
 from gpurt_kernels._launching import build, ceil_div, is_serial, launch_tasks
 from gpurt_kernels._operands import INDICES, LAYER_FLOATS, result_buffer
 from gpurt_kernels._rope.pairing import Pairing
@@ -67,7 +68,7 @@ def self_attention(
     """
     out = _result(qkv, keys, values, out)
     (tokens, _, dim), capacity = qkv.shape[-3:], keys.shape[-3]
-    start, positions = as_counters("position", position, qkv, out, keys, values)
+    start, positions = as_counter("position", position, out, keys, values, sequences=sequences_of(qkv))
     if positions is None and not 0 <= start <= capacity - tokens:
         raise ArgumentError(
             f"position is {start}, but the {tokens} tokens from there on must lie within the "

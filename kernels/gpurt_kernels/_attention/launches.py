@@ -9,6 +9,7 @@ import numpy as np
 from gpurt import Grid, Program, Variant, tile_map
 from gpurt_kernels._attention import choice, variants
 from gpurt_kernels._attention.problem import Problem
+from gpurt_kernels._generators.layouts import strides_in
 from gpurt_kernels._launching import build, ceil_div, launch_tasks, strided_grid
 
 _CACHED_BYTES = 16 << 20
@@ -90,10 +91,8 @@ def _tile_maps(problem: Problem, variant: Variant) -> list[object]:
     arguments: list[object] = []
     for cache, rows in ((problem.k, variant.parameters["TILE"]), (problem.v, 64)):
         by_head = cache.permute(0, 2, 1, 3)
-        steps = [
-            step // 2 if size > 1 else 8 for size, step in zip(by_head.shape, by_head.strides, strict=True)
-        ]
-        arguments += [cache.span()[0], tile_map(by_head.shape, rows, steps[:3])]
+        steps = [step or 8 for step in strides_in(by_head, by_head.shape)[:3]]
+        arguments += [cache.span()[0], tile_map(by_head.shape, rows, steps)]
     return arguments
 
 

@@ -8,7 +8,6 @@ import numpy as np
 
 from gpurt import ArgumentError, Buffer
 from gpurt_kernels._generators.layouts import strides_in
-from gpurt_kernels._indices import as_counter, narrowed
 from gpurt_kernels._launching import LONGEST_AXIS, are_aligned
 from gpurt_kernels._operands import as_float32, as_int32
 
@@ -122,23 +121,14 @@ def as_window(window: int | None, causal: bool) -> int:
     return min(int(window), LONGEST_AXIS)
 
 
-def as_counters(name: str, value: object, q: Buffer, *written: Buffer) -> tuple[int, Buffer | None]:
-    """As `as_counter`, but a batch may have one for each sequence."""
-    count = len(q) if q.ndim == 4 else 1
-    if not isinstance(value, Buffer):
-        return as_counter(name, value, q)
-    if value.size != 1 and value.shape != (count,):
-        each = f", or be [{count}] with one for each sequence" * (count != 1)
-        raise ArgumentError(f"{name} has shape {value.shape}; as a buffer it must hold one integer{each}")
-    if any(map(value.overlaps, written)):
-        raise ArgumentError(f"the result overlaps {name}; keep that in a buffer of its own")
-    return 0, narrowed(value)
+def sequences_of(q: Buffer) -> int:
+    return len(q) if q.ndim == 4 else 1
 
 
 def as_mask(mask: Buffer | None, q: Buffer, k: Buffer, out: Buffer) -> Buffer | None:
     if mask is None:
         return None
-    shape = (len(q) if q.ndim == 4 else 1, q.shape[-2], q.shape[-3], k.shape[-3])
+    shape = (sequences_of(q), q.shape[-2], q.shape[-3], k.shape[-3])
     if mask.ndim > 4 or any(
         own not in (1, size) for own, size in zip(mask.shape[::-1], shape[::-1], strict=False)
     ):

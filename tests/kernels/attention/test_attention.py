@@ -1,3 +1,6 @@
+from dataclasses import replace
+from unittest import mock
+
 import numpy as np
 import pytest
 
@@ -219,7 +222,7 @@ def test_the_cases_reject_a_mutant(rt, monkeypatch, tmp_path, old, new, dtype):
         ((1, 2, 2, 8), (4, 2, 8), {}, "all or none may have a leading batch axis"),
         ((3, 2, 2, 8), (2, 4, 2, 8), {}, "queries for 3 sequences, but keys for 2"),
         ((3, 2, 2, 8), (3, 4, 2, 8), {"length": np.int32([4, 4])}, r"\[3\] with one for each sequence"),
-        ((2, 2, 8), (4, 2, 8), {"length": np.int32([4, 4])}, "must hold one integer$"),
+        ((2, 2, 8), (4, 2, 8), {"length": np.int32([4, 4])}, "must hold one int32 or int64$"),
         ((2, 2, 8), (4, 2, 8), {"window": 0}, "at least 1"),
         ((2, 2, 8), (4, 2, 8), {"window": 1.5}, "must be an integer"),
         ((2, 2, 8), (4, 2, 8), {"window": 2, "causal": False}, "needs causal=True"),
@@ -246,3 +249,12 @@ def test_a_key_that_scores_minus_infinity_gets_no_weight(hopper, variant):
     result = ops.attention(**uploaded(hopper, values), variant=variant).read()
     assert not ops.attention.judge(result, values)
     assert ops.attention.judge(result + np.float16(0.01), values)
+
+
+@pytest.mark.parametrize(("simulated", "rows"), [(False, 1), (True, 16)])
+def test_a_real_gpu_gives_the_variant_for_cpus_private_memory_for_one_row(simulated, rows):
+    with ReferenceRuntime(replace(CARD, simulated=simulated), check=False) as rt:
+        q = rt.zeros((2, 1, 8), np.float32)
+        with mock.patch.object(launches, "build", wraps=launches.build) as build:
+            ops.attention(q, q, q, variant="serial")
+    assert build.call_args.args[2]["ROWS"] == rows
