@@ -14,6 +14,7 @@ import subprocess
 import sys
 import tarfile
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from importlib import metadata
 from pathlib import Path
 
@@ -43,53 +44,49 @@ def silx_tests(folder):
 
 
 def run_pytest(files, prefix, environment, results, options):
-    """Starts again after a crash, with the next test."""
+    """Starts again after a crash, with the tests that are left."""
     inherited = filter(None, [environment.get("PYTHONPATH")])
     environment = environment | {
         "OUTSIDE_RESULTS": str(results),
         "OUTSIDE_SECONDS": str(options.seconds),
         "PYTHONPATH": os.pathsep.join([str(Path(__file__).resolve().parent), *inherited]),
     }
+    pytest = f"-m pytest -q --tb=short -p outside_plugin -p no:cacheprovider -c {os.devnull}".split()
+    if options.jobs > 1:
+        pytest += f"-n {options.jobs} --dist worksteal --max-worker-restart 0".split()
     root = Path(os.path.commonpath(files)).parent
-    pytest = f"-m pytest -q --tb=no -p outside_plugin -p no:cacheprovider -c {os.devnull} -k".split()
-    while True:
-        before = results.stat().st_size
-        command = [*prefix, sys.executable, *pytest, options.only, "--rootdir", root, *files]
-        status = logged(command, environment, results).returncode
-        if status in (0, 1, 5):
-            return
-        if results.stat().st_size == before:
-            sys.exit(f"pytest ended with status {status}; see {results.with_suffix('.log')}")
+    command = [*prefix, sys.executable, *pytest, "-k", options.only, "--rootdir", root, *files]
+    with results.with_suffix(".log").open("a") as log:
+        while True:
+            before = outcomes(results)
+            status = subprocess.call(command, env=environment, stdout=log, stderr=log)
+            if not any(
+                found[0] == "crashed" for name, found in outcomes(results).items() if name not in before
+            ):
+                break
+    if status not in (0, 1, 5):
+        sys.exit(f"pytest ended with status {status}; see {log.name}")
 
 
 def run_clblast(prefix, environment, results, options):
     """A test is a routine in one precision, which is compared with the CPU's BLAS on many shapes."""
-    for routine in CLBLAST.split():
-        if options.only in routine and routine not in {name.split("/")[0] for name in outcomes(results)}:
-            command = [*prefix, "prlimit", f"--cpu={options.seconds * 5}", f"clblast_test_{routine}"]
-            _, *parts = logged(command, environment, results).stdout.split("Starting tests for the")
+
+    def run(routine):
+        log = results.with_suffix(f".{routine}.log")
+        command = [*prefix, "prlimit", f"--cpu={options.seconds * 5}", f"clblast_test_{routine}"]
+        with log.open("w") as file:
+            subprocess.call(command, env=environment, stdout=file, stderr=file)
+        for part in log.read_text(errors="replace").split("Starting tests for the")[1:] or ["'start'"]:
+            name = re.search(r"'(\w+)'", part)[1]
+            counts = {word: int(count) for count, word in re.findall(r"(\d+) test\(s\) (\w+)", part)}
+            outcome = "passed" if counts.get("passed") and not counts["failed"] else "failed"
+            outcome = "skipped" if "All tests skipped" in part else outcome
             with results.open("a") as file:
-                for part in parts:
-                    name = re.search(r"'(\w+)'", part)[1]
-                    counts = {word: int(count) for count, word in re.findall(r"(\d+) test\(s\) (\w+)", part)}
-                    outcome = "passed" if counts.get("passed") and not counts["failed"] else "failed"
-                    outcome = "skipped" if "All tests skipped" in part else outcome
-                    print(json.dumps([f"{routine}/{name}", outcome, str(counts), 0]), file=file)
+                print(json.dumps([f"{routine}/{name}", outcome, str(counts), 0]), file=file)
 
-
-def logged(command, environment, results):
-    done = subprocess.run(
-        command,
-        env=environment,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        text=True,
-        errors="replace",
-        check=False,
-    )
-    with results.with_suffix(".log").open("a") as log:
-        log.write(done.stdout)
-    return done
+    done = {name.split("/")[0] for name in outcomes(results)}
+    with ThreadPoolExecutor(options.jobs) as pool:
+        list(pool.map(run, [each for each in CLBLAST.split() if options.only in each and each not in done]))
 
 
 def outcomes(results):
@@ -120,6 +117,7 @@ def main():
     parser.add_argument("suites", nargs="*", metavar="SUITE", help=", ".join(SUITES))
     parser.add_argument("--pocl", help="PoCL's .icd file")
     parser.add_argument("--runtime", default="reference")
+    parser.add_argument("--jobs", type=int, default=1, help="tests at a time")
     parser.add_argument("--seconds", type=int, default=300, help="of the processor, for each test")
     parser.add_argument(
         "--only", default="", help="a part of the tests' names, or an expression of pytest's -k"

@@ -9,4 +9,5 @@ gpurt exec -- clinfo >"$scratch/clinfo"
 grep -E 'Number of platforms +1$' "$scratch/clinfo"
 if grep -i ': error' "$scratch/clinfo"; then fail "clinfo met an error"; fi
 OCL_ICD_VENDORS=$cache/pocl7/etc/OpenCL/vendors gpurt exec --runtime opencl:pocl -- clinfo -l | grep 'Device #0'
-python .ci/parts/outside.py "$scratch/outside" --pocl "$cache/pocl7/etc/OpenCL/vendors/pocl.icd" --only "$only"
+python .ci/parts/outside.py "$scratch/outside" --pocl "$cache/pocl7/etc/OpenCL/vendors/pocl.icd" \
+    --seconds 150 --jobs "$jobs" --only "$only"
