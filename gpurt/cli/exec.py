@@ -1,5 +1,7 @@
 """`gpurt exec`: any OpenCL program, on any runtime."""
 
+import atexit
+import gc
 import os
 import signal
 import sys
@@ -33,6 +35,7 @@ def command(spec: str, checks: Checks, words: tuple[str, ...]) -> int:
     """
     if sys.platform != "linux":
         raise gpurt.RuntimeUnavailable("gpurt exec needs Linux; on Windows, use WSL2")
+    atexit.register(gc.freeze)  # The last collection would delay the status, and has nothing to close.
     variables = dict(os.environ)  # Loading a driver changes them.
     device = choices(spec).offers[0].device
     if checks != Checks() and not device.simulated:

@@ -5,6 +5,7 @@ It finds the objects behind the handles, calls the implementation, and turns any
 
 import ctypes
 import functools
+import gc
 import io
 import sys
 import threading
@@ -51,7 +52,10 @@ def start(platform: int, *, embedded: bool) -> list[Callable[..., int]]:
         Platform.handle, (handles.dispatch_table,) = platform, host.words(platform, 1)
         the_device()
         events.stand_in(platform)
-        return [_entry(function) for function in FUNCTIONS]
+        functions = [_entry(function) for function in FUNCTIONS]
+        if embedded:
+            gc.freeze()  # All that is loaded stays, and the collector would go through it again and again.
+        return functions
 
 
 def _entry(function: Function) -> Callable[..., int]:

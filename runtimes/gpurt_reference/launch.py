@@ -3,7 +3,6 @@
 import sys
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import partial
 from operator import itemgetter
 from typing import cast
@@ -12,7 +11,7 @@ import numpy as np
 
 from gpurt import Local
 from gpurt.backend.image import ImageLayout
-from gpurt.backend.primitives import STRIDED_COPY, KernelAccess
+from gpurt.backend.primitives import STRIDED_COPY
 from gpurt.clc.tree import Variable
 from gpurt.clc.types import Pointer
 from gpurt_reference.batch import Active, Batch, Fences, NDRange, Regions
@@ -26,6 +25,7 @@ from gpurt_reference.execute import copies
 from gpurt_reference.memory import launches, watches
 from gpurt_reference.memory.regions import Region
 from gpurt_reference.memory.storage import Storage
+from gpurt_reference.memory.views import Argument, View
 from gpurt_reference.values import NULL, Address, Value, reinterpreted
 
 _BATCH_ITEMS = 16384
@@ -36,26 +36,6 @@ _SWAPPING_BATCH_ITEMS = 512
 
 _BATCH_LOCAL_BYTES = 2 << 20
 _BATCH_PRIVATE_BYTES = 32 << 20
-
-
-@dataclass(frozen=True)
-class View:
-    """A run of bytes in an allocation."""
-
-    storage: Storage
-    start: int
-    size: int
-    access: KernelAccess = "read_write"
-
-    @property
-    def span(self) -> slice:
-        return slice(self.start, self.start + self.size)
-
-    def extent(self, *, writes: bool) -> Extent:
-        return Extent(self.storage, self.start, self.start + self.size, writes)
-
-
-Argument = bytes | Local | View | None
 
 
 class Launch:

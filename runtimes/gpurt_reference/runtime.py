@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress as ignoring
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any, Literal, cast
+from typing import TYPE_CHECKING, Any, Literal, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,11 +29,12 @@ from gpurt_reference.batch import NDRange
 from gpurt_reference.checks import constants
 from gpurt_reference.checks.findings import Findings
 from gpurt_reference.checks.queues import Clock, Extent, Order, Queue
-from gpurt_reference.compile.program import Kernel, Program
-from gpurt_reference.compile.scope import unsupported
-from gpurt_reference.launch import Argument, Launch, View
 from gpurt_reference.memory.storage import Storage
+from gpurt_reference.memory.views import Argument, View
 from gpurt_reference.profiles import PROFILES, sub_group_size, target
+
+if TYPE_CHECKING:  # The first build loads the compiler. Most processes only list the devices.
+    from gpurt_reference.compile.program import Kernel, Program
 
 _VIEW_ALIGNMENT = 128
 """Where a view may start without `offset_views`: the size of `long16`, the least that OpenCL asks."""
@@ -212,6 +213,8 @@ class ReferenceRuntime(Runtime):
             region.storage.marks()[region.span] = 0
 
     def _compile(self, snapshot: Snapshot) -> Compiled:
+        from gpurt_reference.compile.scope import unsupported
+
         unit, widths = clc.parse(snapshot.source, target(self.device)), self.device.sub_group_sizes
         for function in unit.functions.values():
             if function.required_sub_group_size not in (None, *widths):
@@ -221,14 +224,16 @@ class ReferenceRuntime(Runtime):
                 )
         return Compiled(self._program_of(unit), unit.signatures, log=unit.log)
 
-    def _program_of(self, unit: Unit) -> Program:
+    def _program_of(self, unit: Unit) -> "Program":
+        from gpurt_reference.compile.program import Program
+
         return Program(unit, findings=self._findings, max_steps=self._max_steps)
 
-    def _kernel(self, program: Program, signature: Signature) -> LoadedKernel:
+    def _kernel(self, program: "Program", signature: Signature) -> LoadedKernel:
         kernel = program.kernel(signature.name)
         return LoadedKernel(kernel, self.device.max_work_group_size, kernel.info.local_bytes)
 
-    def _launch(self, queue: Queue, kernel: Kernel, geometry: Geometry, values: Sequence[Any]) -> _Span:
+    def _launch(self, queue: Queue, kernel: "Kernel", geometry: Geometry, values: Sequence[Any]) -> _Span:
         for value in values if "offset_views" not in self.device.features else ():
             if isinstance(value, View) and (value.start - value.storage.origin) % _VIEW_ALIGNMENT:
                 raise UnsupportedError(
@@ -255,13 +260,15 @@ class ReferenceRuntime(Runtime):
             return self._command(queue, f"kernel {name}", run, name)
 
     def _run_work_items(
-        self, kernel: Kernel, ndrange: NDRange, arguments: Sequence[Argument]
+        self, kernel: "Kernel", ndrange: NDRange, arguments: Sequence[Argument]
     ) -> list[Extent]:
+        from gpurt_reference.launch import Launch
+
         launch = Launch(kernel, ndrange, arguments, self._launches, thrifty=not self._order.has_own_queues)
         launch.run()
         return launch.extents()
 
-    def _warn_of_constants(self, kernel: Kernel, values: Sequence[Any]) -> None:
+    def _warn_of_constants(self, kernel: "Kernel", values: Sequence[Any]) -> None:
         function, sizes = kernel.info.function, {each: each.type.size for each in kernel.program.constants}
         for parameter, view in zip(function.parameters, values, strict=True):
             if isinstance(parameter.type, Pointer) and parameter.type.space == "constant":

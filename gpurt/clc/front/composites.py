@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Self, cast
 
-from gpurt.backend.source import Source, read_source
+from gpurt.backend.source import Source
 from gpurt.clc.conversions import component_count, element_of, is_float, with_element
-from gpurt.clc.front.dialect import LIBRARY
+from gpurt.clc.front.dialect import LIBRARY, library_text
 from gpurt.clc.types import FLOAT, HALF, INT, Pointer, Scalar, Type, Vector
 
 _DEFINITION = re.compile(r"^(\w+) (\w+)\(([^)]*)\) \{(?:.*\}$|\n(?:.*\n)*?\}$)", re.MULTILINE)
@@ -32,7 +32,7 @@ class Template:
 def templates() -> dict[str, Template]:
     found = {}
     for path in sorted(LIBRARY.glob("*.cl")):
-        text = read_source(path)
+        text = library_text(path)
         for match in _DEFINITION.finditer(text):
             result, name, parameters = match.groups()
             types = (result, *re.findall(r"(\w+) \w+(?:,|$)", parameters))

@@ -9,7 +9,7 @@ from typing import Self
 from gpurt.backend.device import FEATURES
 from gpurt.backend.image import CHANNEL_TYPES, ORDERS
 from gpurt.backend.signature import SCALARS
-from gpurt.backend.source import Source, read_source
+from gpurt.backend.source import Source
 from gpurt.clc.front.macros import Macro
 from gpurt.clc.front.preprocessor import preprocess
 from gpurt.clc.target import Target
@@ -103,6 +103,11 @@ class Dialect:
         ]
 
 
+def library_text(name: str | Path) -> str:
+    """One of our own files, whose encoding need not be guessed."""
+    return (LIBRARY / name).read_text(encoding="utf-8")
+
+
 @cache
 def macros_of(dialect: Dialect) -> dict[str, Macro]:
     defines = dict.fromkeys([*dialect.extensions, *dialect.target.extensions], "1")
@@ -119,9 +124,7 @@ def macros_of(dialect: Dialect) -> dict[str, Macro]:
     vectors = [f"{scalar}{components}" for scalar in SCALARS for components in WIDTHS]
     for name in (*SCALARS, *vectors, "size_t", "ptrdiff_t", "intptr_t", "uintptr_t"):
         defines[f"as_{name}(x)"] = f"__builtin_astype((x), {name})"
-    return preprocess(
-        Source(read_source(LIBRARY / "predefined.h"), defines=tuple(defines.items())), {}
-    ).macros
+    return preprocess(Source(library_text("predefined.h"), defines=tuple(defines.items())), {}).macros
 
 
 @cache
@@ -135,7 +138,7 @@ def prelude_of(dialect: Dialect) -> str:
     lines = [f"#ifndef {name}\n#define {name} 1\n#endif" for name in switches]
     for name in sorted(dialect.target.extensions | dialect.target.unlisted):  # Else its pragma is a warning.
         lines += [f"#pragma OPENCL EXTENSION {name} : {word}" for word in ("begin", "end")]
-    lines.append(read_source(LIBRARY / "prelude.h"))
+    lines.append(library_text("prelude.h"))
     for scalar in SCALARS:
         if _FEATURE_OF_TYPE.get(scalar) in {None, *dialect.features}:
             lines += [f"typedef {scalar} {scalar}{n} __attribute__((ext_vector_type({n})));" for n in WIDTHS]

@@ -7,13 +7,13 @@ from pathlib import Path
 
 from gpurt.backend.device import FEATURES
 from gpurt.backend.signature import Signature
-from gpurt.backend.source import Source, read_source
+from gpurt.backend.source import Source
 from gpurt.clc import tree
 from gpurt.clc.front import assembly, kernels, matrices, qcom, vendors
 from gpurt.clc.front.composites import Overload, relatives
 from gpurt.clc.front.designators import check_designators, guarded
 from gpurt.clc.front.diagnostics import first_error
-from gpurt.clc.front.dialect import LIBRARY, Dialect, macros_of, prelude_of
+from gpurt.clc.front.dialect import LIBRARY, Dialect, library_text, macros_of, prelude_of
 from gpurt.clc.front.linking import callees_first
 from gpurt.clc.front.macros import Macro
 from gpurt.clc.front.nesting import check_nesting
@@ -92,7 +92,7 @@ def _syntax(
 
 @cache
 def _library_macros() -> dict[str, Macro]:
-    return preprocess(Source(read_source(LIBRARY / "generic.h")), macros_of(_LIBRARY_DIALECT)).macros
+    return preprocess(Source(library_text("generic.h")), macros_of(_LIBRARY_DIALECT)).macros
 
 
 @cache
@@ -111,7 +111,7 @@ def library_functions(path: Path, entry: str, type: Scalar | None = None) -> dic
 
     With a `type`, the file has that as `T`, and the macros of `generic.h`.
     """
-    text, macros, defines = read_source(path), macros_of(_LIBRARY_DIALECT), {}
+    text, macros, defines = library_text(path), macros_of(_LIBRARY_DIALECT), {}
     if type is not None:
         text = f'_Pragma("OPENCL EXTENSION cl_khr_fp16 : enable") {text}'
         macros, defines = _library_macros(), relatives(type) | {"T": str(type)}

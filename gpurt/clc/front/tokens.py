@@ -79,7 +79,8 @@ class File:
         line: list[Token] = []
         for count, match in enumerate(_TOKEN.finditer(_SPLICE.sub("", self._text) + "\n")):
             blank, text = match.groups()
-            token = Token(_DIGRAPHS.get(text, text), bool(blank) or not line, self, match.start(2))
+            fields = _DIGRAPHS.get(text, text), bool(blank) or not line, self, match.start(2), False
+            token = tuple.__new__(Token, fields)  # Twice as fast as the class's own constructor.
             if count > MAX_TOKENS:
                 raise token.error(f"a program may hold at most {MAX_TOKENS:,} tokens; split it")
             if text == "/*":

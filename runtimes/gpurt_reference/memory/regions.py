@@ -97,7 +97,7 @@ class _Runs(NamedTuple):
 
 def _taken(memory: Value, index: Value) -> Value:
     if type(index) is not _Runs:
-        return memory[index]
+        return memory.take(index)
     return index.view(memory)[index.starts].view(memory.dtype).reshape(-1, index.length).T
 
 

@@ -12,7 +12,8 @@ from gpurt.clc.tree import Unit
 from gpurt_reference.batch import NDRange
 from gpurt_reference.checks.queues import Extent
 from gpurt_reference.compile.program import Kernel, Program
-from gpurt_reference.launch import Argument, Launch
+from gpurt_reference.launch import Launch
+from gpurt_reference.memory.views import Argument
 from gpurt_reference.profiler import sampling
 from gpurt_reference.profiler.probes import (
     CountingCompiler,
