@@ -5,9 +5,10 @@ use_python outside python3 test
 pip install -q --no-compile bitshuffle mako scipy silx
 
 python .ci/parts/headers.py
-gpurt exec -- clinfo >"$scratch/clinfo"
-grep -E 'Number of platforms +1$' "$scratch/clinfo"
-if grep -i ': error' "$scratch/clinfo"; then fail "clinfo met an error"; fi
-OCL_ICD_VENDORS=$cache/pocl7/etc/OpenCL/vendors gpurt exec --runtime opencl:pocl -- clinfo -l | grep 'Device #0'
+for spec in reference opencl:pocl; do
+    OCL_ICD_VENDORS=$cache/pocl7/etc/OpenCL/vendors gpurt exec --runtime $spec -- clinfo >"$scratch/clinfo"
+    grep -E 'Number of platforms +1$' "$scratch/clinfo"
+    if grep '<.*error' "$scratch/clinfo"; then fail "clinfo met an error on $spec"; fi
+done
 python .ci/parts/outside.py "$scratch/outside" --pocl "$cache/pocl7/etc/OpenCL/vendors/pocl.icd" \
     --seconds 150 --jobs "$jobs" --only "$only"

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-# In the order of the loader's dispatch table. A minus marks what OpenCL 1.2 lacks or leaves optional, which
-# is refused. Besides handles and C's types, a parameter may be one of these groups:
+# In the order of the loader's dispatch table. A minus marks what is refused: what OpenCL 1.2 lacks or leaves
+# optional. Besides handles and C's types, a parameter may be one of these groups:
 #   query     a name, and where its answer goes. The implementation takes the name, and gives bytes
 #   order     a wait list, and where the new event goes. The implementation takes the three as one tuple
 #   errcode   where the status goes, in a function that gives a pointer
@@ -76,7 +76,7 @@ clEnqueueTask queue kernel order
 clEnqueueMarker queue ptr
 clEnqueueWaitForEvents queue uint ptr
 clEnqueueBarrier queue
--clGetExtensionFunctionAddress ptr pointer
+clGetExtensionFunctionAddress ptr pointer
 -clCreateFromGLBuffer context ulong uint errcode
 -clCreateFromGLTexture2D context ulong uint int uint errcode
 -clCreateFromGLTexture3D context ulong uint int uint errcode
@@ -118,7 +118,7 @@ clEnqueueFillImage queue image ptr ptr ptr order
 clEnqueueMigrateMemObjects queue uint ptr ulong order
 clEnqueueMarkerWithWaitList queue order
 clEnqueueBarrierWithWaitList queue order
--clGetExtensionFunctionAddressForPlatform platform ptr pointer
+clGetExtensionFunctionAddressForPlatform platform ptr pointer
 -clCreateFromGLTexture context ulong uint int uint errcode
 -clGetDeviceIDsFromD3D11KHR
 -clCreateFromD3D11BufferKHR pointer
@@ -134,7 +134,7 @@ clEnqueueBarrierWithWaitList queue order
 -clEnqueueAcquireEGLObjectsKHR queue uint ptr order
 -clEnqueueReleaseEGLObjectsKHR queue uint ptr order
 -clCreateEventFromEGLSyncKHR context ptr ptr errcode
--clCreateCommandQueueWithProperties context device ptr errcode
+clCreateCommandQueueWithProperties context device ptr errcode
 -clCreatePipe context ulong uint uint ptr errcode
 -clGetPipeInfo mem query
 -clSVMAlloc context ulong size uint pointer

@@ -36,18 +36,12 @@ class Member(Object):
                 raise Refusal(CL.INVALID_CONTEXT, "the objects belong to different contexts")
 
 
-def _properties(address: int) -> list[int]:
+def _properties(address: int) -> tuple[int, ...]:
     """Names and values in turn, and the closing 0."""
-    found: list[int] = []
-    while address and host.words(address + 8 * len(found), 1)[0]:
-        name, value = host.words(address + 8 * len(found), 2)
-        known = name in (CL.CONTEXT_PLATFORM, CL.CONTEXT_INTEROP_USER_SYNC) and name not in found[::2]
-        require(known, CL.INVALID_PROPERTY, f"the property {name:#x} is unknown or repeated")
-        require(
-            name != CL.CONTEXT_PLATFORM or value == Platform.handle, CL.INVALID_PLATFORM, "no such platform"
-        )
-        found += name, value
-    return [*found, 0] if address else []
+    found = host.properties(address, (CL.CONTEXT_PLATFORM, CL.CONTEXT_INTEROP_USER_SYNC), CL.INVALID_PROPERTY)
+    is_ours = found.get(CL.CONTEXT_PLATFORM, Platform.handle) == Platform.handle
+    require(is_ours, CL.INVALID_PLATFORM, "that is another platform")
+    return host.words(address, 2 * len(found) + 1) if address else ()
 
 
 @implements("clCreateContext")

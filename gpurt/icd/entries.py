@@ -12,13 +12,13 @@ import threading
 from collections.abc import Callable
 from typing import Any
 
+import gpurt
 from gpurt.icd import events, handles, host, image_transfers, launches, transfers  # noqa: F401
 from gpurt.icd.api import FUNCTIONS, IMPLEMENTATIONS, Function
 from gpurt.icd.buffers import Buffer
-from gpurt.icd.constants import CL
 from gpurt.icd.contexts import Context
 from gpurt.icd.devices import Device, Platform, the_device
-from gpurt.icd.errors import Refusal, code_of
+from gpurt.icd.errors import code_of
 from gpurt.icd.events import Event
 from gpurt.icd.images import Image
 from gpurt.icd.kernels import Kernel
@@ -92,10 +92,9 @@ def _entry(function: Function) -> Callable[..., int]:
 
 
 def _refuse(function: Function, *words: int) -> int:
-    refusal = Refusal(CL.INVALID_OPERATION, "gpurt has OpenCL 1.2, with no native kernels and no sharing")
-    return _failed(
-        function, refusal, words[0] if words else 0, words[-1] if "errcode" in function.parameters else 0
-    )
+    missing = gpurt.UnsupportedError("gpurt has OpenCL 1.2, with no native kernels and no sharing")
+    errcode = words[-1] if "errcode" in function.parameters else 0
+    return _failed(function, missing, words[0] if words else 0, errcode)
 
 
 def _failed(function: Function, error: Exception, first: int, errcode: int) -> int:

@@ -2,7 +2,7 @@
 
 import ctypes
 import struct
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import Any
 
 import numpy as np
@@ -34,6 +34,16 @@ def words(address: int, count: int) -> tuple[int, ...]:
 def triple(address: int) -> tuple[int, ...]:
     require(address, CL.INVALID_VALUE, "an origin or a region is NULL")
     return words(address, 3)
+
+
+def properties(address: int, known: Container[int], code: int) -> dict[int, int]:
+    """From names and values in turn, up to a 0. NULL gives none."""
+    found: dict[int, int] = {}
+    while address and words(address + 16 * len(found), 1)[0]:
+        name, value = words(address + 16 * len(found), 2)
+        require(name in known and name not in found, code, f"the property {name:#x} is unknown or repeated")
+        found[name] = value
+    return found
 
 
 def string(address: int, length: int = 0) -> str:

@@ -1,7 +1,7 @@
 """Images and their formats."""
 
 import struct
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import Any
 
 import numpy as np
@@ -41,6 +41,18 @@ _CODES = {
     for name, code in _TYPES.items()
 }
 _NAMES = {code: name for name, code in _CODES.items()}
+
+
+def _channels(*parts: str) -> set[int]:
+    return {getattr(CL, code) for name, code in _TYPES.items() if any(each in name for each in parts)}
+
+
+_UNPACKED = _channels("")
+_CHANNELS_OF_ORDER: dict[int, Container[int]] = {
+    **dict.fromkeys((CL.RGB, CL.RGBx), range(CL.UNORM_SHORT_565, CL.UNORM_INT_101010 + 1)),
+    **dict.fromkeys((CL.BGRA, CL.ARGB), _channels("8")),
+    **dict.fromkeys((CL.INTENSITY, CL.LUMINANCE), _channels("norm", "float")),
+}
 
 
 class Image(Memory):
@@ -86,12 +98,7 @@ class Image(Memory):
 def _format(context: Context, kind: Any, address: int) -> str:
     require(address, CL.INVALID_IMAGE_FORMAT_DESCRIPTOR, "image_format is NULL")
     order, channel = _FORMAT.unpack_from(host.MEMORY, address)
-    packed = CL.UNORM_SHORT_565 <= channel <= CL.UNORM_INT_101010
-    valid = (
-        CL.R <= order <= CL.RGBx
-        and CL.SNORM_INT8 <= channel <= CL.FLOAT
-        and packed == (order in (CL.RGB, CL.RGBx))
-    )
+    valid = CL.R <= order <= CL.RGBx and channel in _CHANNELS_OF_ORDER.get(order, _UNPACKED)
     require(valid, CL.INVALID_IMAGE_FORMAT_DESCRIPTOR, "OpenCL 1.2 has no such format")
     name = _NAMES.get(_FORMAT.pack(order, channel), "")
     require(

@@ -1,5 +1,5 @@
 /* What a loader asks as it starts. It holds a lock then, and Python code here would let another thread take
- * the GIL and wait for that lock. This follows stub.c in one translation unit. */
+ * the GIL and wait for that lock. This follows stub.c and its forwarders in one translation unit. */
 static int clGetPlatformIDs(uint32_t room, void **platforms, uint32_t *count)
 {
     if (platforms && room)
@@ -34,12 +34,34 @@ void *clGetExtensionFunctionAddress(const char *name)
          : !strcmp(name, "clGetPlatformInfo")      ? (void *)clGetPlatformInfo : NULL;
 }
 
-/* The library is a layer too, which hides the other platforms from all but gpurt's runtime. */
-static int (*all_platforms)(uint32_t, void **, uint32_t *);
-
-static int visible(uint32_t room, void **platforms, uint32_t *count)
+static void *clGetExtensionFunctionAddressForPlatform(void *handle, const char *name)
 {
-    return (opening ? all_platforms : clGetPlatformIDs)(room, platforms, count);
+    return handle == &platform && name ? clGetExtensionFunctionAddress(name) : NULL;
+}
+
+/* The library is a layer too, which hides the other platforms from all but gpurt's runtime. The loader would give a
+ * call that names no platform to its first driver, so the layer takes those calls too. The numbers are their slots. */
+static void **loader;
+#define CHOSEN(slot, name, is_ours) ((__typeof__(&name))(!opening && (is_ours) ? dispatch : loader)[slot])
+
+static int platforms(uint32_t room, void **place, uint32_t *count)
+{
+    return CHOSEN(0, clGetPlatformIDs, 1)(room, place, count);
+}
+
+static int platform_info(void *handle, uint32_t name, size_t room, void *place, size_t *size)
+{
+    return CHOSEN(1, clGetPlatformInfo, !handle)(handle, name, room, place, size);
+}
+
+static word devices(word handle, word type, uint32_t room, word place, word count)
+{
+    return CHOSEN(2, clGetDeviceIDs, !handle)(handle, type, room, place, count);
+}
+
+static word context(word properties, word type, word notify, word data, word status)
+{
+    return CHOSEN(5, clCreateContextFromType, 1)(properties, type, notify, data, status);
 }
 
 int clGetLayerInfo(uint32_t name, size_t room, void *place, size_t *size)
@@ -49,10 +71,10 @@ int clGetLayerInfo(uint32_t name, size_t room, void *place, size_t *size)
 
 int clInitLayer(uint32_t slots, void **next, uint32_t *count, void ***table)
 {
-    static void *layer[SLOTS] = {visible};
+    static void *layer[SLOTS] = {platforms, platform_info, devices, [5] = context};
     if (opening) /* This loader is the runtime's own. */
         return CL_INVALID_OPERATION;
-    all_platforms = *next, *count = 1, *table = layer;
+    loader = next, *count = 6, *table = layer;
     return CL_SUCCESS;
 }
 

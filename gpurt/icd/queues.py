@@ -134,6 +134,13 @@ def _create(context: Context, device: Device, properties: int) -> int:
     return Queue(context, properties).handed_out()
 
 
+@implements("clCreateCommandQueueWithProperties")
+def _create_from_list(context: Context, device: Device, address: int) -> int:
+    """It is OpenCL 2.0's, but the headers deprecate the older call, so many 1.2 programs make this one."""
+    properties = host.properties(address, (CL.QUEUE_PROPERTIES,), CL.INVALID_VALUE)
+    return _create(context, device, properties.get(CL.QUEUE_PROPERTIES, 0))
+
+
 @implements("clGetCommandQueueInfo")
 def _info(queue: Queue, name: int) -> bytes | None:
     return {

@@ -54,7 +54,12 @@ void *, PyList_GetItem, void *, word
 word, PyLong_AsLongLong, void *
 void, Py_DecRef, void *
 """
-IN_C = ("clGetPlatformIDs", "clGetPlatformInfo", "clGetExtensionFunctionAddress")
+IN_C = (
+    "clGetPlatformIDs",
+    "clGetPlatformInfo",
+    "clGetExtensionFunctionAddress",
+    "clGetExtensionFunctionAddressForPlatform",
+)
 _CLEANING_UP = ("clRetain", "clRelease", "clWaitForEvents", "clFlush", "clFinish", "clEnqueueUnmapMemObject")
 
 
@@ -107,8 +112,9 @@ def source() -> str:
     return "\n".join(
         [
             *(f"#define {name} {value}" for name, value in macros.items()),
-            *(here.with_name(name).read_text() for name in ("stub.c", "loader.c")),
+            here.with_name("stub.c").read_text(),
             *(_forwarder(slot, each) for slot, each in enumerate(FUNCTIONS) if each.name not in IN_C),
+            here.with_name("loader.c").read_text(),
             f"static void *dispatch[SLOTS] = {{{', '.join(each.name for each in FUNCTIONS)}}};",
         ]
     )

@@ -1,5 +1,5 @@
 /* exec_host LOADER SOURCE [CHILDS_SOURCE]: launches a kernel from a thread, and another in a forked child.
- * It waits for neither, and needs no OpenCL header. */
+ * It waits for neither, names no platform, and needs no OpenCL header. */
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <fenv.h>
@@ -18,7 +18,7 @@ static void *loader, *device;
 static void *launch(void *source)
 {
     size_t items = 2;
-    void *context = CL(CreateContext)(NULL, 1, &device, NULL, NULL, NULL);
+    void *context = CL(CreateContextFromType)(NULL, 1L, NULL, NULL, NULL);
     void *queue = CL(CreateCommandQueue)(context, device, 0L, NULL);
     void *program = CL(CreateProgramWithSource)(context, 1, &source, NULL, NULL);
     CL(BuildProgram)(program, 0, NULL, NULL, NULL, NULL);
@@ -30,16 +30,15 @@ static void *launch(void *source)
 
 int main(int count, char **words)
 {
-    void *platform;
     unsigned platforms;
     char name[64];
     pthread_t thread;
     feenableexcept(FE_DIVBYZERO | FE_INVALID | FE_OVERFLOW);
     fesetround(FE_UPWARD);
     loader = dlopen(words[1], RTLD_NOW | RTLD_GLOBAL);
-    CL(GetPlatformIDs)(1, &platform, &platforms);
-    CL(GetPlatformInfo)(platform, 0x902, sizeof name, name, NULL);
-    CL(GetDeviceIDs)(platform, 1L, 1, &device, NULL);
+    CL(GetPlatformIDs)(0, NULL, &platforms);
+    CL(GetPlatformInfo)(NULL, 0x902, sizeof name, name, NULL);
+    CL(GetDeviceIDs)(NULL, 1L, 1, &device, NULL);
     printf("%u %s %s %d\n", platforms, name, setlocale(LC_CTYPE, NULL), signal(SIGINT, SIG_DFL) == SIG_DFL);
     fflush(stdout);
     if (!device)

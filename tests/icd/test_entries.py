@@ -23,21 +23,32 @@ def test_every_constant_in_use_exists():
     assert {name for file in files for name in re.findall(r"\bCL\.(\w+)", file.read_text())} <= set(vars(CL))
 
 
-def test_later_versions_and_sharing_are_refused(bench, cl):
+def test_later_versions_and_sharing_are_refused_by_name(checking, cl, sent):
     for function in FUNCTIONS:
-        if not function.offered and function.name not in stub.IN_C:
+        if not function.offered:
             status, count = np.zeros(1, np.int32), len(function.c_types)
-            result = cl.raw(function.name, *[bench.context, *[0] * count][: count - 1], *[status][:count])
+            result = cl.raw(function.name, *[checking.context, *[0] * count][: count - 1], *[status][:count])
             if function.gives_pointer:
                 assert (result, status[0]) == (0, CL.INVALID_OPERATION * ("errcode" in function.parameters))
             else:
                 assert result == CL.INVALID_OPERATION
+            assert sent()[-1]["note"].startswith(f"{function.name} failed: gpurt has OpenCL 1.2")
+
+
+def test_a_queue_can_be_made_from_a_list_of_properties(bench, cl):
+    for given, expected in ((None, 0), ([CL.QUEUE_PROPERTIES, CL.QUEUE_PROFILING_ENABLE, 0], 2)):
+        queue = cl.CreateCommandQueueWithProperties(bench.context, cl.device, given)
+        assert cl.GetCommandQueueInfo(queue, CL.QUEUE_PROPERTIES).number == expected
+    for given in ([CL.QUEUE_PROPERTIES, 4, 0], [CL.QUEUE_PROPERTIES, 0] * 2 + [0], [0x1094, 1024, 0]):
+        with refused("INVALID_VALUE"):
+            cl.CreateCommandQueueWithProperties(bench.context, cl.device, given)
 
 
 def test_a_handle_of_the_wrong_kind_gets_the_code_of_the_right_one(bench, cl):
     codes = {"queue": "COMMAND_QUEUE"} | dict.fromkeys(("mem", "buffer", "image"), "MEM_OBJECT")
     for function in FUNCTIONS:
-        if function.offered and (kind := [*function.parameters, "ptr"][0]) not in ("ptr", "uint"):
+        kind = [*function.parameters, "ptr"][0]
+        if function.offered and kind not in ("ptr", "uint") and "pointer" not in function.parameters:
             status = np.zeros(1, np.int32)
             arguments = [bench.queue if kind == "context" else bench.context] + [0] * (
                 len(function.c_types) - 1

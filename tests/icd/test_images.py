@@ -99,6 +99,7 @@ def test_bad_images_get_the_specifications_codes(bench, cl):
         ("INVALID_IMAGE_SIZE", image, bench, "2D", [4, 0]),
         ("INVALID_IMAGE_SIZE", image, bench, "2D", [4, 1 << 40]),
         ("INVALID_IMAGE_FORMAT_DESCRIPTOR", image, bench, "2D", [4, 4], np.uint32([CL.RGB, CL.FLOAT])),
+        ("INVALID_IMAGE_FORMAT_DESCRIPTOR", image, bench, "2D", [4, 4], np.uint32([CL.BGRA, CL.FLOAT])),
         ("IMAGE_FORMAT_NOT_SUPPORTED", image, bench, "2D", [4, 4], np.uint32([CL.RGB, CL.UNORM_SHORT_565])),
         ("INVALID_IMAGE_DESCRIPTOR", image, bench, "1D_BUFFER", [4]),
         ("INVALID_IMAGE_DESCRIPTOR", image, bench, "2D", [4, 4], WORDS, CL.MEM_COPY_HOST_PTR, array, (12, 0)),
