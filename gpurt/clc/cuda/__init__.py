@@ -13,6 +13,7 @@ from gpurt.backend.image import PLAIN_FEATURES
 from gpurt.backend.signature import Signature
 from gpurt.backend.source import Source
 from gpurt.clc import parse
+from gpurt.clc.target import Target
 from gpurt.errors import BuildError
 
 __all__ = ["FEATURES", "Entry", "Translation", "features_of", "translate"]
@@ -78,7 +79,8 @@ def translate(source: Source, *, architecture: int = 90) -> Translation:
     from gpurt.clc.cuda.program import Program
     from gpurt.clc.passes import rewrites
 
-    unit = parse(replace(source, defines=(("__GPURT_ARCHITECTURE__", str(architecture)), *source.defines)))
+    defines = (("__GPURT_ARCHITECTURE__", str(architecture)), *source.defines)
+    unit = parse(replace(source, defines=defines), Target(ordered_atomics=True))
     flags = options.for_nvrtc(source.options, may_contract=unit.may_contract)
     program = Program(rewrites.rewritten(unit, rewrites.flattened, rewrites.halves_as_floats), source.options)
     try:

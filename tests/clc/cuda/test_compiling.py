@@ -13,6 +13,7 @@ import pytest
 from gpurt.backend.source import read_source
 from gpurt.clc import cuda, parse, tree
 from gpurt.clc.primitives import PRIMITIVES, Family
+from gpurt.clc.target import Target
 from gpurt.memory import strided_copy
 from gpurt.ops import registry
 from gpurt_conformance import contract
@@ -53,6 +54,14 @@ OTHERS = [
         vstore3(vload3(1, p), 0, p); __gpurt_copy_async(q, (global uint4 *)p);
         __gpurt_copy_commit(); __gpurt_copy_wait(0); """
     + "".join(f"atom_{call.replace(', ', ', (ulong)')};" for call in effects.ATOMICS)
+    + "}",
+    """kernel void k(global atomic_long *p, global atomic_float *q, local atomic_uint *r, global float *f) {
+        atomic_store(q, atomic_exchange(q, atomic_load(q))); atomic_compare_exchange_weak(q, f, 1.0f);
+        atomic_work_item_fence(CLK_GLOBAL_MEM_FENCE, memory_order_release, memory_scope_device); """
+    + "".join(
+        f"atomic_fetch_{name}(p, atomic_fetch_{name}(r, 1u));"
+        for name in ("add", "sub", "min", "max", "and", "or", "xor")
+    )
     + "}",
 ]
 
@@ -105,10 +114,11 @@ def test_the_built_ins_on_values_compile(start, nvrtc):
 def test_every_other_primitive_compiles(nvrtc):
     called = {overload.name for overload in PICKED}
     for text in OTHERS:
-        called |= {node.name for node in nodes(parse(source(text, options=CL2)), tree.Primitive)}
+        unit = parse(source(text, options=CL2), Target(ordered_atomics=True))
+        called |= {node.name for node in nodes(unit, tree.Primitive)}
         assert nvrtc(translated(text, options=CL2))
     # The pipelines' header has PTX, and the other families are only for a target that asks for them.
-    left_out = {Family.PIPELINE, Family.ORDERED, Family.BLOCK, Family.MATRIX}
+    left_out = {Family.PIPELINE, Family.BLOCK, Family.MATRIX}
     assert {PRIMITIVES[name] for name in PRIMITIVES.keys() - called} == left_out
 
 

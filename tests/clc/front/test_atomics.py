@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import gpurt
-from gpurt.clc import cuda
+from gpurt.clc import parse
 from tests.clc.sources import source
 from tests.reference.checks.handovers import GROUP_SIZE, GROUPS, HANDOVERS, ITEMS
 
@@ -22,7 +22,7 @@ TYPES = {"int": np.int32, "uint": np.uint32, "long": np.int64, "ulong": np.uint6
 FLOATS = {"float": np.float32, "double": np.float64}
 
 
-@pytest.fixture(params=["reference", "intel"])
+@pytest.fixture(params=["reference", "intel", "cuda"])
 def runtime(request):
     return request.getfixturevalue(request.param)
 
@@ -103,6 +103,12 @@ def test_a_driver_gives_the_handovers_the_same_results(intel, name):
     assert out[: len(handover.expected)].tolist() == handover.expected
 
 
+@pytest.mark.parametrize("handover", HANDOVERS, ids=lambda each: each.name)
+def test_a_card_gives_every_handover_its_results(cuda, handover):
+    *_, out = launch(cuda, handover.source(), "k", *np.zeros((3, ITEMS), np.int32), items=ITEMS)
+    assert out[: len(handover.expected)].tolist() == handover.expected
+
+
 @pytest.mark.parametrize(
     ("spec", "kind", "call", "feature"),
     [
@@ -119,13 +125,11 @@ def test_what_is_missing_is_refused_by_name(spec, kind, call, feature):
     assert caught.value.feature == feature
 
 
-def test_cuda_refuses_the_types_and_promises_no_order():
+def test_a_target_without_the_types_refuses_them_and_promises_no_order():
     with pytest.raises(gpurt.UnsupportedError) as caught:
-        cuda.translate(
-            source("kernel void k(global atomic_int *p) { atomic_store(p, 1); }", options=tuple(CL2))
-        )
+        parse(source("kernel void k(global atomic_int *p) { atomic_store(p, 1); }", options=tuple(CL2)))
     assert caught.value.feature == "atomic types"
     guarded = "#ifdef __opencl_c_atomic_order_acq_rel\nkernel void k() {}\n#endif"
-    assert not cuda.translate(source(guarded, options=("-cl-std=CL3.0",))).entries
+    assert not parse(source(guarded, options=("-cl-std=CL3.0",))).signatures
     with gpurt.open("reference") as runtime:
         assert runtime.build(guarded, options=["-cl-std=CL3.0"]).kernel("k")

@@ -66,6 +66,59 @@ template <class T> GPURT_INLINE T atomic_cmpxchg(volatile T* p, T expected, T x)
     return T(atomicCAS((unsigned_of<T>*)p, unsigned_of<T>(expected), unsigned_of<T>(x)));
 }
 
+//: ordered_fence
+// Order 0 is relaxed. Scopes 2 and 3 are the device and all devices; the others lie within a work-group.
+GPURT_INLINE void ordered_fence(uint, uint order, uint scope) {
+    if (order) scope == 2 || scope == 3 ? __threadfence() : __threadfence_block();
+}
+
+//: Ordered
+// Makes a relaxed access an ordered one. A fence comes before it if it releases, and after it if it acquires.
+struct Ordered {
+    enum { acquire = 2, release, both };
+    uint order, scope;
+    GPURT_INLINE Ordered(uint order, uint scope) : order(order), scope(scope) {
+        if (order != acquire) ordered_fence(0, order, scope);
+    }
+    GPURT_INLINE ~Ordered() { if (order != release) ordered_fence(0, order, scope); }
+};
+
+//: ordered_load
+template <class T> GPURT_INLINE T ordered_load(const volatile T* p, uint order, uint scope) {
+    Ordered fences(order, scope);
+    return *p;
+}
+
+//: ordered_store
+template <class T> GPURT_INLINE void ordered_store(volatile T* p, T x, uint order, uint scope) {
+    Ordered fences(order, scope);
+    *p = x;
+}
+
+//: ordered_cmpxchg
+// A swap that fails may acquire where one that succeeds only releases.
+template <class T> GPURT_INLINE T ordered_cmpxchg(volatile T* p, T expected, T x, uint order, uint failing, uint scope) {
+    Ordered fences(failing && order == Ordered::release ? uint(Ordered::both) : order, scope);
+    return atomic_cmpxchg(p, expected, x);
+}
+
+//: GPURT_ORDERED
+#define GPURT_ORDERED(name, relaxed) \
+    template <class T> GPURT_INLINE T name(volatile T* p, T x, uint order, uint scope) { \
+        Ordered fences(order, scope); \
+        return relaxed(p, x); \
+    }
+
+//:
+GPURT_ORDERED(ordered_add, atomic_add)
+GPURT_ORDERED(ordered_sub, atomic_sub)
+GPURT_ORDERED(ordered_xchg, atomic_xchg)
+GPURT_ORDERED(ordered_min, atomic_min)
+GPURT_ORDERED(ordered_max, atomic_max)
+GPURT_ORDERED(ordered_and, atomic_and)
+GPURT_ORDERED(ordered_or, atomic_or)
+GPURT_ORDERED(ordered_xor, atomic_xor)
+
 //: async_copy
 // Each work-item copies its share at once, so the wait is a barrier.
 template <class T>
