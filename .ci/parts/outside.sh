@@ -5,7 +5,7 @@ use_python outside python3 test
 pip install -q --no-compile bitshuffle mako scipy silx
 
 python .ci/parts/headers.py
-for spec in reference opencl:pocl; do
+for spec in reference reference:intel opencl:pocl; do
     OCL_ICD_VENDORS=$cache/pocl7/etc/OpenCL/vendors gpurt exec --runtime $spec -- clinfo >"$scratch/clinfo"
     grep -E 'Number of platforms +1$' "$scratch/clinfo"
     if grep '<.*error' "$scratch/clinfo"; then fail "clinfo met an error on $spec"; fi

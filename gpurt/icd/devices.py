@@ -48,6 +48,8 @@ class Device(Object):
         # Many programs insist on a GPU, and a model of a device is as much one as it is a CPU.
         self.type: int = _TYPES[info.kind] | (CL.DEVICE_TYPE_GPU if info.simulated else 0)
         self.answers = _identity(info, self.type) | _limits(info) | _arithmetic(info) | _images(info)
+        if "cl_intel_required_subgroup_size" in info.extensions:
+            self.answers[CL.DEVICE_SUB_GROUP_SIZES_INTEL] = wide(*info.sub_group_sizes)
         self.handed_out()
 
     def check_type(self, wanted: int) -> None:
