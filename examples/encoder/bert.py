@@ -25,8 +25,23 @@ SETTINGS = {
     "position_embedding_type": "absolute",
     "is_decoder": False,
 }
+SIZES = ("hidden_size", "num_attention_heads", "num_hidden_layers", "max_position_embeddings")
 PADDING, ROW_PADDING = 8, 256
 """Lengths and the count of rows are rounded up to these, so that similar batches share a graph."""
+
+
+def _read_config(path: Path) -> dict:
+    try:
+        config = dict(json.loads(path.read_bytes()))
+    except (ValueError, TypeError) as error:
+        raise ValueError(f"{path} holds no JSON object: {error}") from None
+    for name, wanted in SETTINGS.items():
+        if config.get(name, wanted) != wanted:
+            raise ValueError(f"{path} has {name} {config[name]!r}; this example takes only {wanted!r}")
+    for name in SIZES:
+        if not isinstance(config[name], int):
+            raise ValueError(f"{path} has {name} {config[name]!r}; it must be an integer")
+    return config
 
 
 class Batch(NamedTuple):
@@ -52,10 +67,7 @@ class Bert:
     """Products take their operands in `dtype`. The residual stream and the norms are always in float32."""
 
     def __init__(self, rt: gpurt.Runtime, folder: Path, dtype: str = "float32") -> None:
-        config = json.loads((folder / "config.json").read_bytes())
-        for name, wanted in SETTINGS.items():
-            if config.get(name, wanted) != wanted:
-                raise ValueError(f"{folder} has {name} {config[name]!r}; this example takes only {wanted!r}")
+        config = _read_config(folder / "config.json")
         self.rt, self.dtype = rt, gpurt.element_type(dtype).dtype
         self.width, self.heads = config["hidden_size"], config["num_attention_heads"]
         self.positions, self.eps = config["max_position_embeddings"], config["layer_norm_eps"]

@@ -19,7 +19,10 @@ def folder_of(model: str) -> Path:
 
 
 def tokenized(folder: Path, sentences: tuple[str, ...], most: int) -> list[list[int]]:
-    tokenizer = Tokenizer.from_str((folder / "tokenizer.json").read_text(encoding="utf-8"))
+    try:
+        tokenizer = Tokenizer.from_str((folder / "tokenizer.json").read_text(encoding="utf-8-sig"))
+    except Exception as error:  # The library raises nothing narrower.
+        raise ValueError(f"can't read {folder / 'tokenizer.json'}: {error}") from None
     tokenizer.no_padding()
     tokenizer.enable_truncation(most)
     texts = [os.fsencode(each).decode(errors="replace") for each in sentences]  # The shell passes any bytes.

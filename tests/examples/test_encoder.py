@@ -40,7 +40,15 @@ def test_one_graph_serves_batches_of_a_shape_and_passes_every_check(tmp_path):
             bert.embed([[1] * 9])
 
 
-def test_another_architecture_is_refused_by_name(tmp_path):
-    (tmp_path / "config.json").write_text('{"model_type": "mpnet"}')
+@pytest.mark.parametrize(
+    ("config", "complaint"),
+    [
+        ('{"model_type": "mpnet"}', "model_type 'mpnet'"),
+        ('{"hidden_size": "16"}', "hidden_size '16'; it must be an integer"),
+        ("{,}", "config.json holds no JSON object"),
+    ],
+)
+def test_another_architecture_or_a_damaged_config_is_refused_by_name(tmp_path, config, complaint):
+    (tmp_path / "config.json").write_text(config)
     result = CliRunner().invoke(main, ["--runtime", "reference", "--model", str(tmp_path), "Hello."])
-    assert (result.exit_code, "model_type 'mpnet'" in result.stderr) == (2, True)
+    assert (result.exit_code, complaint in result.stderr) == (2, True)
