@@ -12,6 +12,9 @@
  * MASK_STEP    1, or 0 if the mask is the same for every key.
  */
 
+#ifndef ATTENTION_H
+#define ATTENTION_H
+
 #include "vectors.h"
 
 #define NO_MASK 0
@@ -113,3 +116,5 @@ INLINE float reciprocal(float total)
 {
     return total == 0.0f ? 0.0f : 1.0f / total;
 }
+
+#endif

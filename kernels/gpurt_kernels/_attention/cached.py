@@ -125,6 +125,13 @@ def _run(problem: Problem, pairing: Pairing, name: str | None) -> None:
         if chosen and chosen.name in _STEPS and variants.holds(chosen, problem):
             _STEPS[chosen.name](problem, chosen, step)
             return
+        chosen = choice.choose(problem, name)
+        if (
+            chosen.name == variants.MATRIX_DECODE.name
+            and variants.blocks(chosen, problem) == problem.all_heads
+        ):
+            launches.in_blocks(problem, chosen, step)
+            return
 
     batch, tokens, all_heads, _ = problem.q.shape
     q = runtime.empty(problem.out.shape, problem.q.dtype)

@@ -159,6 +159,8 @@ SELF_CASES = [
     _step(1, (2, 1), 16, 9, _on_device(7, 0, 9), _BFLOATS, (3,), window=3),
     _step(2, (2, 1), 16, 6, _on_device(1, 4), batch=(2,)),
     *(_step(tokens, (2, 1), dim, 4, 1, theta=None) for tokens, dim in ((1, 16), (2, 17))),
+    # Too many keys for one work-group, with a new row in the first part, in a later one and outside.
+    _step(1, (2, 1), 256, 1030, _on_device(0, 70, 1030), _HALVES, (3,)),
 ]
 
 SELF_LARGE_CASES = [

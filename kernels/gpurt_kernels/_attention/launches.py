@@ -23,14 +23,16 @@ _NO_STEP = (False, False, 0, 0, False, 0, 0, 0, None)
 
 
 def run(problem: Problem, variant: Variant) -> None:
-    _LAUNCHERS.get(variant.name, _in_blocks)(problem, variant)
+    _LAUNCHERS.get(variant.name, in_blocks)(problem, variant)
 
 
-def _program(problem: Problem, variant: Variant) -> Program:
+def _program(problem: Problem, variant: Variant, **more: int) -> Program:
     defines = {name: value for name, value in variant.parameters.items() if name != "GROUPS_A_UNIT"}
     if variants.on_tensor_cores(variant) or variant.name == variants.NARROW.name:
         defines["DIM"] = variants.padded_dim(variant, problem)
-    return build(problem.q.runtime, _SOURCES[variant.name], problem.defines | defines, (), **problem.types)
+    return build(
+        problem.q.runtime, _SOURCES[variant.name], problem.defines | defines | more, (), **problem.types
+    )
 
 
 def short(problem: Problem, variant: Variant, step: tuple[object, ...] = _NO_STEP) -> None:
@@ -63,9 +65,10 @@ def _portable(problem: Problem, variant: Variant) -> None:
     launch_tasks(kernel, tasks, *problem.arguments, vectors=problem.most_keys * vectors)
 
 
-def _in_blocks(problem: Problem, variant: Variant) -> None:
-    """For the kernels that include "parts.h"."""
-    runtime, out, program = problem.q.runtime, problem.out, _program(problem, variant)
+def in_blocks(problem: Problem, variant: Variant, step: tuple[object, ...] = ()) -> None:
+    """For the kernels that include "parts.h". Only `matrix_decode` takes a step."""
+    runtime, out = problem.q.runtime, problem.out
+    program = _program(problem, variant, STEP=1) if step else _program(problem, variant)
     parts = choice.parts(variant, problem)
     groups = variants.blocks(variant, problem) * parts
     partials = [
@@ -75,7 +78,14 @@ def _in_blocks(problem: Problem, variant: Variant) -> None:
     head_bytes = problem.most_keys * problem.dim * (problem.k.dtype.itemsize + problem.v.dtype.itemsize)
     shared = groups > problem.all_heads * parts
     bands = max(ceil_div(problem.all_heads * head_bytes * shared, _CACHED_BYTES), 1)
-    arguments = (problem.all_heads, ceil_div(problem.all_heads, bands), parts, *partials, *problem.arguments)
+    arguments = (
+        problem.all_heads,
+        ceil_div(problem.all_heads, bands),
+        parts,
+        *partials,
+        *step,
+        *problem.arguments,
+    )
 
     kernel = program.kernel(f"attention_{_SOURCES[variant.name].stem}")
     if variants.on_tensor_cores(variant):

@@ -10,8 +10,15 @@
  *                                         2t + 9, and ends with those columns of rows 2t and 2t + 1.
  *
  * SUB_GROUPS    how many a work-group has.
+ * STEP          if defined, it does all of self_attention for a token whose rows are one block: see step.h.
  */
 
+#ifdef STEP
+#include "step.h"
+#define OWN_PARAMETERS STEP_PARAMETERS, ATTENTION_PARAMETERS
+#else
+#define OWN_PARAMETERS ATTENTION_PARAMETERS
+#endif
 #include "halves.h"
 
 #define ROWS 8
@@ -72,7 +79,7 @@ INLINE void add_values(float4 *sums, float4 fade, const uint4 *v, uint2 weights)
 }
 
 kernel __attribute__((reqd_work_group_size(32 * SUB_GROUPS, 1, 1)))
-void attention_matrix_decode(BLOCK_PARAMETERS, ATTENTION_PARAMETERS)
+void attention_matrix_decode(BLOCK_PARAMETERS, OWN_PARAMETERS)
 {
     local float8 row_sums[SUB_GROUPS][ROWS * VECTORS];
     local float2 row_states[SUB_GROUPS][ROWS];
@@ -82,17 +89,38 @@ void attention_matrix_decode(BLOCK_PARAMETERS, ATTENTION_PARAMETERS)
     const Head head = HEAD(block.head);
     const int2 keys = keys_of_part(keys_of_rows(head, block.first, block.last), block.part, parts, TILE);
 
+#ifdef STEP
+    /* Only the part with the last keys reads the new row, so it writes that too. */
+    local uint4 turned_queries[ROWS][VECTORS];
+    const int writes = HAS_NEW_ROW(head) && keys.x < keys.y && keys.y == head.length, steps = dim / 16;
+    for (int task = get_local_id(0); task < (head.sharing + 2 * writes) * steps; task += 32 * SUB_GROUPS) {
+        const int r = task / steps, low = task % steps * 8, which = r - head.sharing;
+        const Pairs pairs = pairs_of_head(q + (which < 0 ? row_start(q_layout, head, r) : NEW_START(head, which)), low, dim);
+        const Pairs result = TURNED(pairs, turn_of(POSITION(head), low, dim, ROPE_ARGUMENTS));
+        if (which < 0) {
+            turned_queries[r][low / 8] = (uint4)(PACK4(result.low.lo), PACK4(result.low.hi));
+            turned_queries[r][low / 8 + steps] = (uint4)(PACK4(result.high.lo), PACK4(result.high.hi));
+        } else if (which == 0)
+            WRITE_NEW_ROW(k, head, low, result);
+        else
+            WRITE_NEW_ROW(v, head, low, pairs);
+    }
+    barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
+#define QUERY(column) (column < dim ? turned_queries[row][(column) / 8] : (uint4)0)
+#else
+#define QUERY(column) eight_of(q + row_start(q_layout, head, row), column, dim)
+#endif
+
     /* The last row stands in for those past the end, whose results are dropped. */
     const int row = smaller(block.first + g, block.last);
     const int2 seen = keys_seen(head, row);
     const long mask_row = row_start(mask_layout, head, row);
-    global const Q_TYPE *query = q + row_start(q_layout, head, row);
     k += key_start(k_layout, head, 0);
     v += key_start(v_layout, head, 0);
     uint4 queries[2 * SPANS];
     float4 sums[4 * SPANS];
     FOR_EACH(i, 2 * SPANS) {
-        queries[i] = eight_of(query, 32 * i + 8 * t, dim);
+        queries[i] = QUERY(32 * i + 8 * t);
         sums[2 * i] = sums[2 * i + 1] = 0.0f;
     }
 

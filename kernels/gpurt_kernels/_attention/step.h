@@ -1,8 +1,8 @@
 /* For the kernels that can do all of self_attention for one token, when `step` is set.
  *
- * q is then the token's queries, keys and values, none of them turned yet, and dim is a multiple of 16. Every
- * task turns the new key for itself and does not read that row of the caches, which one task writes. So
- * nothing passes between work-groups.
+ * q is then the token's queries, keys and values, none of them turned yet, and dim is a multiple of 16. One
+ * task writes the new row of the caches. Any other that needs that key turns it for itself, so nothing passes
+ * between work-groups.
  */
 
 #define CACHE_ACCESS

@@ -58,6 +58,15 @@ def test_a_token_takes_one_launch_on_a_gpu_however_many_rounds_its_keys_need(pro
         assert not ops.self_attention.judge(result.read(), values)
 
 
+def test_tensor_cores_turn_and_store_a_token_themselves():
+    values = {**values_of(1, 128, np.float16, capacity=600), "position": 590}
+    values["qkv"] = values["qkv"].astype(np.float16)
+    with gpurt.open("reference:nvidia") as runtime:
+        result = ops.self_attention(**uploaded(runtime, values))
+        assert (runtime.stats.builds, runtime.stats.launches) == (1, 2)  # The second merges the parts.
+        assert not ops.self_attention.judge(result.read(), values)
+
+
 def test_one_replayed_launch_decodes_what_a_prompt_does(driver):
     values = values_of(3, 16, np.float16)
     prompt, tokens = uploaded(driver, values), uploaded(driver, {**values, "qkv": values["qkv"][:1]})
