@@ -161,9 +161,15 @@ INLINE void norm(NORM_PARAMETERS, global const BIAS_TYPE *bias, float eps, globa
         WRITE(spot, AFFINE(spot, (READ(spot) - mean) * factor));
 }
 
+/* A lone row would wait for its weights after its sum, with nothing else to do. */
+#define PREFETCH_WEIGHT \
+    if (!SPACED && !TEAMS && get_global_id(0) == 0) \
+        gpurt_prefetch((global const uint4 *)weight, width / 8 * sizeof(WEIGHT_TYPE) / 2)
+
 kernel IN_VECTORS void rmsnorm(NORM_PARAMETERS, float eps, global OUT_TYPE *out)
 {
     SCRATCH;
+    PREFETCH_WEIGHT;
     gpurt_await_earlier_launch();
     norm(NORM_ARGUMENTS, 0, eps, out, scratch, false);
 }
@@ -171,6 +177,7 @@ kernel IN_VECTORS void rmsnorm(NORM_PARAMETERS, float eps, global OUT_TYPE *out)
 kernel IN_VECTORS void layernorm(NORM_PARAMETERS, global const BIAS_TYPE *bias, float eps, global OUT_TYPE *out)
 {
     SCRATCH;
+    PREFETCH_WEIGHT;
     gpurt_await_earlier_launch();
     norm(NORM_ARGUMENTS, bias, eps, out, scratch, true);
 }
