@@ -98,6 +98,11 @@ def fastest(shape: Shape, units: int, *, fast: bool) -> Variant:
     return min(able, key=lambda each: _best(each.parameters, shape, units))
 
 
+def least_microseconds(shape: Shape, units: int) -> float:
+    """Of a product whose sums the tensor cores may keep."""
+    return _best(fastest(shape, units, fast=True).parameters, shape, units)[0]
+
+
 def division(setting: Variant, shape: Shape, units: int) -> Division:
     groups = setting.parameters["FILL"] * units
     _, swapped, span = _best(setting.parameters, shape, groups)

@@ -4,6 +4,8 @@ import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from gpurt_kernels._gemm.panels import least_microseconds
+from gpurt_kernels._gemm.problem import Shape
 from gpurt_kernels._launching import ceil_div
 from gpurt_kernels._qmatmul.problem import Problem
 from gpurt_kernels._weights.formats import BLOCK, FORMATS, Format
@@ -78,6 +80,7 @@ _HOPPER_UNIT = 227 << 10
 _RESERVED = 1024
 """Of local memory for each group, by the driver and for alignment."""
 _FEWEST_STAGES, _MOST_STAGES = 2, 4
+_CACHED_WEIGHTS = 32 << 20
 
 
 def fastest(problem: Problem, name: str, tokens: int) -> Tiling:
@@ -92,6 +95,15 @@ def fastest(problem: Problem, name: str, tokens: int) -> Tiling:
         for tiling in tilings(tile, stages, shape, device.compute_units)
     ]
     return min(candidates, key=lambda tiling: _microseconds(family, tiling, shape, device.compute_units))
+
+
+def loses_to_slabs(problem: Problem) -> bool:
+    """Whether it pays to decode a small matrix once, for the sake of gemm's finer choice of tiles."""
+    (n, k), m, units = problem.weights.shape, problem.m, problem.out.runtime.device.compute_units
+    if n * k > _CACHED_WEIGHTS:
+        return False
+    own = _microseconds(FAMILIES["panels"], fastest(problem, "panels", 0), (m, n, k), units)
+    return 1 + n * k / 2e6 + least_microseconds(Shape(1, m, k, n), units) < own
 
 
 def _stages(family: Family, tile: Tile, form: Format) -> int:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from gpurt import Variant
 from gpurt_kernels._qmatmul.problem import Problem
-from gpurt_kernels._qmatmul.tiling import FAMILIES
+from gpurt_kernels._qmatmul.tiling import FAMILIES, loses_to_slabs
 
 WARP = BAND = 32
 RUN_COLUMNS = 128
@@ -117,7 +117,8 @@ def chosen(problem: Problem, name: str | None) -> Way:
         return Way.choose(others, device, tuned=("qmatmul", f"float32, {size}"))
     if tiled and m > 8:
         size = "rounded, many" if m < _FEWEST_FOR_SLABS else "rounded, prompt"
-        return Way.choose((*tiled, mma, *others), device, tuned=("qmatmul", size))
+        decodes = m >= _FEWEST_FOR_SLABS and _PANELS.lacks(device) is None and loses_to_slabs(problem)
+        return Way.choose((*tiled, mma, *others), device, tuned=("qmatmul", size), default=slabs * decodes)
     tokens, units = mma.parameters["TOKENS"], device.compute_units
     thin = mma in _UNSTAGED and problem.weights.shape[0] * max(m, tokens) <= BAND * tokens * units
     shape = f"halves, tiles of {tokens}" + ", narrow" * thin

@@ -2,6 +2,7 @@
 
 import gc
 import weakref
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -13,6 +14,8 @@ from gpurt_kernels import qmatmul, quantize
 from gpurt_kernels._qmatmul import launches, variants
 from gpurt_kernels._qmatmul.problem import Problem
 from gpurt_kernels._weights.samples import RandomWeights
+from gpurt_reference import ReferenceRuntime
+from tests.clc.cuda.building import CARD
 from tests.kernels.products import MUTANTS, MUTATIONS, compiles_nothing
 
 
@@ -107,6 +110,17 @@ def test_many_tokens_with_a_narrow_result_go_in_tiles(rt):
     x, out = rt.empty((9, 8), np.float16), rt.empty((9, 4), np.float16)
     problem = Problem(x, quantize(np.ones((4, 8))).to(rt), out, 9, False, 1, 0)
     assert variants.chosen(problem, None).name == "tensor"
+
+
+@pytest.mark.parametrize(
+    ("m", "k", "n", "variant"),
+    [(2048, 4864, 896, "slabs"), (128, 4864, 896, "panels"), (2048, 8192, 8192, "panels")],
+)
+def test_hopper_decodes_first_only_a_small_matrix_with_many_tokens(m, k, n, variant):
+    with ReferenceRuntime(replace(CARD, compute_units=132)) as card:
+        weights = replace(quantize(np.ones((4, 8))).to(card), shape=(n, k))
+        x = card.empty((1, 1), np.float16)
+        assert variants.chosen(Problem(x, weights, x, m, False, 1, 0), None).name == variant
 
 
 def test_int8_ties_go_to_even_on_a_driver(driver):
