@@ -45,8 +45,7 @@ class Problem:
 def _row_needs(setting: Mapping[str, int]) -> dict[str, int] | None:
     group, loads = setting["GROUP"], setting["ROWS"] * setting["DEPTH"]
     # More loads cost registers, and a wide group has enough of them in flight.
-    promising = loads in (2, 4) if group > 64 else 4 <= loads <= 8
-    return {} if promising else None
+    return {} if loads in {128: (2, 4, 8), 256: (2, 4)}.get(group, (4, 6, 8)) else None
 
 
 MULTI_ROW = Variant(
@@ -59,7 +58,7 @@ MULTI_ROW = Variant(
     derive=_row_needs,
 )
 _SHORT_ROWS = MULTI_ROW.at(GROUP=32, DEPTH=3, ONCE=1)
-_FEW_ROWS = MULTI_ROW.at(GROUP=256, DEPTH=1, ONCE=1)
+_FEW_ROWS = MULTI_ROW.at(ROWS=4, ONCE=1)
 _MANY_ROWS = MULTI_ROW.at(GROUP=32)
 
 VARIANTS = (
