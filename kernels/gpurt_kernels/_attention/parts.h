@@ -14,10 +14,10 @@
 #endif
 
 /* The parts that the merge loads in one trip to memory. More would only slow a CPU's compiler. */
-#ifdef GPURT_HAS_PTX
-#define PARTS_AT_ONCE 16
-#else
+#ifdef GPURT_CPU
 #define PARTS_AT_ONCE 2
+#else
+#define PARTS_AT_ONCE 16
 #endif
 
 #define PART_PARAMETERS int parts, global float *restrict partials, global float2 *restrict states
