@@ -1,6 +1,6 @@
 """What `gpurt exec` costs, on a C program that calls OpenCL and CLBlast.
 
-    python benchmarks/exec.py oclgrind [--size 256]         beside `oclgrind --data-races`, whole processes
+    python benchmarks/exec.py oclgrind [--size 256]         beside `oclgrind --data-races`, best of 3 runs
     python benchmarks/exec.py launch [--runtime cuda]       the processor time added to a launch
     python benchmarks/exec.py sgemm [--runtime cuda]        beside the first OpenCL driver, at --size 4096
 
@@ -22,6 +22,7 @@ SAXPY = (
     " { const int i = get_global_id(0); if (i < n) y[i] += a * x[i]; }"
 )
 LAUNCHES = 200
+RUNS = 3
 
 
 def run(*command):
@@ -43,8 +44,9 @@ def oclgrind(host, spec, size):
     os.environ["PYTHONPYCACHEPREFIX"] = str(host.with_name("bytecode"))
     run(*through("reference"), host, "sgemm", 8, 1)
     job = host, "sgemm", size or 256, 1
-    ours, theirs = (run(*tool, *job)[1] for tool in (through("reference"), ("oclgrind", "--data-races")))
-    print(f"SGEMM {job[2]}^3: gpurt exec {ours:.1f} s, Oclgrind {theirs:.1f} s, ratio {theirs / ours:.1f}")
+    tools = through("reference"), ("oclgrind", "--data-races")
+    ours, theirs = (min(run(*tool, *job)[1] for _ in range(RUNS)) for tool in tools)
+    print(f"SGEMM {job[2]}^3: gpurt exec {ours:.2f} s, Oclgrind {theirs:.1f} s, ratio {theirs / ours:.1f}")
 
 
 def launch(host, spec, size):

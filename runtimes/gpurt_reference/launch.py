@@ -37,6 +37,10 @@ _SWAPPING_BATCH_ITEMS = 512
 _BATCH_LOCAL_BYTES = 2 << 20
 _BATCH_PRIVATE_BYTES = 32 << 20
 
+# Once it has freed a block this large, glibc keeps as much on its heap. Until then it gives the memory of a
+# batch's values back to the system, and each new value costs page faults.
+np.empty(16 << 20, np.uint8)
+
 
 class Launch:
     """`number` counts the runtime's launches. For `thrifty`, see `Footprint`."""
