@@ -41,7 +41,7 @@ def _create(program: Program, address: int) -> int:
 
 @implements("clCreateKernelsInProgram")
 def _create_all(program: Program, room: int, place: int, count_place: int) -> None:
-    names = program.executable.kernel_names
+    names = program.kernel_names
     if place:
         require(room >= len(names), CL.INVALID_VALUE, "the program has more kernels than num_kernels")
         host.put(place, wide(*map(Kernel.handed_out, [Kernel(program, name) for name in names])))

@@ -1,5 +1,6 @@
 """Programs: sources and binaries, and building, compiling and linking them."""
 
+import re
 import weakref
 from collections.abc import Sequence
 
@@ -18,6 +19,7 @@ _EXECUTABLE = CL.PROGRAM_BINARY_TYPE_EXECUTABLE
 _LINKER_OPTIONS = """-create-library -enable-link-options -cl-denorms-are-zero -cl-no-signed-zeros
     -cl-no-signed-zeroes -cl-unsafe-math-optimizations -cl-finite-math-only -cl-fast-relaxed-math"""
 _UNDEFINED = "is declared but never defined"
+_HEADING = re.compile(r"\b(\w+)\s*\(")
 
 
 class Program(Member):
@@ -37,6 +39,14 @@ class Program(Member):
         if self._built is None:
             raise Refusal(CL.INVALID_PROGRAM_EXECUTABLE, "the program has not been built")
         return self._built
+
+    @property
+    def kernel_names(self) -> list[str]:
+        """In the source's order. The specification promises none, but programs count on their driver's."""
+        names = set(self.executable.kernel_names)
+        source = "\n".join(unit.source for unit in self.binary.units) if self.binary else ""
+        written = [name for name in _HEADING.findall(source) if name in names]
+        return list(dict.fromkeys([*written, *sorted(names)]))
 
     def make(self, binary: Binary, options: str, codes: tuple[int, int], callback: int, data: int) -> None:
         """`codes` are those for bad options and for a bad source."""
@@ -170,7 +180,7 @@ def _info(program: Program, name: int, room: int, place: int, size_place: int) -
             value = wide(address)
             host.put(address, binary)
     elif name in (CL.PROGRAM_NUM_KERNELS, CL.PROGRAM_KERNEL_NAMES):
-        names = program.executable.kernel_names
+        names = program.kernel_names
         value = wide(len(names)) if name == CL.PROGRAM_NUM_KERNELS else text(";".join(names))
     else:
         value = {

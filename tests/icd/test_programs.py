@@ -154,6 +154,15 @@ def test_a_kernel_describes_itself(anywhere, cl, many):
     assert (kind.text, qualifiers.number, name.text) == ("int*", 7, "none")
 
 
+def test_kernels_are_listed_in_the_sources_order(bench, cl):
+    program = bench.program(
+        "#define K(x) kernel void x##_made() {}\nkernel void z() {} K(a) kernel void b() {}"
+    )
+    assert cl.GetProgramInfo(program, CL.PROGRAM_KERNEL_NAMES).text == "z;b;a_made"
+    cl.CreateKernelsInProgram(program, 3, kernels := np.zeros(3, np.uint64), None)
+    assert cl.GetKernelInfo(kernels[0], CL.KERNEL_FUNCTION_NAME).text == "z"
+
+
 def test_bad_arguments_and_grids_get_the_specifications_codes(bench, cl):
     program, queue, word = bench.program(MANY), bench.queue, np.zeros(1, np.uint64)
     kernels = np.zeros(2, np.uint64)

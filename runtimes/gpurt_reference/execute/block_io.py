@@ -39,7 +39,7 @@ def start(active: Active, site: Site, place: Value, alignment: int, *, checked: 
             ),
             (
                 "misaligned",
-                numbers % alignment != 0,
+                numbers[leaders] % alignment != 0,
                 f"makes this {_WHAT} at a place that is not a multiple of {alignment} bytes",
                 "align the block: to 4 bytes if it is read from a buffer or written to an image, else to 16",
             ),
