@@ -28,8 +28,6 @@ _SMALL_WORK = 1 << 22
 _SHORT_SIDE = 64
 _TINY_SIDE = 16
 """A batch of such matrices would leave the tensor cores' tiles nearly empty."""
-_FEW_ROWS = 8
-"""So few are multiplied sooner than `b` is copied into the whole chunks that tensor cores need."""
 
 
 def choose(problem: Problem, name: str | None) -> Variant:
@@ -76,11 +74,10 @@ def _best(problem: Problem, variants: Sequence[Variant]) -> Variant | None:
         estimate = blocks.estimate if setting.name == BLOCKS.name else tiles.estimate
         return estimate(setting, problem)[0]
 
-    is_tiny = count >= problem.units and max(m, n) <= _TINY_SIDE
-    in_blocks = (is_tiny or (m <= _FEW_ROWS and not problem.b.is_in_vectors(8))) and fitting(BLOCKS)
-    if not in_blocks and fitting(PANELS):
+    is_tiny = count >= problem.units and max(m, n) <= _TINY_SIDE and fitting(BLOCKS)
+    if not is_tiny and fitting(PANELS):
         return panels.fastest(problem.shape, problem.units, fast=problem.fast)
-    on_tensor_cores = [] if in_blocks else fitting(TENSOR) or fitting(COOPERATIVE)
+    on_tensor_cores = [] if is_tiny else fitting(TENSOR) or fitting(COOPERATIVE)
     settings = on_tensor_cores or fitting(BLOCKS, TILED)
     is_small = count * m * n * max(k, 64) <= _SMALL_WORK
     return min(settings[:1] if is_small else settings, key=microseconds, default=None)
