@@ -6,9 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from gpurt import ArgumentError, Buffer, Variant, operation
+from gpurt import ArgumentError, Buffer, operation
 from gpurt_kernels._attention import cases, choice, definition, launches, variants
 from gpurt_kernels._attention.problem import Problem, as_scale, as_window, batched, check_shapes, sequences_of
+from gpurt_kernels._attention.variants import Way
 from gpurt_kernels._indices import as_counter
 from gpurt_kernels._launching import build, ceil_div, is_serial, launch_tasks
 from gpurt_kernels._operands import INDICES, LAYER_FLOATS, result_buffer
@@ -118,18 +119,15 @@ def _pairing(
 def _run(problem: Problem, pairing: Pairing, name: str | None) -> None:
     """`problem` has all of qkv for its queries."""
     runtime, step = problem.q.runtime, (True, not isinstance(pairing, _Unturned), *pairing.arguments())
-    chosen = None if name is None else Variant.choose(VARIANTS, runtime.device, name)
+    chosen = None if name is None else Way.choose(VARIANTS, runtime.device, name)
     if problem.tokens == 1 and problem.out.size and problem.aligned and problem.dim % 16 == 0:
         if chosen is None and (is_serial(runtime.device) or choice.shape_class(problem) == "short"):
-            chosen = Variant.choose(VARIANTS, runtime.device, tuned=("self_attention", "one token"))
-        if chosen and chosen.name in _STEPS and variants.holds(chosen, problem):
+            chosen = Way.choose(VARIANTS, runtime.device, tuned=("self_attention", "one token"))
+        if chosen and chosen.name in _STEPS and chosen.holds(problem):
             _STEPS[chosen.name](problem, chosen, step)
             return
         chosen = choice.choose(problem, name)
-        if (
-            chosen.name == variants.MATRIX_DECODE.name
-            and variants.blocks(chosen, problem) == problem.all_heads
-        ):
+        if chosen.name == variants.MATRIX_DECODE.name and chosen.blocks(problem) == problem.all_heads:
             launches.in_blocks(problem, chosen, step)
             return
 

@@ -2,7 +2,6 @@
 
 import math
 
-from gpurt import Variant
 from gpurt_kernels._attention.problem import Problem
 from gpurt_kernels._attention.variants import (
     DECODE,
@@ -15,9 +14,7 @@ from gpurt_kernels._attention.variants import (
     SERIAL,
     SHORT,
     VARIANTS,
-    blocks,
-    holds,
-    on_tensor_cores,
+    Way,
 )
 from gpurt_kernels._launching import ceil_div
 
@@ -44,23 +41,23 @@ _SMALL_MATRIX = MATRIX.at(SLABS=1, TILE=64)
 _SMALL_DECODE = MATRIX_DECODE.at(SUB_GROUPS=4, GROUPS_A_UNIT=2)
 
 
-def choose(problem: Problem, name: str | None) -> Variant:
+def choose(problem: Problem, name: str | None) -> Way:
     """A variant that is named, but can't hold the problem, leaves it to the best that can."""
     device, shape = problem.q.runtime.device, shape_class(problem)
     few = problem.rows <= _FEW_ROWS
-    prompt = (NARROW, PROMPT) if 2 * blocks(NARROW, problem) >= device.compute_units else (PROMPT,)
+    prompt = (NARROW, PROMPT) if 2 * NARROW.blocks(problem) >= device.compute_units else (PROMPT,)
     plain = {"short": (SHORT, DECODE), "decode": (DECODE,)}.get(shape, prompt)
     ranked = (*(_for_decoding if few else _for_prompts)(problem), *plain, SERIAL, PORTABLE)
-    able = [each for each in ranked if holds(each, problem) and each.lacks(device) is None]
-    if name is not None and holds(chosen := Variant.choose(VARIANTS, device, name, default=able), problem):
+    able = [each for each in ranked if each.holds(problem) and each.lacks(device) is None]
+    if name is not None and (chosen := Way.choose(VARIANTS, device, name, default=able)).holds(problem):
         return chosen
     kinds = [each for each in VARIANTS if any(each.name == setting.name for setting in able)]
     tuned = ("attention", f"{'float16' if problem.aligned_halves else 'float32'} {shape}")
-    chosen = Variant.choose(kinds, device, tuned=tuned, default=able)
-    return chosen if holds(chosen, problem) else able[0]  # A setting may have been tuned on a smaller dim.
+    chosen = Way.choose(kinds, device, tuned=tuned, default=able)
+    return chosen if chosen.holds(problem) else able[0]  # A setting may have been tuned on a smaller dim.
 
 
-def _for_decoding(problem: Problem) -> tuple[Variant, ...]:
+def _for_decoding(problem: Problem) -> tuple[Way, ...]:
     """Best first. Many heads take small work-groups, which hide each other's starts and ends."""
     if not _has_many_heads(problem):
         return MATRIX_DECODE, _SMALL_DECODE
@@ -71,11 +68,11 @@ def _has_many_heads(problem: Problem) -> bool:
     return problem.all_heads > problem.q.runtime.device.compute_units // 4 + 1
 
 
-def _for_prompts(problem: Problem) -> tuple[Variant, ...]:
+def _for_prompts(problem: Problem) -> tuple[Way, ...]:
     """Best first. A compute unit should hold several warpgroups, so that softmax and products overlap.
     Blocks of 128 rows load the keys half as often, but pay only once they fill the device."""
     dim, units = problem.dim, problem.q.runtime.device.compute_units
-    waves = blocks(_TWO_CREWS, problem) / units if problem.rows > 64 else 0
+    waves = _TWO_CREWS.blocks(problem) / units if problem.rows > 64 else 0
     if dim <= 64:
         best = _SMALL_HEADS
     elif (dim <= 96 and waves >= 3) or (dim > 128 and waves >= 1):
@@ -100,15 +97,15 @@ def shape_class(problem: Problem) -> str:
     return "long prompt" if problem.most_keys >= _LONG_PROMPT else "prompt"
 
 
-def parts(variant: Variant, problem: Problem) -> int:
+def parts(variant: Way, problem: Problem) -> int:
     """The keys are cut until each compute unit has GROUPS_A_UNIT work-groups, but not so finely that the
     parts' results outweigh them."""
-    units, count = problem.q.runtime.device.compute_units, max(blocks(variant, problem), 1)
+    units, count = problem.q.runtime.device.compute_units, max(variant.blocks(problem), 1)
     small = variant.name == MATRIX_DECODE.name and problem.dim <= 64
     a_unit = variant.parameters["GROUPS_A_UNIT"] * (2 if small else 1)
     # At least two groups, so that the merge also runs on the checker's model of one compute unit.
     wanted = max(units * a_unit, 2) // count
-    if problem.rows <= _FEW_ROWS and _has_many_heads(problem) and on_tensor_cores(variant):
+    if problem.rows <= _FEW_ROWS and _has_many_heads(problem) and variant.on_tensor_cores:
         # A compute unit has room for one more. All groups take as long, and a last wave of a few can't use
         # the memory's bandwidth: more parts make that wave shorter, at a price for each.
         waves = count / (units * (a_unit + 1 if problem.dim <= 128 else 1))
@@ -116,5 +113,5 @@ def parts(variant: Variant, problem: Problem) -> int:
         wanted = round(
             math.sqrt(problem.most_keys / waves / _KEYS_A_START) if has_tail else units * a_unit / count
         )
-    tile = variant.parameters.get("TILE", 64) if on_tensor_cores(variant) else 128
+    tile = variant.parameters.get("TILE", 64) if variant.on_tensor_cores else 128
     return max(min(wanted, ceil_div(problem.most_keys, max(tile, 2 * problem.rows)), _MOST_PARTS), 1)

@@ -6,9 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from gpurt import Grid, Program, Variant, tile_map
+from gpurt import Grid, Program, tile_map
 from gpurt_kernels._attention import choice, variants
 from gpurt_kernels._attention.problem import Problem
+from gpurt_kernels._attention.variants import Way
 from gpurt_kernels._generators.layouts import strides_in
 from gpurt_kernels._launching import build, ceil_div, launch_tasks, strided_grid
 
@@ -22,20 +23,20 @@ _SOURCES = {
 _NO_STEP = (False, False, 0, 0, False, 0, 0, 0, None)
 
 
-def run(problem: Problem, variant: Variant) -> None:
+def run(problem: Problem, variant: Way) -> None:
     _LAUNCHERS.get(variant.name, in_blocks)(problem, variant)
 
 
-def _program(problem: Problem, variant: Variant, **more: int) -> Program:
+def _program(problem: Problem, variant: Way, **more: int) -> Program:
     defines = {name: value for name, value in variant.parameters.items() if name != "GROUPS_A_UNIT"}
-    if variants.on_tensor_cores(variant) or variant.name == variants.NARROW.name:
-        defines["DIM"] = variants.padded_dim(variant, problem)
+    if variant.dim_step:
+        defines["DIM"] = variant.padded(problem.dim)
     return build(
         problem.q.runtime, _SOURCES[variant.name], problem.defines | defines | more, (), **problem.types
     )
 
 
-def short(problem: Problem, variant: Variant, step: tuple[object, ...] = _NO_STEP) -> None:
+def short(problem: Problem, variant: Way, step: tuple[object, ...] = _NO_STEP) -> None:
     tasks = problem.all_heads * problem.rows
     grid = strided_grid(problem.q.runtime, tasks, variant.work_group_size)
     _program(problem, variant).kernel("attention_short").launch(
@@ -43,7 +44,7 @@ def short(problem: Problem, variant: Variant, step: tuple[object, ...] = _NO_STE
     )
 
 
-def serial(problem: Problem, variant: Variant, step: tuple[object, ...] = _NO_STEP) -> None:
+def serial(problem: Problem, variant: Way, step: tuple[object, ...] = _NO_STEP) -> None:
     runtime = problem.q.runtime
     if runtime.device.kind == "gpu" and not runtime.device.simulated:
         # NVIDIA's driver sets aside private memory for every work-item that fits: 14 GB for 16 rows.
@@ -58,19 +59,19 @@ def serial(problem: Problem, variant: Variant, step: tuple[object, ...] = _NO_ST
     )
 
 
-def _portable(problem: Problem, variant: Variant) -> None:
+def _portable(problem: Problem, variant: Way) -> None:
     vectors = ceil_div(problem.dim, 8)
     tasks = problem.all_heads * problem.rows * vectors
     kernel = _program(problem, variant).kernel("attention_portable")
     launch_tasks(kernel, tasks, *problem.arguments, vectors=problem.most_keys * vectors)
 
 
-def in_blocks(problem: Problem, variant: Variant, step: tuple[object, ...] = ()) -> None:
+def in_blocks(problem: Problem, variant: Way, step: tuple[object, ...] = ()) -> None:
     """For the kernels that include "parts.h". Only `matrix_decode` takes a step."""
     runtime, out = problem.q.runtime, problem.out
     program = _program(problem, variant, STEP=1) if step else _program(problem, variant)
     parts = choice.parts(variant, problem)
-    groups = variants.blocks(variant, problem) * parts
+    groups = variant.blocks(problem) * parts
     partials = [
         runtime.empty((problem.rows * problem.all_heads, parts, width), np.float32) if parts > 1 else None
         for width in (problem.dim, 2)
@@ -88,7 +89,7 @@ def in_blocks(problem: Problem, variant: Variant, step: tuple[object, ...] = ())
     )
 
     kernel = program.kernel(f"attention_{_SOURCES[variant.name].stem}")
-    if variants.on_tensor_cores(variant):
+    if variant.on_tensor_cores:
         maps = _tile_maps(problem, variant) if variant.name == variants.PANELS.name else ()
         kernel.launch(Grid(num_groups=groups, local_size=variant.work_group_size), *maps, *arguments)
     else:
@@ -97,7 +98,7 @@ def in_blocks(problem: Problem, variant: Variant, step: tuple[object, ...] = ())
         launch_tasks(program.kernel("attention_merge"), out.size, problem.dim, parts, *partials, out)
 
 
-def _tile_maps(problem: Problem, variant: Variant) -> list[object]:
+def _tile_maps(problem: Problem, variant: Way) -> list[object]:
     arguments: list[object] = []
     for cache, rows in ((problem.k, variant.parameters["TILE"]), (problem.v, 64)):
         by_head = cache.permute(0, 2, 1, 3)
@@ -106,7 +107,7 @@ def _tile_maps(problem: Problem, variant: Variant) -> list[object]:
     return arguments
 
 
-_LAUNCHERS: dict[str, Callable[[Problem, Variant], None]] = {
+_LAUNCHERS: dict[str, Callable[[Problem, Way], None]] = {
     variants.SHORT.name: short,
     variants.SERIAL.name: serial,
     variants.PORTABLE.name: _portable,
