@@ -93,9 +93,10 @@ def checked(trial: Trial, values: dict[str, Any], runtimes: Sequence[gpurt.Runti
     """Runs a trial on each runtime, the baseline last, and gives its setting if the results are right."""
     chosen, right = setting(trial.op, values, runtimes), None
     for runtime in runtimes:
-        result = trial.op(**uploaded(values, runtime), **chosen).read()
-        if right is None or not np.array_equal(result, right):
-            if mismatch := trial.op.judge(result, values):
+        buffers = trial.op(**uploaded(values, runtime), **chosen)
+        result = [each.read() for each in (buffers if isinstance(buffers, tuple) else [buffers])]
+        if right is None or not all(map(np.array_equal, result, right)):
+            if mismatch := trial.op.judge(result if len(result) > 1 else result[0], values):
                 raise SystemExit(f"{trial} is wrong on {runtime.device.spec}: {mismatch}")
             right = result
     return chosen

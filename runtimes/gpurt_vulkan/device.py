@@ -14,8 +14,7 @@ from gpurt_vulkan import api, structs
 from gpurt_vulkan.physical import Physical
 from gpurt_vulkan.structs import array
 
-STREAMS = 8
-"""The most queues that a runtime asks of the driver, and the streams that it spreads over them."""
+_MOST_QUEUES = 3  # NVIDIA's driver takes 30 ms to make and destroy each, and serves one process at a time.
 
 
 class Device:
@@ -29,7 +28,7 @@ class Device:
         self._ends: dict[weakref.ref[Any], list[Callable[[], object]]] = {}
         self._dropped: deque[weakref.ref[Any]] = deque()
 
-        count = min(physical.family.queueCount, STREAMS)
+        count = min(physical.family.queueCount, _MOST_QUEUES)
         queues = structs.DeviceQueueCreateInfo(
             queueFamilyIndex=physical.family_index,
             queueCount=count,

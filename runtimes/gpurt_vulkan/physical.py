@@ -19,7 +19,6 @@ _ESSENTIAL = (
     "storageBuffer16BitAccess",
     "timelineSemaphore",
     "vulkanMemoryModel",
-    "vulkanMemoryModelDeviceScope",
 )
 _SUB_GROUP_OPERATIONS = {
     "basic": api.SUBGROUP_FEATURE_BASIC_BIT,

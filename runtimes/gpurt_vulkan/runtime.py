@@ -24,7 +24,7 @@ from gpurt.clc.spirv.interface import Translation
 from gpurt_vulkan import api, program
 from gpurt_vulkan.clock import Clock, Stamps
 from gpurt_vulkan.commands import Commands, Work, graph
-from gpurt_vulkan.device import STREAMS, Device
+from gpurt_vulkan.device import Device
 from gpurt_vulkan.devices import discover, foreseen_kinds
 from gpurt_vulkan.kernel import Kernel
 from gpurt_vulkan.memory import CACHED, LOCAL, MAPPED, Block, Heap, Region
@@ -34,6 +34,7 @@ from gpurt_vulkan.streams import Stream
 from gpurt_vulkan.transfers import Transfers, staging_heap
 from gpurt_vulkan.uniforms import Uniforms
 
+_STREAMS = 7
 _SLABS = 512  # With what is too large to share one, at most 1,536 allocations fill the device.
 _LEAST_SLAB_BYTES = 16 << 20
 _CONSTANTS_SLAB_BYTES = 8 << 20
@@ -75,16 +76,18 @@ class VulkanRuntime(Runtime):
         self._uniforms = Uniforms(logical, constants)
         self._clock = Clock(logical)
         staging = staging_heap(logical)
+
+        def stream(queue: int) -> Stream:
+            return Stream(logical, queue, commands.to_host)
+
+        def transfers(queue: int) -> Transfers:
+            return Transfers(logical, stream(queue), commands, staging)
+
+        *working, last = logical.queues
+        self._loading = transfers(last)  # Loading a program must not wait for a kernel.
         # A queue's transfers go to the same queue of the driver's as its work: changing queues is slow.
-        pairs = [
-            (
-                Stream(logical, each, commands.to_host),
-                Transfers(logical, Stream(logical, each, commands.to_host), commands, staging),
-            )
-            for each in islice(cycle(logical.queues), STREAMS)
-        ]
-        *turns, (_, self._loading) = pairs  # Loading a program must not wait for a kernel.
-        self._turns = cycle(turns)
+        turns = islice(cycle(working or [last]), _STREAMS)
+        self._turns = cycle([(stream(each), transfers(each)) for each in turns])
         super().__init__(device, profile=profile)
 
     @classmethod

@@ -17,6 +17,7 @@ from gpurt_vulkan.structs import array
 # device starts at once, and the batches then grow.
 _GROWTH = 4
 _LARGEST_BATCH = 64
+_MOST_SPARE = 8  # Command buffers. A device that falls behind may have had thousands in use.
 
 _SPIN_SECONDS = 2e-4  # A small copy ends sooner than a thread that waits in the driver wakes.
 _WAIT_NANOSECONDS = 20_000_000  # Ctrl-C is seen between two of the driver's waits.
@@ -149,7 +150,10 @@ class Stream:
             device.check(api.ERROR_DEVICE_LOST, _RUNNING)
         while self._running and self._running[0].last <= value.value:
             batch = self._running.popleft()
-            self._spare.append(batch.commands)
+            if len(self._spare) < _MOST_SPARE:
+                self._spare.append(batch.commands)
+            else:
+                device.end(batch.commands)
             for work in batch.works:
                 if work.then:
                     work.then()

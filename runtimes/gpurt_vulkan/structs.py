@@ -47,7 +47,7 @@ PhysicalDeviceFeatures2 1000059000: PhysicalDeviceFeatures features
 PhysicalDeviceVulkan11Features 49: u32 storageBuffer16BitAccess _[11]
 PhysicalDeviceVulkan12Features 51: u32 _[2] storageBuffer8BitAccess _[2] shaderBufferInt64Atomics
     shaderSharedInt64Atomics shaderFloat16 shaderInt8 _[22] scalarBlockLayout _[2] shaderSubgroupExtendedTypes
-    _[2] timelineSemaphore bufferDeviceAddress _[2] vulkanMemoryModel vulkanMemoryModelDeviceScope _[3]
+    _[2] timelineSemaphore bufferDeviceAddress _[2] vulkanMemoryModel _[4]
     subgroupBroadcastDynamicId
 PhysicalDeviceSubgroupSizeControlFeatures 1000225002: u32 subgroupSizeControl computeFullSubgroups
 PhysicalDeviceShaderFmaFeaturesKHR 1000579000: u32 shaderFmaFloat16 shaderFmaFloat32 shaderFmaFloat64

@@ -69,6 +69,17 @@ def test_what_is_dropped_is_destroyed_once_its_work_has_ended(vulkan, calls):
             assert (len(destroyed), x.read()) == (count, 1)
 
 
+def test_a_device_that_fell_behind_leaves_few_command_buffers(vulkan, calls, monkeypatch):
+    with gpurt.open("vulkan") as rt:
+        x = rt.zeros(1, "int32")
+        made, freed = calls(rt, "AllocateCommandBuffers"), calls(rt, "FreeCommandBuffers")
+        with monkeypatch.context() as patch:
+            patch.setattr(rt._logical.vk, "GetSemaphoreCounterValue", lambda *_: 0)
+            assert not any(x.fill(value).done for value in range(100))
+        rt.finish()
+        assert len(made) - 8 <= len(freed) > 90
+
+
 @pytest.mark.parametrize("function", ["QueueSubmit", "GetSemaphoreCounterValue"])
 def test_a_lost_device_is_a_device_error_until_it_is_opened_again(vulkan, monkeypatch, function):
     with gpurt.open("vulkan") as rt:
