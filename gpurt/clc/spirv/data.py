@@ -14,7 +14,7 @@ from gpurt.clc.tree import Expression
 from gpurt.clc.types import Array, Pointer, Record, Scalar, Type, Vector, rounded_up
 
 _UNARY = {"-": np.negative, "~": np.invert}
-_ARITHMETIC = tree.Constant | tree.Convert | tree.Unary | tree.Binary | tree.Compare | tree.Conditional
+ARITHMETIC = tree.Constant | tree.Convert | tree.Unary | tree.Binary | tree.Compare | tree.Conditional
 
 
 def _is_whole(node: Expression) -> bool:
@@ -61,7 +61,7 @@ class Data:
     def integer(self, value: Expression) -> int | None:
         """None unless it is plain arithmetic on integer constants."""
         for part in (value, *tree.descendants(value)):
-            if not isinstance(part, _ARITHMETIC) or not _is_whole(part):
+            if not isinstance(part, ARITHMETIC) or not _is_whole(part):
                 return None
         with np.errstate(all="ignore"):
             return int(self._numbers(value)[0])

@@ -1,5 +1,7 @@
 """A function's statements as SPIR-V's structured control flow."""
 
+from typing import cast
+
 from gpurt.clc import tree
 from gpurt.clc.errors import unsupported
 from gpurt.clc.passes.rewrites import as_block
@@ -9,7 +11,7 @@ from gpurt.clc.spirv.codes import LoopControl, Op
 from gpurt.clc.spirv.context import Context
 from gpurt.clc.spirv.expressions import Expressions
 from gpurt.clc.spirv.module import literal
-from gpurt.clc.spirv.trips import trip_count
+from gpurt.clc.spirv.trips import Counted, counted
 
 _UNROLLING = {None: LoopControl.Default, 1: LoopControl.DontUnroll}
 _MOST_PARAMETERS, _MOST_CASES = 255, 16_383
@@ -18,7 +20,7 @@ _MOST_UNROLLED = 32
 
 class Function:
     def __init__(self, context: Context, function: tree.Function, *, may_contract: bool) -> None:
-        self._function, self._module, self._data = function, context.module, context.data
+        self._function, self._module, self._context = function, context.module, context
         id, types = context.function_ids[function.name], [each.type for each in function.parameters]
         if len(types) > _MOST_PARAMETERS:
             problem = f"SPIR-V allows {_MOST_PARAMETERS} parameters, and an image takes two; use a struct"
@@ -86,14 +88,15 @@ class Function:
     def _loop(self, node: tree.Loop) -> None:
         code, expressions = self._code, self._expressions
         self._statement(node.start)
-        # NVIDIA's driver ignores the hint if the body is long, and the arrays that it indexes go to memory.
-        count = trip_count(node, _MOST_UNROLLED, self._data) if node.unroll == 0 else None
-        if node.step and count is not None:
-            for _ in range(count):
-                self._statement(node.body)
-                self._statement(tree.Evaluate(node.step.position, node.step))
-            return
-        head, latch, end = code.loop(_UNROLLING.get(node.unroll, LoopControl.Unroll))
+        # NVIDIA's driver ignores a count, and the whole hint if the body is long.
+        data, wanted = self._context.data, node.unroll
+        if wanted not in (None, 1) and (loop := counted(node, data, self._context.aliases.addressed)):
+            count = loop.turns(min(wanted or _MOST_UNROLLED, _MOST_UNROLLED), data)
+            if count is not None:
+                return self._repeat(node, count)
+            if wanted and self._in_strides(node, loop, min(wanted, _MOST_UNROLLED)):
+                wanted = 1
+        head, latch, end = code.loop(_UNROLLING.get(wanted, LoopControl.Unroll))
         if node.condition is not None and node.form != "do":
             self._mark(node.condition.position)
             code.leave_unless(expressions.condition(node.condition), end)
@@ -106,6 +109,25 @@ class Function:
             code.branch(expressions.condition(node.condition), head, end)
         code.jump(head)
         code.start(end)
+
+    def _repeat(self, node: tree.Loop, count: int) -> None:
+        step = cast(tree.Expression, node.step)
+        for statement in (node.body, tree.Evaluate(step.position, step)) * count:
+            self._statement(statement)
+
+    def _in_strides(self, node: tree.Loop, loop: Counted, count: int) -> bool:
+        """Runs `count` turns at a time while so many are left, if it can tell. Their loads then overlap."""
+        code, reach = self._code, (count - 1) * loop.step
+        if loop.comparison != "<" or not 0 < reach < 2**31:
+            return False
+        head, latch, end = code.loop(LoopControl.DontUnroll)
+        counter, limit = map(self._expressions.scalar, (loop.counter, loop.limit))
+        code.leave_unless((counter < limit) & ((limit - counter).bits > reach), end)
+        self._repeat(node, count)
+        code.start(latch)
+        code.jump(head)
+        code.start(end)
+        return True
 
     def _switch(self, node: tree.Switch) -> None:
         value = self._expressions.scalar(node.value)

@@ -73,6 +73,18 @@ PROGRAMS = {
         UNROLL for (int n = 0; n < 6; n++) { if (n == i) continue; if (n > i) break; r *= 2; }
         UNROLL for (int n = 0; n < i; n++) r++;
         UNROLL for (int n = 0; n < 3; n++) if (n == i) { *out = -r; return; }""",
+    "loops that are to be unrolled in part": """
+        #define BY_THREE _Pragma("unroll 3")
+        int end = i, *alias = &end, last = 9;
+        BY_THREE for (int n = -4; n < (int)i - 6; n += 2) r = r * 3 + n;
+        BY_THREE for (uint n = UINT_MAX - i; n < UINT_MAX; n++) r = r * 3 + n % 7;
+        BY_THREE for (int n = 0; n < 2; n++) r = r * 3 + n;
+        BY_THREE for (int n = i; n > 0; n--) r += n;
+        BY_THREE for (int n = 0; n < end; n++) r += --*alias;
+        BY_THREE for (int n = 0; n < last; n++) r += last -= i & 3;
+        BY_THREE for (int n = 0; n < 20 - n; n++) r += n;
+        int row[5] = {1, 2, 3, 4, 5}, *stop = row + i % 6;
+        BY_THREE for (int *p = row; p < stop; p++) r = r * 3 + *p;""",
     "a float that goes through a half": """
         ushort bits; vstore_half(2049.0f + i, 0, (half *)&bits); r = vload_half(0, (half *)&bits);""",
 }

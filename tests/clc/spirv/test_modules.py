@@ -129,6 +129,13 @@ def test_a_loop_of_a_few_known_turns_is_unrolled_when_asked(limit, loops, listin
     assert found.count("OpLoopMerge") == loops
 
 
+def test_a_count_in_the_hint_gives_a_loop_of_so_many_turns_and_one_for_the_rest(listing):
+    found = listing(
+        "kernel void k(global int *p, int n) {\n#pragma unroll 4\nfor (int i = 0; i < n; i++) p[i] ^= n; }"
+    )
+    assert (found.count("OpLoopMerge"), found.count("OpBitwiseXor")) == (2, 5)
+
+
 def test_statements_have_their_lines(listing):
     found = listing("kernel void k(global int *p) {\n*p = 1;\n\n  if (p[1])\n    p[2] = abs(*p); }")
     assert re.findall(r"OpLine \S+ (\d+)", found) == ["2", "4", "5"]

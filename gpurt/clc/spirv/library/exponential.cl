@@ -7,20 +7,27 @@
 #define EXP_LIMIT K(BY_WIDTH(, 170, 1400))
 // Beyond this e^-x is lost beside 1.
 #define ONE_SIDED K(BY_WIDTH(, 18, 38))
+// Adding this rounds a number, and leaves it in the low bits. A GPU's conversions are slower.
+#define SHIFT K(BY_WIDTH(, 0x1.8p23f, 0x1.8p52))
 
 T within(T x, T limit) { return fmin(fmax(x, -limit), limit); }
 
 // e^r * 2^n.
-T exp_reduced(T r, T n) { return rescaled(K(1) + fma(r * r, EXP_SERIES(r), r), (int)n); }
+T exp_reduced(T r, T shifted_n) {
+    return rescaled(K(1) + fma(r * r, EXP_SERIES(r), r), AS(UNSIGNED, shifted_n) - AS(UNSIGNED, SHIFT));
+}
 
+// These have no branch, so that a GPU can interleave the components of a vector.
 T exp(T x) {
-    T bounded = within(x, EXP_LIMIT), n = rint(bounded * LOG2_E);
-    return IS_NAN(x) ? x : exp_reduced(fma(-n, LN2_PART_2, fma(-n, LN2_PART_1, bounded)), n);
+    T bounded = within(x, EXP_LIMIT), shifted_n = fma(bounded, LOG2_E, SHIFT), n = shifted_n - SHIFT;
+    T y = exp_reduced(fma(-n, LN2_PART_2, fma(-n, LN2_PART_1, bounded)), shifted_n);
+    return IS_NAN(x) ? x : y;
 }
 
 T exp2(T x) {
-    T bounded = within(x, EXP_LIMIT), n = rint(bounded);
-    return IS_NAN(x) ? x : exp_reduced((bounded - n) * LN2.x, n);
+    T bounded = within(x, EXP_LIMIT), shifted_n = bounded + SHIFT;
+    T y = exp_reduced((bounded - (shifted_n - SHIFT)) * LN2.x, shifted_n);
+    return IS_NAN(x) ? x : y;
 }
 
 // e^(x - n ln 2) - 1.
