@@ -125,6 +125,7 @@ class Physical:
         has = self.enabled.issuperset
         layout = "workgroupMemoryExplicitLayout"
         is_nvidias = self.properties["driverID"] == api.DRIVER_ID_NVIDIA_PROPRIETARY
+        rounding = self._widths("RoundingModeRTE", self.properties["roundingModeIndependence"])
         return Features(
             float16=has({"shaderFloat16"}),
             float64=has({"shaderFloat64"}),
@@ -139,7 +140,8 @@ class Physical:
             undoes_rounding=is_nvidias,
             preserves_denormals=self._widths("DenormPreserve", self.properties["denormBehaviorIndependence"]),
             preserves_specials=self._widths("SignedZeroInfNanPreserve"),
-            rounds_to_even=self._widths("RoundingModeRTE", self.properties["roundingModeIndependence"]),
+            # NVIDIA's rounds floats so in any case. If it is asked to, it divides them exactly, and slowly.
+            rounds_to_even=rounding - {32} if is_nvidias else rounding,
             fused=frozenset(bits for bits in (16, 32, 64) if has({f"shaderFmaFloat{bits}"})),
             always_fuses=is_nvidias,
             matrix_shape=self._matrix_shape(),

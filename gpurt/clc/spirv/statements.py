@@ -93,7 +93,8 @@ class Function:
         if wanted not in (None, 1) and (loop := counted(node, data, self._context.aliases.addressed)):
             count = loop.turns(min(wanted or _MOST_UNROLLED, _MOST_UNROLLED), data)
             if count is not None:
-                return self._repeat(node, count)
+                self._repeat(node, count)
+                return
             if wanted and self._in_strides(node, loop, min(wanted, _MOST_UNROLLED)):
                 wanted = 1
         head, latch, end = code.loop(_UNROLLING.get(wanted, LoopControl.Unroll))
