@@ -17,7 +17,7 @@ import statistics
 import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -77,21 +77,24 @@ def uploaded(values: dict[str, Any], runtime: gpurt.Runtime) -> dict[str, Any]:
     return {name: on_device(value, runtime) for name, value in values.items()}
 
 
-def setting(op: gpurt.Op[...], values: dict[str, Any], runtimes: Sequence[gpurt.Runtime]) -> dict[str, str]:
-    """The `variant=` that the baseline would choose among those that both can run."""
-    ours, baseline = runtimes
+def confine(ours: gpurt.DeviceInfo) -> None:
+    """Leaves every runtime only the variants that ours can run, also where one operation calls another."""
+    lacks = gpurt.Variant.lacks
+    gpurt.Variant.lacks = lambda variant, device: lacks(variant, ours) or lacks(variant, device)
+
+
+def setting(op: gpurt.Op[...], values: dict[str, Any], baseline: gpurt.Runtime) -> dict[str, str]:
+    """The `variant=` that the baseline chooses."""
     asked = query_of(op, uploaded(values, baseline)) if op.variants else None
     if asked is None:
         return {}
-    shared = [each for each in asked.variants if not each.lacks(ours.device)]
-    device = replace(baseline.device, local_memory=min(each.device.local_memory for each in runtimes))
-    chosen = gpurt.Variant.choose(shared, device, tuned=asked.tuned, default=asked.default)
+    chosen = gpurt.Variant.choose(asked.variants, baseline.device, tuned=asked.tuned, default=asked.default)
     return {"variant": chosen.label}
 
 
 def checked(trial: Trial, values: dict[str, Any], runtimes: Sequence[gpurt.Runtime]) -> dict[str, str]:
     """Runs a trial on each runtime, the baseline last, and gives its setting if the results are right."""
-    chosen, right = setting(trial.op, values, runtimes), None
+    chosen, right = setting(trial.op, values, runtimes[1]), None
     for runtime in runtimes:
         buffers = trial.op(**uploaded(values, runtime), **chosen)
         result = [each.read() for each in (buffers if isinstance(buffers, tuple) else [buffers])]
@@ -108,7 +111,9 @@ def checked_in_worker(trial: Trial, specs: tuple[str, ...]) -> dict[str, str]:
 
 @functools.cache
 def _opened(specs: tuple[str, ...]) -> list[gpurt.Runtime]:
-    return [gpurt.open(spec) for spec in specs]
+    runtimes = [gpurt.open(spec) for spec in specs]
+    confine(runtimes[0].device)
+    return runtimes
 
 
 def prepared(
@@ -224,6 +229,7 @@ def main() -> None:
     arguments = parser.parse_args()
     opened = functools.partial(gpurt.open, profile=arguments.device_clock)
     with opened(arguments.spec) as ours, opened(arguments.baseline_spec) as baseline:
+        confine(ours.device)
         for runtime in (ours, baseline):
             print(f"{runtime.device.spec}: {heading(runtime.device)}")
         clock = "device's" if arguments.device_clock else "host's"
