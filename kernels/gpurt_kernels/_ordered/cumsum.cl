@@ -6,6 +6,8 @@
 
 #include "../_generators/elements.h"
 
+#define TERM(at) (terms ? terms[at] : (Result)value_at((global const X_BITS *)x, at))
+
 kernel IN_VECTORS
 void cumsum(long tasks, long share, long n, long span, long width, global const void *x, global Result *terms,
             global Result *sums, int sums_parts, global void *out)
@@ -16,16 +18,20 @@ void cumsum(long tasks, long share, long n, long span, long width, global const 
         const Result before = begin && !sums_parts ? sums[task - width] : 0;
         Result total = 0;
         long at = (matrix * n + begin) * width + (task - row * width);
-        for (int left = smaller(span, n - begin); left; left--, at += width) {
-            total += terms ? terms[at] : (Result)value_at((global const X_BITS *)x, at);
-            if (sums_parts)
-                continue;
+        const int count = smaller(span, n - begin);
+        if (sums_parts) {
+#pragma unroll 8
+            for (int i = 0; i < count; i++)
+                total += TERM(at + i * width);
+            sums[task] = total;
+            continue;
+        }
+        for (int i = 0; i < count; i++, at += width) {
+            total += TERM(at);
             if (terms)
                 terms[at] = before + total;
             else
                 ((global OUT_BITS *)out)[at] = encoded((Result8)(before + total)).s0;
         }
-        if (sums_parts)
-            sums[task] = total;
     }
 }
