@@ -48,10 +48,8 @@ def _words(value: Value) -> Values:
 
 
 def _popcount(value: Value) -> Value:
-    """NVIDIA's driver miscounts a number that it knows to be narrow, so such a one gets a further bit."""
-    if value.type.size < UINT.size:
-        return (_popcount(_words(value)[0] | 1 << 31) - 1).resized(value.scalar)
-    first, *rest = (value.code.value(Op.BitCount, UINT, word.id) for word in _words(value))
+    """NVIDIA's driver miscounts a number that it knows to have come from a `char` or `short`."""
+    first, *rest = (value.code.value(Op.BitCount, UINT, word.disguised.id) for word in _words(value))
     return (first + rest[0] if rest else first).resized(value.scalar)
 
 

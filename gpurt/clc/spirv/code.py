@@ -158,6 +158,12 @@ class Value:
     def bits(self) -> "Value":
         return self.viewed(UNSIGNED[self.type.size])
 
+    @property
+    def disguised(self) -> "Value":
+        """The same, though no driver can tell what it was made from."""
+        zero = Value(self.code, self.code.module.unknown_zero(self.code), ULONG)
+        return (self.bits | zero.resized(UNSIGNED[self.type.size])).viewed(self.scalar)
+
     def through(self, function: Glsl, *others: "Value") -> "Value":
         operands = (each.id for each in (self, *others))
         return self.code.value(Op.ExtInst, self.type, self.code.module.glsl, function, *operands)

@@ -9,7 +9,7 @@ from gpurt.clc.spirv.code import FLOAT_KIND, SIGNED_KIND, Value, Values, kind_of
 from gpurt.clc.spirv.codes import Glsl, Op
 from gpurt.clc.spirv.module import UNSIGNED
 from gpurt.clc.tree import Rounding
-from gpurt.clc.types import BOOL, DOUBLE, FLOAT, HALF, INT, UINT, ULONG, Scalar
+from gpurt.clc.types import BOOL, DOUBLE, FLOAT, HALF, INT, UINT, Scalar
 
 _TO_WHOLE = {"rte": Glsl.RoundEven, "rtz": Glsl.Trunc, "rtp": Glsl.Ceil, "rtn": Glsl.Floor}
 _REBIAS = 127 - 15 << 23
@@ -136,12 +136,8 @@ def _from_half(value: Value) -> Value:
 
 def _to_half(value: Value) -> Value:
     if _converts_halves(value):
-        code = value.code
-        rounded = code.value(Op.FConvert, HALF, value.id)
-        if not code.module.features.undoes_rounding:
-            return rounded
-        zero = Value(code, code.module.unknown_zero(code), ULONG).resized(UNSIGNED[HALF.size])
-        return (rounded.bits | zero).viewed(HALF)
+        rounded = value.code.value(Op.FConvert, HALF, value.id)
+        return rounded.disguised if value.code.module.features.undoes_rounding else rounded
     bits = value.bits
     size = bits & 0x7FFFFFFF
     normal = (size - (_REBIAS - 0xFFF) + (size >> 13 & 1) >> 13).through(Glsl.UMin, bits.like(0x7C00))

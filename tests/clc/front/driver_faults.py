@@ -36,6 +36,11 @@ def _any_subnormal(*arguments):
     return sum(map(subnormal, arguments)) > 0
 
 
+def _sum_is_subnormal(a, b, c):
+    exact = np.abs(a.astype(np.float64) * b + c)
+    return (exact > 0) & (exact < np.finfo(np.float32).tiny)
+
+
 def _pole(x):
     return (x <= 0) & (x == np.floor(x))
 
@@ -78,7 +83,8 @@ _FAULTS = {
     r"^Vulkan ": [
         Fault(
             r"(?<!shuffle)(?<!shuffle2)\((float|double)", "flushes subnormals", _any_subnormal, flushes=True
-        )
+        ),
+        Fault(r"^float\d* fma\(", "flushes what is subnormal before it is rounded", _sum_is_subnormal),
     ],
 }
 

@@ -85,6 +85,9 @@ PROGRAMS = {
         BY_THREE for (int n = 0; n < 20 - n; n++) r += n;
         int row[5] = {1, 2, 3, 4, 5}, *stop = row + i % 6;
         BY_THREE for (int *p = row; p < stop; p++) r = r * 3 + *p;""",
+    "bits counted after widening": """
+        char2 bytes = as_char2((ushort)(i * 0x1234)); ushort part = i * 0x4321;
+        r = popcount((ulong)(uchar)bytes.y) + 100 * popcount((uint)part) + 10000 * popcount(bytes.x);""",
     "a float that goes through a half": """
         ushort bits; vstore_half(2049.0f + i, 0, (half *)&bits); r = vload_half(0, (half *)&bits);""",
 }
