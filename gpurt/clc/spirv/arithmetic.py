@@ -1,22 +1,19 @@
 """The primitives that work on each component: those of integers, and the floats' that hardware has."""
 
 from collections.abc import Callable
+from functools import partial
 
 from gpurt.clc import tree
 from gpurt.clc.errors import unsupported
 from gpurt.clc.spirv.code import SIGNED_KIND, Value, Values
 from gpurt.clc.spirv.codes import Capability, Glsl, Op
-from gpurt.clc.spirv.numbers import regrouped
+from gpurt.clc.spirv.numbers import regrouped, whole
 from gpurt.clc.types import LONG, UINT, ULONG
 
 _INSTRUCTIONS = {
     "sqrt": Glsl.Sqrt,
     "rsqrt": Glsl.InverseSqrt,
     "fabs": Glsl.FAbs,
-    "floor": Glsl.Floor,
-    "ceil": Glsl.Ceil,
-    "trunc": Glsl.Trunc,
-    "rint": Glsl.RoundEven,
     "fmin": Glsl.NMin,
     "fmax": Glsl.NMax,
 }
@@ -73,6 +70,10 @@ def _mul_hi(a: Value, b: Value) -> Value:
 
 
 _WRITTEN: dict[str, Callable[..., Value]] = {
+    "floor": partial(whole, rounding="rtn"),
+    "ceil": partial(whole, rounding="rtp"),
+    "trunc": partial(whole, rounding="rtz"),
+    "rint": partial(whole, rounding="rte"),
     "fma": multiply_add,
     "copysign": _copysign,
     "popcount": _popcount,

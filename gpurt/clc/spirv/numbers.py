@@ -35,6 +35,18 @@ def truth(value: Value) -> Value:
     return (_magnitude(value) if value.type == HALF else value).differs(0)
 
 
+def whole(value: Value, rounding: Rounding) -> Value:
+    """A float, rounded to an integer. Lavapipe's `Trunc` and `RoundEven` may skip doubles over 2^24."""
+    if value.type != DOUBLE or rounding in ("rtp", "rtn"):
+        return value.through(_TO_WHOLE[rounding])
+    size = _magnitude(value).viewed(DOUBLE)
+    if rounding == "rtz":
+        size = size.through(Glsl.Floor)
+    else:
+        size = (size < 2.0**52).choose(size + 2.0**52 - 2.0**52, size)
+    return (size.bits | value.bits & 1 << 63).viewed(DOUBLE)
+
+
 def convert(value: Value, type: Scalar, rounding: Rounding | None = None, *, saturate: bool = False) -> Value:
     """As `tree.Convert` does."""
     if value.type == type:
@@ -46,8 +58,8 @@ def convert(value: Value, type: Scalar, rounding: Rounding | None = None, *, sat
     if kind_of(type) == FLOAT_KIND:
         return _to_float(value, type, rounding or "rte")
     if value.kind == FLOAT_KIND:
-        whole = value.through(_TO_WHOLE[rounding]) if rounding else value
-        return _saturated(whole, type) if saturate else _truncated(whole, type)
+        rounded = whole(value, rounding) if rounding else value
+        return _saturated(rounded, type) if saturate else _truncated(rounded, type)
     return (_clamped(value, type) if saturate else value).resized(type)
 
 

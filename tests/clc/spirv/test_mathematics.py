@@ -71,6 +71,15 @@ def test_an_option_rounds_quotients_and_roots_correctly(vulkan):
     check(vulkan, "float", ("divide", "sqrt"), CORRECTLY_ROUNDED)
 
 
+@pytest.mark.parametrize("name", ["rint", "trunc", "floor", "ceil"])
+def test_large_doubles_round_to_integers(name, vulkan):
+    sizes = np.add.outer(2.0 ** np.array([0, 24, 31, 40, 51, 52, 60]), [-1, -0.75, -0.5, 0.5, 1.5]).ravel()
+    given = np.concatenate([sizes, -sizes, [np.inf]])
+    text = f"kernel void k(global double *x) {{ x += get_global_id(0); *x = {name}(*x); }}"
+    vulkan.build(text).kernel("k").launch(gpurt.Grid(global_size=given.size), x := vulkan.upload(given))
+    assert x.read().tobytes() == getattr(np, name)(given).tobytes()
+
+
 def test_each_component_of_a_vector_gets_its_own_result(vulkan):
     text = """kernel void k(global float8 *x, global int8 *n, global float3 *y) {
         *x = ldexp(*x, *n); y[0] = fmod(y[0], y[1]); y[1].zx /= y[0].xy; }"""
