@@ -18,7 +18,6 @@ _INSTRUCTIONS = {
     "fmax": Glsl.NMax,
 }
 _NATIVE = {name: Glsl[name.title()] for name in ("exp", "exp2", "log", "log2", "sin", "cos", "tan", "pow")}
-_EXTREMES = {"min": (Glsl.UMin, Glsl.SMin, Glsl.NMin), "max": (Glsl.UMax, Glsl.SMax, Glsl.NMax)}
 
 
 def multiply_add(a: Value, b: Value, c: Value) -> Value:
@@ -28,10 +27,6 @@ def multiply_add(a: Value, b: Value, c: Value) -> Value:
         module.capabilities.add(Capability.FMAKHR)
         return a.code.value(Op.FmaKHR, a.type, a.id, b.id, c.id)
     return a.through(Glsl.Fma, b, c)
-
-
-def extreme(name: str, a: Value, b: Value) -> Value:
-    return a.through(_EXTREMES[name][a.kind], b)
 
 
 def _copysign(size: Value, sign: Value) -> Value:
@@ -86,8 +81,8 @@ def component(node: tree.Primitive, first: Value, *others: Value) -> Value:
     name = node.name
     if name in _WRITTEN:
         return _WRITTEN[name](first, *others)
-    if name in _EXTREMES:
-        return extreme(name, first, *others)
+    if name in ("min", "max"):
+        return first.extreme(name, *others)
     function = _INSTRUCTIONS.get(name) or (_NATIVE.get(name) if node.native else None)
     if function is None:
         raise unsupported(f"on Vulkan there is no `{name}` of {first.type}", name, node.position)

@@ -13,7 +13,7 @@ from gpurt.clc import tree
 from gpurt.clc.conversions import wrapped
 from gpurt.clc.spirv.codes import Decoration, Glsl, LoopControl, Op, Storage
 from gpurt.clc.spirv.module import TRUTH, UNSIGNED, Module, instruction
-from gpurt.clc.types import LONG, UINT, ULONG, VOID, Pointer, Scalar, Type, Vector
+from gpurt.clc.types import INT, LONG, UINT, ULONG, VOID, Pointer, Scalar, Type, Vector
 
 ByKind: TypeAlias = tuple[Op, ...]
 """An instruction for unsigned integers, one for signed ones, and one for floats if there is any."""
@@ -38,6 +38,7 @@ _COMPARISONS: dict[str, ByKind] = {
     ">": (Op.UGreaterThan, Op.SGreaterThan, Op.FOrdGreaterThan),
     ">=": (Op.UGreaterThanEqual, Op.SGreaterThanEqual, Op.FOrdGreaterThanEqual),
 }
+_EXTREMES = {"min": (Glsl.UMin, Glsl.SMin, Glsl.NMin), "max": (Glsl.UMax, Glsl.SMax, Glsl.NMax)}
 _LOGICAL = {"&": Op.LogicalAnd, "|": Op.LogicalOr}
 _NEUTRAL = {"+": 0, "-": 0, "*": 1, "<<": 0, ">>": 0, "|": 0}
 _AS_WRITTEN = frozenset(
@@ -163,6 +164,13 @@ class Value:
         """The same, though no driver can tell what it was made from."""
         zero = Value(self.code, self.code.module.unknown_zero(self.code), ULONG)
         return (self.bits | zero.resized(UNSIGNED[self.type.size])).viewed(self.scalar)
+
+    def extreme(self, name: str, other: "Value | float") -> "Value":
+        """`min` or `max`. NVIDIA's driver may turn round a comparison that it merges with one of 16 bits."""
+        right = self.like(other)
+        if self.kind != FLOAT_KIND and self.type.size < INT.size:
+            return self.resized(INT).disguised.extreme(name, right.resized(INT)).resized(self.scalar)
+        return self.through(_EXTREMES[name][self.kind], right)
 
     def through(self, function: Glsl, *others: "Value") -> "Value":
         operands = (each.id for each in (self, *others))

@@ -4,9 +4,8 @@ from functools import partial
 
 from gpurt.clc import tree
 from gpurt.clc.primitives import GLOBAL_FENCE, IMAGE_FENCE, LOCAL_FENCE
-from gpurt.clc.spirv.arithmetic import extreme
 from gpurt.clc.spirv.code import Code, Value, Values
-from gpurt.clc.spirv.codes import BuiltIn, Capability, Glsl, Op, Scope, Semantics
+from gpurt.clc.spirv.codes import BuiltIn, Capability, Op, Scope, Semantics
 from gpurt.clc.spirv.context import Context
 from gpurt.clc.spirv.module import UNSIGNED
 from gpurt.clc.spirv.places import Held, Place
@@ -28,7 +27,7 @@ _BARRIERS = {"barrier": Scope.Workgroup, "sub_group_barrier": Scope.Subgroup}
 
 
 def _joined(operation: str, a: Value, b: Value) -> Value:
-    return a + b if operation == "add" else extreme(operation, a, b)
+    return a + b if operation == "add" else a.extreme(operation, b)
 
 
 class Groups:
@@ -50,7 +49,7 @@ class Groups:
             return code.uint(width)
         if name == "get_sub_group_size":
             items = self._context.group_size(code)
-            left = (items - self.query("get_sub_group_id") * width).through(Glsl.UMin, code.uint(width))
+            left = (items - self.query("get_sub_group_id") * width).extreme("min", width)
             return (items & width - 1).equals(0).choose(code.uint(width), left)  # The driver can fold this.
         self._module.capabilities.add(Capability.GroupNonUniform)
         return self._context.built_in(code, _SUB_GROUP_IDS[name])

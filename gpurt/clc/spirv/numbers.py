@@ -66,9 +66,9 @@ def convert(value: Value, type: Scalar, rounding: Rounding | None = None, *, sat
 def _clamped(value: Value, type: Scalar) -> Value:
     have, want = np.iinfo(value.scalar.dtype), np.iinfo(type.dtype)
     if have.min < want.min:
-        value = value.through(Glsl.SMax, value.like(want.min))
+        value = value.extreme("max", want.min)
     if have.max > want.max:
-        value = value.through(Glsl.SMin if have.min else Glsl.UMin, value.like(want.max))
+        value = value.extreme("min", want.max)
     return value
 
 
@@ -152,7 +152,7 @@ def _to_half(value: Value) -> Value:
         return rounded.disguised if value.code.module.features.undoes_rounding else rounded
     bits = value.bits
     size = bits & 0x7FFFFFFF
-    normal = (size - (_REBIAS - 0xFFF) + (size >> 13 & 1) >> 13).through(Glsl.UMin, bits.like(0x7C00))
+    normal = (size - (_REBIAS - 0xFFF) + (size >> 13 & 1) >> 13).extreme("min", 0x7C00)
     subnormal = convert(size.viewed(FLOAT) * 2.0**24, UINT, "rte")
     finite = (size < _REBIAS + (1 << 23)).choose(subnormal, normal)
     result = (size > 0x7F800000).choose(bits.like(0x7E00), finite) | bits >> 16 & 0x8000

@@ -88,6 +88,9 @@ PROGRAMS = {
     "bits counted after widening": """
         char2 bytes = as_char2((ushort)(i * 0x1234)); ushort part = i * 0x4321;
         r = popcount((ulong)(uchar)bytes.y) + 100 * popcount((uint)part) + 10000 * popcount(bytes.x);""",
+    "a short that is both held above zero and compared": """
+        short part = i * 0x4321; if (convert_uint_sat(part) == 0) r = 7;
+        r += convert_uint_sat(part) + min((ushort)part, (ushort)0x9000) + max((char)part, (char)-3);""",
     "a float that goes through a half": """
         ushort bits; vstore_half(2049.0f + i, 0, (half *)&bits); r = vload_half(0, (half *)&bits);""",
 }
