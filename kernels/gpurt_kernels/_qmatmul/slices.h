@@ -155,7 +155,6 @@ INLINE void multiply_tile(PRODUCT_PARAMETERS, local float4 *room, int token, int
     barrier(CLK_LOCAL_MEM_FENCE);
     for (int t = SLICE; t < smaller(TOKENS, call.m - token) && row < call.n; t += SLICES) {
         float sum = 0.0f;
-#pragma unroll 8
         for (int share = 0; share < SLICES * SHARES; share++)
             sum += ((local const float *)room)[(share * TOKENS + t) * WIDTH + item];
         store_result(PRODUCT_ARGUMENTS, token + t, row, sum);
