@@ -9,6 +9,7 @@ On Debian: apt install gcc ocl-icd-opencl-dev libclblast1 oclgrind. OCL_ICD_VEND
 
 import argparse
 import os
+import signal
 import subprocess
 import sys
 import tempfile
@@ -25,10 +26,12 @@ LAUNCHES = 200
 RUNS = 3
 
 
-def run(*command):
+def run(*command, retries=3):
     """The time that the program printed, and that of its whole process."""
     start = time.perf_counter()
     done = subprocess.run(list(map(str, command)), capture_output=True, text=True, check=False)
+    if done.returncode == -signal.SIGABRT and command[0] == "oclgrind" and retries:
+        return run(*command, retries=retries - 1)  # Version 21.10 corrupts its heap in some runs.
     if done.returncode:
         sys.exit(f"{command} failed:\n{done.stderr}")
     return float(done.stdout.split()[-1]), time.perf_counter() - start
