@@ -67,14 +67,17 @@ def launch(
         return
 
     defines = {**chosen.parameters, "KEPT": kept, "SPACED": spaced}
-    kernel = build(runtime, _GROUPS, defines, (), **types).kernel(name)
     if chosen.name == TEAMS.name:
         # A team of a few members or more stores whole sectors at once, if the row has work for them.
         least = min(ceil_div(n, 4), 8, lanes) if spaced else min(n * x.dtype.itemsize // 32, 4, lanes)
         team, group = power_of_two(max(ceil_div(n, 8 * kept), least)), TEAMS.work_group_size
+        if spaced and n <= 4 * team:
+            defines |= {"KEPT": 1, "COMPONENTS": 4}
+        kernel = build(runtime, _GROUPS, defines, (), **types).kernel(name)
         launch_groups(kernel, ceil_div(rows * team, group), group, rows, n, team, *operands)
         return
 
+    kernel = build(runtime, _GROUPS, defines, (), **types).kernel(name)
     # Enough work-items to hold a row. A CPU's driver would compile again for each size, so it gets one.
     wanted = 64 if device.kind == "cpu" else 32 * max(ceil_div(n, _CHUNK * kept), 1)
     limits = PORTABLE.parameters["GROUP"], kernel.max_work_group_size, device.max_work_item_sizes[0]

@@ -1,8 +1,9 @@
 /* A GPU's access to one vector of a row of n. A run of the row is dealt out among `count` work-items, so that
  * neighbours touch neighbouring memory.
  *
- * SPACED   0 for rows of whole, aligned vectors. With 1, any row is dealt out element by element,
- *          and a vector's last components may not exist.
+ * SPACED       0 for rows of whole, aligned vectors. With 1, any row is dealt out element by element,
+ *              and a vector's last components may not exist.
+ * COMPONENTS   with SPACED, a promise that no more exist, which saves the work on the others.
  */
 
 #include "vectors.h"
@@ -40,7 +41,11 @@ INLINE float8 unpacked(uint8 bits)
 
 #if SPACED
 
-#define HAS(i) (i * spot.count < n - spot.run - spot.index)
+#ifndef COMPONENTS
+#define COMPONENTS 8
+#endif
+
+#define HAS(i) (i < COMPONENTS && i * spot.count < n - spot.run - spot.index)
 #define AT(i) (p + spot.run + spot.index + i * spot.count)
 #define FILL_COMPONENT(i) x.s##i = HAS(i) ? x.s##i : fill;
 #define FETCH_COMPONENT(i) if (HAS(i)) x.s##i = *(global const Element *)AT(i);
