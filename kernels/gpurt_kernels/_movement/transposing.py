@@ -30,8 +30,9 @@ MOST_AXES = 4
 _LEAST_TILED_SIDE, _LEAST_TILED_AREA = 32, 4096
 """Smaller matrices would leave most of a tile of blocks empty."""
 
-_LEAST_HEIGHT, _LEAST_ROW_BYTES, _LEAST_AREA = 64, 24, 1024
-"""A GPU gathers a flatter, narrower or smaller matrix: its cache holds what neighbours will read."""
+_LEAST_HEIGHTS, _LEAST_ROW_BYTES, _LEAST_AREA = {1: 64, 2: 64, 4: 16, 8: 16}, 24, 1024
+"""A GPU gathers a flatter, narrower or smaller matrix: its cache holds what neighbours will read.
+The heights go by the bytes of an element."""
 
 _GROUP, _EACH = 256, 8
 
@@ -128,7 +129,8 @@ def transposed(x: Buffer, order: tuple[int, ...], out: Buffer, variant: str | No
             launch_groups(kernel, tiles, chosen.work_group_size, *arguments)
             return out
 
-    if height < _LEAST_HEIGHT or width * bits.itemsize < _LEAST_ROW_BYTES or height * width < _LEAST_AREA:
+    is_flat = height < _LEAST_HEIGHTS[bits.itemsize]
+    if is_flat or width * bits.itemsize < _LEAST_ROW_BYTES or height * width < _LEAST_AREA:
         return converted(view, out.dtype, out)
     group = group_size(device, _GROUP)
     tile = matrices.tile(group * _EACH)
