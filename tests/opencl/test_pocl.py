@@ -4,6 +4,7 @@ import platform
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pyopencl as cl
@@ -23,13 +24,20 @@ float last(int seed) {
 kernel void k(global int *x) { x[get_global_id(0)] = last(x[get_global_id(0)]); }
 """
 WIDE = """
-import numpy as np, gpurt
+import numpy as np, gpurt, gpurt_kernels as ops
 source = "kernel void k(global float *x) { vstore16(fabs(vload16(0, x)), 0, x); }"
 own = gpurt.open("opencl:pocl")
 print(own._device.version.rpartition("-")[2])
 x = own.upload(-np.arange(16, dtype=np.float32))
-own.build(source).kernel("k").launch(gpurt.Grid(global_size=1), x)
-print(x.read().tolist() == list(range(16)))
+own.build("#ifdef __AVX512F__\\n" + source + "\\n#endif").kernel("k").launch(gpurt.Grid(global_size=1), x)
+print(np.allclose(ops.exp(x).read(), np.exp(np.arange(16))))
+"""
+PYOPENCL_FIRST = """
+import contextlib, pyopencl as cl
+(platform,) = (each for each in cl.get_platforms() if each.name.startswith("Portable"))
+queue = cl.CommandQueue(cl.Context(platform.get_devices()))
+with contextlib.suppress(cl.Error):  # For Zen 5 it fails.
+    cl.Program(queue.context, "kernel void first() {}").build().first(queue, (1,), None).wait()
 """
 
 
@@ -86,24 +94,37 @@ def pyopencl_that_sees(model, folder):
     reason="needs PoCL's wheel and a processor with AVX-512",
 )
 @pytest.mark.parametrize("model", ["znver3", "generic"], ids=["zen4", "zen5"])
-def test_built_ins_on_64_bytes_run_on_a_processor_that_is_newer_than_pocl(python, tmp_path, model):
+@pytest.mark.parametrize("before", ["", PYOPENCL_FIRST], ids=["alone", "after pyopencl"])
+def test_built_ins_on_64_bytes_run_on_a_processor_that_is_newer_than_pocl(python, tmp_path, model, before):
     pyopencl_that_sees(model, tmp_path)
-    process = python(WIDE, PYTHONPATH=tmp_path, HOME="/proc/none", XDG_CACHE_HOME="/proc/none")
+    process = python(before + WIDE, PYTHONPATH=tmp_path, POCL_CACHE_DIR=tmp_path / "cache")
     assert process.stdout.split() == [model, "True"]
+    assert ("call gpurt.devices()" in process.stderr) == (bool(before) and model == "znver3")
 
 
-def test_a_target_with_avx512_keeps_its_built_ins(rt, monkeypatch):
-    monkeypatch.setattr(
-        cl.Device, "version", "OpenCL 3.0 PoCL HSTR: pthread-x86_64-pc-linux-gnu-icelake-server"
-    )
-    assert not pocl_wheel._is_mismatched(rt._device)
+@pytest.mark.parametrize(
+    ("model", "flags", "better"),
+    [
+        ("icelake-server", "avx2 avx512f", None),
+        ("znver3", "avx2", None),
+        ("znver3", "avx2 avx512f", "skylake-avx512"),
+        ("generic", "avx2 avx512f", "skylake-avx512"),
+        ("generic", "avx2", "haswell"),
+    ],
+)
+def test_the_model_is_changed_only_where_pocls_own_fails(rt, monkeypatch, model, flags, better):
+    monkeypatch.setattr(pocl_wheel, "_model", lambda device: model)
+    monkeypatch.setattr(pocl_wheel, "Path", lambda _: SimpleNamespace(read_text=lambda: f"flags: {flags}"))
+    monkeypatch.setattr(pocl, "was_loaded_by_another", lambda: False)
+    assert pocl_wheel.build_options(rt._device) == ([f"-DGPURT_POCL_MODEL={better}"] if better else [])
 
 
 def test_a_program_that_loaded_pocl_itself_is_told_the_cure(rt, monkeypatch):
-    monkeypatch.setattr(pocl_wheel, "_is_mismatched", lambda device: True)
+    monkeypatch.setattr(pocl_wheel, "_model", lambda device: "znver3")
+    monkeypatch.setattr(pocl_wheel, "Path", lambda _: SimpleNamespace(read_text=lambda: "flags: avx512f"))
     monkeypatch.setattr(pocl, "was_loaded_by_another", lambda: True)
     with pytest.warns(RuntimeWarning, match=r"call gpurt\.devices"):
-        assert pocl_wheel.build_options(rt._device) == []
+        assert pocl_wheel.build_options(rt._device) == ["-DGPURT_POCL_MAY_LACK_AVX512"]
 
 
 def test_no_folder_is_probed_on_windows(monkeypatch):
