@@ -19,18 +19,18 @@ class Formula:
     parameters: Mapping[str, Scalar]
     result: Scalar
     in_vectors: bool = False
-    """Whether it is given a `float8` for each `float`. A CPU's built-in functions are far faster so."""
+    """Whether it is given a vector for each `float`. A CPU's built-in functions are far faster so."""
     takes_index: bool = False
     """Whether its last parameter is no operand, but tells where in its row a reduction's term is."""
 
     def defines(self, macro: str) -> dict[str, int | str]:
         declared = (
-            f"{'float8' if self.in_vectors and scalar == 'float' else scalar} {name}"
+            f"{'Floats' if self.in_vectors and scalar == 'float' else scalar} {name}"
             for name, scalar in self.parameters.items()
         )
         return {
             macro: self.code,
-            f"{macro}_PARAMETERS": ", ".join(declared) or "void",
+            f"{macro}_PARAMETERS(Floats)": ", ".join(declared) or "void",
             f"{macro}_TYPE": self.result,
             f"{macro}_IN_VECTORS": self.in_vectors,
         }

@@ -5,6 +5,28 @@
 
 #include "stretches.h"
 
+/* With AVX-512, a formula from floats to floats takes sixteen at once. OUT_FLOAT is then out's type. */
+#if WIDE && defined(OUT_FLOAT)
+ACTIVATIONS(float16)
+INLINE float16 wide_map(MAP_PARAMETERS(float16)) { return MAP; }
+
+#define FLOAT_FOR_as_float8 float
+#define FLOAT_FOR_from_float16 half
+#define FLOAT_FOR_from_bfloat16 ushort
+
+/* Each of these stands in BUFFERS(...). The second gives the sixteen places from `here` on. */
+#define START_WIDE(name, Bits, Value, decoder)                                                     \
+    global const FLOAT_FOR_##decoder *name##_first = MEMORY(name, FLOAT_FOR_##decoder) + name##_at; \
+    const bool name##_moves = MOVES(&name##_layout);                                               \
+    const float name##_still = load1(name##_first);
+#define LOAD_WIDE(name, Bits, Value, decoder)                                                      \
+    float16 name = name##_still;                                                                   \
+    if (name##_moves) {                                                                            \
+        prefetch_ahead(name##_first + (here - start));                                                \
+        name = load16(name##_first + (here - start));                                              \
+    }
+#endif
+
 kernel IN_VECTORS
 void map_serial(long size, long share, OPERANDS global void *out, const Layout out_layout)
 {
@@ -35,7 +57,15 @@ void map_serial(long size, long share, OPERANDS global void *out, const Layout o
             BUFFERS(LOAD_IN_STRETCH)
             ending = encoded(MAPPED);
         }
-        for (long here = start; here < last; here += 8) {
+        long here = start;
+#ifdef LOAD_WIDE
+        BUFFERS(START_WIDE)
+        for (; here + 16 <= limit; here += 16) {
+            BUFFERS(LOAD_WIDE)
+            store16((global OUT_FLOAT *)to + (here - start), wide_map(ARGUMENTS()));
+        }
+#endif
+        for (; here < last; here += 8) {
             BUFFERS(LOAD_IN_STRETCH)
             store_whole(to + (here - start), encoded(MAPPED));
         }

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from gpurt import Buffer
-from gpurt_kernels._generators.elements import DType, encoding
+from gpurt import Buffer, element_type
+from gpurt_kernels._generators.elements import DType, encoding, scalar_of
 from gpurt_kernels._generators.formula import (
     Formula,
     Operands,
@@ -42,6 +42,8 @@ def mapped(formula: Formula, operands: Operands, dtype: DType, out: Buffer | Non
     if is_serial(runtime.device):
         grid = strided_grid(runtime, ceil_div(size, _CPU_SHARE), 1)
         share = 8 * ceil_div(size, 8 * grid.global_size[0])
+        if formula.in_vectors and scalar_of(out.dtype) == "float":
+            defines["OUT_FLOAT"] = str(element_type(out.dtype).c_name)
         build(runtime, _SERIAL, defines).kernel("map_serial").launch(grid, size, share, *arguments)
         return out
 

@@ -3,7 +3,7 @@
  * BUFFERS(DO)      DO(name, Bits, Value, decoder) for each buffer.
  * NUMBERS(DO)      DO(name, Value) for each number.
  * ARGUMENTS(part)  the names of all, with `part` behind each buffer's.
- * MAP, MAP_PARAMETERS, MAP_TYPE    the formula. With MAP_IN_VECTORS it takes eight at once.
+ * MAP, MAP_PARAMETERS(Floats), MAP_TYPE    the formula. With MAP_IN_VECTORS each float is a vector of that type.
  *
  * MAPPED is eight Results, once each buffer's name stands for eight of its Values.
  */
@@ -13,10 +13,10 @@
 #include "epilogue.h"
 
 #if MAP_IN_VECTORS
-INLINE float8 map(MAP_PARAMETERS) { return MAP; }
+INLINE float8 map(MAP_PARAMETERS(float8)) { return MAP; }
 #define MAPPED map(ARGUMENTS())
 #else
-INLINE MAP_TYPE map(MAP_PARAMETERS) { return MAP; }
+INLINE MAP_TYPE map(MAP_PARAMETERS(float)) { return MAP; }
 #define MAPPED_AT(i) (Result)map(ARGUMENTS(.s##i))
 #define MAPPED (Result8)(MAPPED_AT(0), MAPPED_AT(1), MAPPED_AT(2), MAPPED_AT(3), \
                          MAPPED_AT(4), MAPPED_AT(5), MAPPED_AT(6), MAPPED_AT(7))

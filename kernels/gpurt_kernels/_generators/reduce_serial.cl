@@ -7,6 +7,8 @@
 #include "stretches.h"
 #include "totals.h"
 
+#define PREFETCH_AHEAD(name, Bits, Value, decoder) prefetch_ahead(name##_start + (here - start));
+
 kernel IN_VECTORS
 void reduce_serial(CUT, Index share, Index all_places, OPERANDS ENDS)
 {
@@ -40,6 +42,9 @@ void reduce_serial(CUT, Index share, Index all_places, OPERANDS ENDS)
                         BUFFERS(LOAD_IN_STRETCH)
                         NUMBER_TERMS(here, 1);
                         four[i] = MAPPED;
+                        if (i % 2 == 0) {
+                            BUFFERS(PREFETCH_AHEAD)
+                        }
                     }
                     if (by_rows)
                         total = combined(total, combined(combined(four[0], four[1]), combined(four[2], four[3])));

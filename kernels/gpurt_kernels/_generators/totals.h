@@ -11,7 +11,7 @@
  * later launch combines those `partials` in place of the operands. The order depends on shapes and strides alone,
  * so every run gives the same bits.
  *
- * COMBINE, COMBINE_PARAMETERS      the formula. With COMBINE_IN_VECTORS it takes eight pairs at once.
+ * COMBINE, COMBINE_PARAMETERS(Floats)    the formula. With COMBINE_IN_VECTORS it takes eight pairs at once.
  * RESULT_BITS  the Bits of a Result.
  * IS_MEAN      whether to divide by `count` at the end.
  */
@@ -21,9 +21,9 @@
              global void *out, const Layout out_layout
 
 #if COMBINE_IN_VECTORS
-INLINE float8 combined(COMBINE_PARAMETERS) { return COMBINE; }
+INLINE float8 combined(COMBINE_PARAMETERS(float8)) { return COMBINE; }
 #else
-INLINE Result combine(COMBINE_PARAMETERS) { return COMBINE; }
+INLINE Result combine(COMBINE_PARAMETERS(float)) { return COMBINE; }
 #define COMBINE_COMPONENT(i) left.s##i = combine(left.s##i, right.s##i);
 INLINE Result8 combined(Result8 left, Result8 right)
 {

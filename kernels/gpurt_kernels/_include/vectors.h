@@ -39,7 +39,7 @@ VECTOR_ACCESS(float)
 VECTOR_ACCESS(half)
 VECTOR_ACCESS(ushort)
 
-INLINE float8 first_components(float8 values, int count, float fill)
+OVERLOAD float8 first_components(float8 values, int count, float fill)
 {
     return (int8)(0, 1, 2, 3, 4, 5, 6, 7) < count ? values : (float8)fill;
 }
