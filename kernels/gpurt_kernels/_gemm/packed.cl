@@ -17,8 +17,7 @@
  * PoCL 3.0 calls vload8 and fma as functions, at a third of the speed: hence dereferences and a * b + c.
  */
 
-#include "gemm.h"
-#include "vectors.h"
+#include "serial.h"
 
 /* The pieces that are summed side by side. Four take 24 of AVX-512's 32 registers. */
 #ifdef __AVX512F__

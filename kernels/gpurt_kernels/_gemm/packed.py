@@ -19,6 +19,7 @@ _PACK_PANELS, _PACK_DEPTH = 8, 64
 _LEAST_FLOATS, _MOST_FLOATS = 60 << 10, 256 << 10
 _MOST_DEPTH = 512
 _LEAST_ROWS, _TASKS_A_CORE = 48, 4
+_SHORT_SIDE = 64
 _GROUP_WORK = 1 << 16
 """Multiply-adds that are worth a work-group's start."""
 
@@ -72,8 +73,9 @@ def _panels_of_a(
 ) -> tuple[Buffer | None, list[batch.Axis], tuple[int, int, int]]:
     """`a` in float32, the batch, and the strides from one panel, one line and one k to the next."""
     a, (line, step) = problem.a, problem.a.strides
-    # Across k, a long pitch would make each value a miss of the cache.
-    if a.buffer.dtype == np.float32 and (a.along_k or a.pitch <= 64):
+    # Across k, a long pitch would make each value a miss of the cache. For a small b, a copy costs more.
+    is_b_small = max(problem.k, problem.b.extent) <= _SHORT_SIDE
+    if a.buffer.dtype == np.float32 and (a.along_k or a.pitch <= _SHORT_SIDE or is_b_small):
         return problem.memory_of(a), problem.axes, (height * line, line, step)
     runtime, k = problem.out.runtime, problem.k * problem.is_read
     shape, panels = a.buffer.shape[:-2], ceil_div(a.extent, height)

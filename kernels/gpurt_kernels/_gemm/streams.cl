@@ -4,8 +4,7 @@
  * ROWS   the rows of a that are taken at a time: 1 or 4. One past the end repeats the last.
  */
 
-#include "gemm.h"
-#include "vectors.h"
+#include "serial.h"
 
 /* The rows of b that are read side by side. Dot products need a register for each, and for each row of a. */
 #define STREAMS 8
