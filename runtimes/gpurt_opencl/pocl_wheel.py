@@ -35,7 +35,7 @@ def build_options(device: cl.Device) -> list[str]:
     model = _better_model(device)
     if not model:
         return []
-    if _model(device) == "generic" or not pocl.was_loaded_by_another():
+    if model == "haswell" or not pocl.was_loaded_by_another():
         return [f"-DGPURT_POCL_MODEL={model}"]
     # PoCL keeps the code generator of its first launch, which aborts on an instruction that its model lacks.
     message = (

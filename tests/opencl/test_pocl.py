@@ -99,7 +99,7 @@ def test_built_ins_on_64_bytes_run_on_a_processor_that_is_newer_than_pocl(python
     pyopencl_that_sees(model, tmp_path)
     process = python(before + WIDE, PYTHONPATH=tmp_path, POCL_CACHE_DIR=tmp_path / "cache")
     assert process.stdout.split() == [model, "True"]
-    assert ("call gpurt.devices()" in process.stderr) == (bool(before) and model == "znver3")
+    assert ("call gpurt.devices()" in process.stderr) == bool(before)
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,8 @@ INLINE float16 wide_map(MAP_PARAMETERS(float16)) { return MAP; }
 
 /* Each of these stands in BUFFERS(...). The second gives the sixteen places from `here` on. */
 #define START_WIDE(name, Bits, Value, decoder)                                                     \
-    global const FLOAT_FOR_##decoder *name##_first = MEMORY(name, FLOAT_FOR_##decoder) + name##_at; \
+    typedef FLOAT_FOR_##decoder name##_type;                                                       \
+    global const name##_type *name##_first = MEMORY(name, name##_type) + name##_at;                \
     const bool name##_moves = MOVES(&name##_layout);                                               \
     const float name##_still = load1(name##_first);
 #define LOAD_WIDE(name, Bits, Value, decoder)                                                      \

@@ -32,19 +32,22 @@ OVERLOAD float8 scaled(float8 x, float8 rounded)
     PREFERRED T fmin(T x, float y) { return fmin(x, (T)y); }                                       \
     OVERLOAD T exponential(T r)                                                                    \
     {                                                                                              \
-        const T square = r * r, high = (1.0f / 24 + r * (1.0f / 120)) + square * (1.0f / 720 + r * (1.0f / 5040)); \
+        const T square = r * r, highest = 1.0f / 720 + r * (1.0f / 5040);                          \
+        const T high = (1.0f / 24 + r * (1.0f / 120)) + square * highest;                          \
         return 1.0f + (r + square * ((0.5f + r * (1.0f / 6)) + square * high));                    \
     }                                                                                              \
     PREFERRED T exp(T x)                                                                           \
     {                                                                                              \
         const T held = x < -104.0f ? (T)0.0f : 89.0f < x ? (T)89.0f : x;                           \
         const T rounded = held * M_LOG2E_F + ROUNDER, n = rounded - ROUNDER;                       \
-        return x < -104.0f ? (T)0.0f : scaled(exponential(held - n * 0x1.62ep-1f - n * 0x1.0bfbe8p-15f), rounded); \
+        const T r = held - n * 0x1.62ep-1f - n * 0x1.0bfbe8p-15f;                                  \
+        return x < -104.0f ? (T)0.0f : scaled(exponential(r), rounded);                            \
     }                                                                                              \
     PREFERRED T exp2(T x)                                                                          \
     {                                                                                              \
-        const T held = x < -150.0f ? (T)0.0f : 129.0f < x ? (T)129.0f : x, rounded = held + ROUNDER; \
-        return x < -150.0f ? (T)0.0f : scaled(exponential((held - (rounded - ROUNDER)) * M_LN2_F), rounded); \
+        const T held = x < -150.0f ? (T)0.0f : 129.0f < x ? (T)129.0f : x;                         \
+        const T rounded = held + ROUNDER, r = (held - (rounded - ROUNDER)) * M_LN2_F;              \
+        return x < -150.0f ? (T)0.0f : scaled(exponential(r), rounded);                            \
     }
 
 INLINED(float8, int8)
