@@ -139,9 +139,22 @@ def test_a_known_failure_is_shown_with_its_reason_and_reported_when_it_passes(me
     assert "op/v/float32/0 passes on opencl:0" in cured.out
 
 
+def test_a_known_failure_that_is_not_strict_may_pass(merge):
+    Path("known.toml").write_text(KNOWN + "strict = false\n")
+    Path("show.py").touch()
+    for status, shown in (Status.PASS, "OK: 1 pass"), (Status.FAIL, "OK: 1 known failure"):
+        outcome = merge(report(status), options="--known known.toml")
+        assert (outcome.status, outcome.out.splitlines()[-1]) == (0, shown)
+
+
 @pytest.mark.parametrize(
     ("text", "words"),
-    [(KNOWN, "show.py is not a file"), (KNOWN.replace("reason", "#"), "needs a text"), ("[[", "not TOML")],
+    [
+        (KNOWN, "show.py is not a file"),
+        (KNOWN.replace("reason", "#"), "needs a text"),
+        (KNOWN + 'strict = "no"\n', "strict must be true or false"),
+        ("[[", "not TOML"),
+    ],
 )
 def test_a_known_failure_needs_a_reason_and_a_reproducer(merge, text, words):
     Path("known.toml").write_text(text)

@@ -32,4 +32,7 @@ def lanes_on(device: cl.Device) -> list[float]:
 if __name__ == "__main__":
     for platform in cl.get_platforms():
         for each in platform.get_devices():
-            print(each.name, lanes_on(each))
+            try:
+                print(platform.name, each.name, lanes_on(each))
+            except cl.Error:
+                print(platform.name, each.name, "can't run it")
