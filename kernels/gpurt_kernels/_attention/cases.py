@@ -109,7 +109,7 @@ CASES = [
     ),
     _case(3, (2, 2), 24, 9, _HALVES, causal=False, scale=-0.7, mask=Random((2, 1, 9), float16, -4, 4)),
     _case(9, (2, 1), 16, 20, _BFLOATS, length=19),
-    _case(17, (2, 1), 13, 90, length=85, window=60, mask=_pattern(17, 90)),
+    _case(17, (2, 1), 13, 140, length=135, window=115, mask=_pattern(17, 140)),
     # The largest score keeps rising, by less and by more than the MMA's weights have room for.
     Case(
         q=np.array([0.1, 1, -1], float16).repeat(8).reshape(1, 3, 8),
