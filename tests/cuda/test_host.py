@@ -193,7 +193,7 @@ def test_after_ctrl_c_no_thread_goes_on_with_a_transfer(staging):
 
 def test_listing_devices_does_not_load_the_front_end(python):
     code = "import sys, gpurt_cuda.runtime; print([m for m in sys.modules if m.startswith('gpurt.clc.')])"
-    assert python(code).stdout == "['gpurt.clc.expression', 'gpurt.clc.target', 'gpurt.clc.cuda']\n"
+    assert python(code).stdout == "['gpurt.clc.expression', 'gpurt.clc.cuda']\n"
 
 
 def test_each_handle_is_destroyed_once(context):

@@ -13,7 +13,6 @@ from gpurt.backend.image import PLAIN_FEATURES
 from gpurt.backend.signature import Signature
 from gpurt.backend.source import Source
 from gpurt.clc import parse
-from gpurt.clc.target import Target
 from gpurt.errors import BuildError
 
 __all__ = ["FEATURES", "Entry", "Translation", "features_of", "translate"]
@@ -78,6 +77,7 @@ def translate(source: Source, *, architecture: int = 90) -> Translation:
     from gpurt.clc.cuda import options
     from gpurt.clc.cuda.program import Program
     from gpurt.clc.passes import rewrites
+    from gpurt.clc.target import Target
 
     defines = (("__GPURT_ARCHITECTURE__", str(architecture)), *source.defines)
     unit = parse(replace(source, defines=defines), Target(ordered_atomics=True))
