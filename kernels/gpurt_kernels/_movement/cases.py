@@ -24,6 +24,7 @@ TRANSPOSE = [
     Case(x=Random((5, 9, 31), float16), axes=(1, 2, 0)),
     Case(x=Bfloats((33, 45))),
     Case(x=_BITS),
+    *(Case(x=Random((2, *shape), float16), axes=(0, 2, 1)) for shape in ((9, 150), (41, 99), (99, 41))),
 ]
 
 TUNING_TRANSPOSE = [Case(x=Random((4096, 4096), dtype)) for dtype in (float32, float16)]

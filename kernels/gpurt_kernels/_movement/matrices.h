@@ -11,10 +11,14 @@
         long4 out_strides, global X_TYPE *restrict out
 
 /* Declares where a tile starts in x and in out, and how many `rows` and `columns` of x it has.
- * An entry of a matrix is `depth` elements. */
+ * An entry of a matrix is `depth` elements. Tiles are counted along the shorter side first, so that both tiles which
+ * share a cache line come soon after one another. */
 #define FIND_TILE(tile, tile_height, tile_width, depth)                                            \
-    const uint band = (uint)(tile) / across, matrix = band / down;                                 \
-    const long top = (long)(band % down) * (tile_height), left = (long)((uint)(tile) % across) * (tile_width); \
+    const bool is_flat = down < across;                                                            \
+    const uint fewer = is_flat ? down : across, more = is_flat ? across : down;                    \
+    const uint band = (uint)(tile) / fewer, in_band = (uint)(tile) % fewer, matrix = band / more;  \
+    const long top = (long)(is_flat ? in_band : band % more) * (tile_height);                      \
+    const long left = (long)(is_flat ? band % more : in_band) * (tile_width);                      \
     const long i = matrix / inner, j = matrix % inner;                                             \
     const int rows = smaller(height - top, (long)(tile_height)), columns = smaller(width - left, (long)(tile_width)); \
     global const X_TYPE *from = x + i * x_strides.x + j * x_strides.y + top * x_strides.z + left * (depth); \

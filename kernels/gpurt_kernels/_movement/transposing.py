@@ -30,11 +30,13 @@ MOST_AXES = 4
 _LEAST_TILED_SIDE, _LEAST_TILED_AREA = 32, 4096
 """Smaller matrices would leave most of a tile of blocks empty."""
 
-_LEAST_HEIGHTS, _LEAST_ROW_BYTES, _LEAST_AREA = {1: 64, 2: 64, 4: 16, 8: 16}, 24, 1024
-"""A GPU gathers a flatter, narrower or smaller matrix: its cache holds what neighbours will read.
-The heights go by the bytes of an element."""
+_LEAST_HEIGHT, _LEAST_ROW_BYTES, _LEAST_AREA = 64, 24, 1024
+"""A GPU gathers a flatter, narrower or smaller matrix: its cache holds what neighbours will read."""
 
-_GROUP, _EACH = 256, 8
+_FEW_ELEMENTS = 1 << 20
+"""A gather of so few ends later than tiles do, even if they are half empty."""
+
+_GROUP, _EACH = 128, 8
 
 _CPU_TILE, _CPU_DEEP_TILE = 4096, 16_384
 """Elements. Entries of several are read in x's own order, so their tile need not fit the nearest cache."""
@@ -83,9 +85,9 @@ class _Matrices:
             (*(out_strides[axis] for axis in (*batch, last)), 0),
         )
 
-    def tile(self, area: int) -> tuple[int, int]:
+    def tile(self, area: int, *, shortest: int = 1) -> tuple[int, int]:
         """Powers of two: nearly a square, unless the matrix is flatter or narrower."""
-        height, width = map(power_of_two, self.shape[2:])
+        height, width = (power_of_two(max(side, shortest)) for side in self.shape[2:])
         width = min(width, max(power_of_two(math.isqrt(area)), area // height))
         return area // width, width
 
@@ -129,13 +131,14 @@ def transposed(x: Buffer, order: tuple[int, ...], out: Buffer, variant: str | No
             launch_groups(kernel, tiles, chosen.work_group_size, *arguments)
             return out
 
-    is_flat = height < _LEAST_HEIGHTS[bits.itemsize]
+    is_flat = height < (_EACH if x.size <= _FEW_ELEMENTS else _LEAST_HEIGHT)
     if is_flat or width * bits.itemsize < _LEAST_ROW_BYTES or height * width < _LEAST_AREA:
         return converted(view, out.dtype, out)
     group = group_size(device, _GROUP)
-    tile = matrices.tile(group * _EACH)
+    each = min(_EACH, group)
+    tile = matrices.tile(group * each, shortest=each)
     tiles, arguments = matrices.cut(tile, *moved)
-    defines = {"GROUP": group, "EACH": _EACH, "IS_WIDE": bits.itemsize == 8}
+    defines = {"GROUP": group, "EACH": each, "IS_WIDE": bits.itemsize == 8}
     kernel = build(runtime, _ELEMENTS, defines, x=bits).kernel("transpose_elements")
     launch_groups(kernel, tiles, group, *(side.bit_length() - 1 for side in tile), *arguments)
     return out

@@ -21,6 +21,16 @@ def test_tiles_cover_a_batch_of_ragged_matrices(rt, axes, dtype):
     assert not fault(rt, ops.transpose, Case(x=Random((2, 3, 72, 136), dtype), axes=axes), variant="tiles")
 
 
+@pytest.mark.parametrize("profile", ["nvidia", "minimal"])
+@pytest.mark.parametrize("dtype", [np.float16, np.int64])
+def test_tiles_of_every_shape_cover_flat_and_narrow_matrices(profile, dtype):
+    with gpurt.open(f"reference:{profile}") as runtime:
+        for side in (3, 8, 9, 13, 17, 33, 65):
+            for shape in ((2, side, 401), (2, 401, side)):
+                case = Case(x=Random(shape, dtype, 0, 2000), axes=(0, 2, 1))
+                assert not fault(runtime, ops.transpose, case), shape
+
+
 @pytest.mark.parametrize("dtype", [np.int64, np.uint8])
 def test_integers_of_any_width_are_moved(rt, dtype):
     x = Random((64, 80), dtype, 0, np.iinfo(dtype).max)
