@@ -68,6 +68,7 @@ SOFTMAX = [
     Case(x=Random((2, 37), float16, 59_000, 60_000)),
     *(Case(x=Bfloats((2, n), -8, 8)) for n in (37, 264)),
     Case(x=Random((2, 264), float16), out=Random((2, 264))),
+    Case(x=np.array([each[:2] for each in _EDGES] * 50, float32)),
 ]
 
 _LARGE = [

@@ -211,7 +211,7 @@ kernel IN_VECTORS void softmax(ROW_PARAMETERS, global OUT_TYPE *out)
 
     float sum = has_edge ? exp(at_edge - top) : 0.0f;
     FOR_EACH_HELD(i) {
-        kept[i] = exp(kept[i] - top);
+        kept[i] = only_promised(exp(kept[i] - top));
         sum += sum8(kept[i]);
     }
     FOR_THE_REST(spot)

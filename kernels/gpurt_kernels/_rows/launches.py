@@ -10,6 +10,7 @@ from gpurt_kernels._launching import (
     are_aligned,
     build,
     ceil_div,
+    group_size,
     is_serial,
     launch_groups,
     launch_tasks,
@@ -33,6 +34,9 @@ _CHUNK = 256
 
 _KEPT, _SPACED_KEPT = 4, 2
 """A work-item's vectors. Spaced ones take more registers."""
+
+_TINY_ROWS_GROUP = 256
+"""With four elements or fewer for a work-item, smaller groups would end faster than a GPU can start them."""
 
 _LEAST_TRIMMED, _MOST_EDGES = 2048, 14
 """From this length on, softmax takes the aligned middle of a ragged row apart from its ends."""
@@ -72,7 +76,8 @@ def launch(
         least = min(ceil_div(n, 4), 8, lanes) if spaced else min(n * x.dtype.itemsize // 32, 4, lanes)
         team, group = power_of_two(max(ceil_div(n, 8 * kept), least)), TEAMS.work_group_size
         if spaced and n <= 4 * team:
-            defines |= {"KEPT": 1, "COMPONENTS": 4}
+            group = group_size(device, _TINY_ROWS_GROUP)
+            defines |= {"GROUP": group, "KEPT": 1, "COMPONENTS": 2 if n <= 2 else 4}
         kernel = build(runtime, _GROUPS, defines, (), **types).kernel(name)
         launch_groups(kernel, ceil_div(rows * team, group), group, rows, n, team, *operands)
         return

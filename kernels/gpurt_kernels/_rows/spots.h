@@ -48,12 +48,14 @@ INLINE float8 unpacked(uint8 bits)
 #define HAS(i) (i < COMPONENTS && i * spot.count < n - spot.run - spot.index)
 #define AT(i) (p + spot.run + spot.index + i * spot.count)
 #define FILL_COMPONENT(i) x.s##i = HAS(i) ? x.s##i : fill;
+#define CLEAR_COMPONENT(i) x.s##i = i < COMPONENTS ? x.s##i : 0.0f;
 #define FETCH_COMPONENT(i) if (HAS(i)) x.s##i = *(global const Element *)AT(i);
 #define READ_COMPONENT(i) if (HAS(i)) x.s##i = load1(AT(i));
 #define WRITE_COMPONENT(i) if (HAS(i)) store1(AT(i), x.s##i);
 
 INLINE bool exists(Spot spot, int n) { return HAS(0); }
 INLINE float8 filled(float8 x, Spot spot, int n, float fill) { EACH_COMPONENT(FILL_COMPONENT) return x; }
+INLINE float8 only_promised(float8 x) { EACH_COMPONENT(CLEAR_COMPONENT) return x; }
 INLINE void store_spot(global OUT_TYPE *p, Spot spot, int n, float8 x) { EACH_COMPONENT(WRITE_COMPONENT) }
 
 INLINE Packed load_packed(global const X_TYPE *p, Spot spot, int n)
@@ -75,6 +77,7 @@ INLINE Packed load_packed(global const X_TYPE *p, Spot spot, int n)
 
 INLINE bool exists(Spot spot, int n) { return spot.index < spot.count; }
 INLINE float8 filled(float8 x, Spot spot, int n, float fill) { return x; }
+INLINE float8 only_promised(float8 x) { return x; }
 
 #if BITS_OF(X_CODE) == 16
 

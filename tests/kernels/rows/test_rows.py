@@ -16,7 +16,7 @@ def case_of(op, shape, dtype):
 
 @pytest.mark.parametrize("op", VECTORS, ids=repr)
 @pytest.mark.parametrize("dtype", [np.float32, np.float16])
-@pytest.mark.parametrize("shape", [(3, 1320), (35, 72), (3, 1321), (35, 71)], ids=str)
+@pytest.mark.parametrize("shape", [(3, 1320), (35, 72), (3, 1321), (35, 71), (259, 2), (131, 5)], ids=str)
 def test_out_may_be_x(rt, op, dtype, shape):
     assert not fault_in_place(rt, op, case_of(op, shape, dtype), "x")
 
