@@ -11,8 +11,8 @@
         long4 out_strides, global X_TYPE *restrict out
 
 /* Declares where a tile starts in x and in out, and how many `rows` and `columns` of x it has.
- * An entry of a matrix is `depth` elements. Tiles are counted along the shorter side first, so that both tiles which
- * share a cache line come soon after one another. */
+ * An entry of a matrix is `depth` elements. Tiles are counted along the shorter side first, so that tiles that
+ * share a cache line run at about the same time. */
 #define FIND_TILE(tile, tile_height, tile_width, depth)                                            \
     const bool is_flat = down < across;                                                            \
     const uint fewer = is_flat ? down : across, more = is_flat ? across : down;                    \

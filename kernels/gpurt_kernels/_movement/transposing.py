@@ -33,8 +33,8 @@ _LEAST_TILED_SIDE, _LEAST_TILED_AREA = 32, 4096
 _LEAST_HEIGHT, _LEAST_ROW_BYTES, _LEAST_AREA = 64, 24, 1024
 """A GPU gathers a flatter, narrower or smaller matrix: its cache holds what neighbours will read."""
 
-_FEW_ELEMENTS = 1 << 20
-"""A gather of so few ends later than tiles do, even if they are half empty."""
+_FEW_ELEMENTS, _LEAST_HEIGHT_OF_FEW = 1 << 20, 8
+"""Up to this size, a gather's latency counts for more than the empty part of a flat tile."""
 
 _GROUP, _EACH = 128, 8
 
@@ -86,7 +86,7 @@ class _Matrices:
         )
 
     def tile(self, area: int, *, shortest: int = 1) -> tuple[int, int]:
-        """Powers of two: nearly a square, unless the matrix is flatter or narrower."""
+        """Powers of two from `shortest` on: nearly a square, unless the matrix is flatter or narrower."""
         height, width = (power_of_two(max(side, shortest)) for side in self.shape[2:])
         width = min(width, max(power_of_two(math.isqrt(area)), area // height))
         return area // width, width
@@ -131,12 +131,12 @@ def transposed(x: Buffer, order: tuple[int, ...], out: Buffer, variant: str | No
             launch_groups(kernel, tiles, chosen.work_group_size, *arguments)
             return out
 
-    is_flat = height < (_EACH if x.size <= _FEW_ELEMENTS else _LEAST_HEIGHT)
+    is_flat = height < (_LEAST_HEIGHT_OF_FEW if x.size <= _FEW_ELEMENTS else _LEAST_HEIGHT)
     if is_flat or width * bits.itemsize < _LEAST_ROW_BYTES or height * width < _LEAST_AREA:
         return converted(view, out.dtype, out)
     group = group_size(device, _GROUP)
     each = min(_EACH, group)
-    tile = matrices.tile(group * each, shortest=each)
+    tile = matrices.tile(group * each, shortest=each)  # So neither side is longer than the group.
     tiles, arguments = matrices.cut(tile, *moved)
     defines = {"GROUP": group, "EACH": each, "IS_WIDE": bits.itemsize == 8}
     kernel = build(runtime, _ELEMENTS, defines, x=bits).kernel("transpose_elements")

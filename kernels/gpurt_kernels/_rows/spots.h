@@ -55,8 +55,10 @@ INLINE float8 unpacked(uint8 bits)
 
 INLINE bool exists(Spot spot, int n) { return HAS(0); }
 INLINE float8 filled(float8 x, Spot spot, int n, float fill) { EACH_COMPONENT(FILL_COMPONENT) return x; }
-INLINE float8 only_promised(float8 x) { EACH_COMPONENT(CLEAR_COMPONENT) return x; }
 INLINE void store_spot(global OUT_TYPE *p, Spot spot, int n, float8 x) { EACH_COMPONENT(WRITE_COMPONENT) }
+
+/* Zeros from COMPONENTS on, so that the compiler drops the work that went into those. */
+INLINE float8 only_promised(float8 x) { EACH_COMPONENT(CLEAR_COMPONENT) return x; }
 
 INLINE Packed load_packed(global const X_TYPE *p, Spot spot, int n)
 {
